@@ -8,7 +8,7 @@ if(TARGET llama_cpp)
   find_package(benchmark REQUIRED)
   add_executable(sampler_bench cpu/floor.cpp cpu/main.cpp)
   tauloop_settings(sampler_bench)
-  tauloop_use_highway(sampler_bench)
+  tauloop_use_highway(sampler_bench cpu/floor.cpp)
   target_include_directories(sampler_bench PRIVATE . ${PROJECT_SOURCE_DIR}/core/src
     ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(sampler_bench PRIVATE

@@ -1,11 +1,11 @@
-find_package(CLI11 2.1 REQUIRED)
-
 tauloop_library(cli
   src/calibrate.cpp src/command.cpp src/experiment.cpp src/explain.cpp src/generate.cpp src/rate.cpp src/replay.cpp
   src/report.cpp src/score.cpp src/replay_cuda.cpp src/summary.cpp src/terminal.cpp)
-target_link_libraries(tauloop_cli PRIVATE tauloop::experiments tauloop::gpu CLI11::CLI11)
+target_link_libraries(tauloop_cli PUBLIC tauloop::experiments PRIVATE tauloop::gpu CLI11::CLI11)
 
 add_executable(tauloop src/main.cpp)
 tauloop_settings(tauloop)
 target_link_libraries(tauloop PRIVATE tauloop::cli)
-install(TARGETS tauloop)
+if(TAULOOP_INSTALL)
+  install(TARGETS tauloop)
+endif()

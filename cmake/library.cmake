@@ -15,13 +15,28 @@ function(tauloop_strict_settings target)
   target_compile_options(${target} PRIVATE -Wshadow -Wconversion $<$<BOOL:${TAULOOP_WERROR}>:-Werror>)
 endfunction()
 
-# tauloop_library(NAME SOURCES...) makes tauloop::NAME, with this folder's include/ as its root.
+# Gives tauloop::NAME this folder's include/ as its root.
+function(tauloop_headers name scope)
+  target_include_directories(tauloop_${name} ${scope} $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+endfunction()
+
+# tauloop_library(NAME SOURCES...) makes tauloop::NAME.
 function(tauloop_library name)
-  set(target tauloop_${name})
-  add_library(${target} STATIC ${ARGN})
-  add_library(tauloop::${name} ALIAS ${target})
-  target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/include)
-  tauloop_strict_settings(${target})
+  add_library(tauloop_${name} STATIC ${ARGN})
+  add_library(tauloop::${name} ALIAS tauloop_${name})
+  tauloop_headers(${name} PUBLIC)
+  tauloop_strict_settings(tauloop_${name})
+endfunction()
+
+# Makes tauloop::NAME and its headers a component of the installed package.
+set(tauloop_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tauloop)
+function(tauloop_install name)
+  if(TAULOOP_INSTALL)
+    set_target_properties(tauloop_${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS tauloop_${name} EXPORT ${name} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(EXPORT ${name} NAMESPACE tauloop:: DESTINATION ${tauloop_package_dir})
+    install(DIRECTORY include/ TYPE INCLUDE)
+  endif()
 endfunction()
 
 # tauloop_embed(TARGET NAME FILES...) gives TARGET "NAME.inc": a {"file name", "text"} pair a file.
@@ -37,14 +52,17 @@ function(tauloop_embed target name)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 endfunction()
 
-# Highway's targets. The kernels need vectors of a fixed size, which rules out SVE and RVV.
+# tauloop_use_highway(TARGET KERNEL_FILES...). The kernels need vectors of a fixed size, which rules
+# out SVE and RVV. Each kernel file includes itself, so it is compiled alone.
 function(tauloop_use_highway target)
+  if(ARGN)
+    set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
   if(TAULOOP_BUNDLE)
     # Without run-time dispatch, Highway is only headers, which travel to any machine.
     target_include_directories(${target} SYSTEM PRIVATE ${TAULOOP_BUNDLE}/include)
     target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC)
   else()
-    find_package(hwy 1.0 REQUIRED)
     target_link_libraries(${target} PRIVATE hwy::hwy)
   endif()
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/src)

@@ -1,15 +1,14 @@
-find_package(Threads REQUIRED)
-
 tauloop_library(core
   src/batch_sampler.cpp src/cpu_backend.cpp src/error.cpp src/evaluator.cpp src/kernels.cpp
   src/pipeline.cpp src/row.cpp src/sampler.cpp src/saved_state.cpp src/selector.cpp
   src/thread_pool.cpp)
-tauloop_use_highway(tauloop_core)
+tauloop_use_highway(tauloop_core src/kernels.cpp)
 
 # Headers that the project's other folders share, and users do not get.
 add_library(tauloop_internal INTERFACE)
 target_include_directories(tauloop_internal INTERFACE internal)
-target_link_libraries(tauloop_core PRIVATE tauloop_internal Threads::Threads)
+target_link_libraries(tauloop_core PRIVATE $<BUILD_INTERFACE:tauloop_internal> Threads::Threads)
 
 # It fills whole rows, and GCC's -O2 leaves those loops scalar.
 set_source_files_properties(src/row.cpp PROPERTIES COMPILE_OPTIONS -O3)
+tauloop_install(core)

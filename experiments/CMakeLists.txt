@@ -1,27 +1,19 @@
-find_package(CURL 7.61 REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
-
 tauloop_library(experiments
-  src/batch_generation.cpp src/file_lock.cpp src/generation.cpp src/metrics.cpp src/npy.cpp
+  src/batch_generation.cpp src/extensions.cpp src/file_lock.cpp src/generation.cpp
+  src/language_model.cpp src/metrics.cpp src/npy.cpp
   src/measures.cpp src/scoring.cpp src/statistics.cpp src/text.cpp src/trace.cpp src/traps.cpp
   src/report/figures.cpp src/report/findings.cpp src/report/markup.cpp src/report/page.cpp
   src/report/plot.cpp src/report/rating_sheet.cpp src/report/ratings.cpp
   src/report/repetition_figure.cpp src/report/report.cpp src/report/results.cpp src/report/tables.cpp
-  src/study/folder.cpp src/study/judging.cpp src/study/manifest.cpp
-  src/study/prompts.cpp src/study/runner.cpp
-  src/study/search.cpp src/study/study.cpp src/study/variant.cpp
+  src/study/assignment.cpp src/study/folder.cpp src/study/judging.cpp src/study/manifest.cpp
+  src/study/matching.cpp src/study/own_sampler.cpp src/study/prompts.cpp src/study/runner.cpp
+  src/study/search.cpp src/study/study.cpp src/study/timing.cpp src/study/variant.cpp
   src/model/gpt2.cpp src/model/gpt2_weights.cpp src/model/http.cpp src/model/linear.cpp
   src/model/model_files.cpp src/model/safetensors.cpp src/model/tokenizer.cpp
   src/model/tokenizer_tables.cpp)
 file(GLOB assets CONFIGURE_DEPENDS src/report/assets/*)
 tauloop_embed(tauloop_experiments assets ${assets})
-tauloop_use_highway(tauloop_experiments)
+tauloop_use_highway(tauloop_experiments src/model/linear.cpp)
 target_compile_definitions(tauloop_experiments PUBLIC TAULOOP_VERSION="${PROJECT_VERSION}")
 target_include_directories(tauloop_experiments SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(tauloop_experiments

@@ -1,6 +1,7 @@
 if(NOT TAULOOP_HAS_CUDA)
   tauloop_library(gpu src/no_cuda.cpp)
   target_link_libraries(tauloop_gpu PUBLIC tauloop::core)
+  tauloop_install(gpu)
   return()
 endif()
 
@@ -22,5 +23,6 @@ target_compile_options(tauloop_gpu_kernel PRIVATE
 
 # The runtime is static, so the program starts on a machine without a driver.
 tauloop_library(gpu $<TARGET_OBJECTS:tauloop_gpu_host> $<TARGET_OBJECTS:tauloop_gpu_kernel>)
-target_link_libraries(tauloop_gpu PUBLIC tauloop::core 
+target_link_libraries(tauloop_gpu PUBLIC tauloop::core
   PRIVATE tauloop::controllers tauloop::filters CUDA::cudart_static)
+tauloop_install(gpu)

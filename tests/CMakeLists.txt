@@ -53,10 +53,10 @@ if(TAULOOP_COMMAND)
   tauloop_test(experiments_test LABEL experiments SOURCES experiments/metrics_test.cpp
     LIBRARIES tauloop::experiments)
   target_include_directories(experiments_test PRIVATE ../experiments/src)
-  add_subdirectory(cli)
+  include(pytest.cmake)
   include(${PROJECT_SOURCE_DIR}/cmake/llama_cpp.cmake)
   if(TARGET llama_cpp)
-    tauloop_test(llama_cpp_test LABEL llama-cpp SOURCES llama_cpp/differential_test.cpp
-      LIBRARIES tauloop::experiments llama_cpp)
+    tauloop_test(llama_cpp_test LABEL llama-cpp SOURCES llama_cpp/adapter_test.cpp llama_cpp/differential_test.cpp
+      LIBRARIES tauloop::llama_cpp tauloop::experiments llama_cpp)
   endif()
 endif()

@@ -50,8 +50,11 @@ void run_trials(LanguageModel& model, std::span<const Token> prompt,
   }
   const Progress progress = progress_bar();
   double done = 0;
+  BatchLimits limits{.threads = arguments.model.threads};
+  if (arguments.model.batch_size > 0) limits.batch_size = arguments.model.batch_size;
+  limits.memory_gib += static_cast<double>(model.info().weight_bytes) / (1 << 30);
   generate_batch(
-      model, continuations, {.threads = arguments.model.threads},
+      model, continuations, limits,
       [&](std::size_t index, std::vector<Step> steps) {
         owners[index]->add(make_trace(model, std::move(steps)));
       },
@@ -80,7 +83,7 @@ void calibrate(const CalibrateArguments& arguments) {
   require_utf8(sample, "the sample");
   if (arguments.sample && sample.empty()) throw InputError("the sample is empty");
 
-  const auto model = open_model(arguments.model, progress_bar());
+  const auto model = arguments.model.open();
   const std::vector<Token> prompt =
       encode_prompt(*model, arguments.prompt.load(), arguments.tokens, "the prompt");
   std::vector<Trial> trials{{"greedy", Config::load("greedy").pipeline(), 1},

@@ -71,13 +71,30 @@ void declare_threads(CLI::App& command, int& threads) {
       ->transform(whole_number(0, 1024));
 }
 
-void declare_model(CLI::App& command, ModelOptions& model) {
-  command
-      .add_option("-m,--model", model.name, "A Hugging Face name or a folder, of the GPT-2 family")
+void declare_model(CLI::App& command, ModelArguments& model, const Extensions& extensions) {
+  model.extensions = extensions;
+  command.add_option("-m,--model", model.name, "A Hugging Face name, a folder or a GGUF file")
       ->capture_default_str();
   command.add_option("--revision", model.revision, "The model's branch, tag or commit")
       ->capture_default_str();
+  command
+      .add_option(
+          "--backend", model.backend,
+          "What runs it. embedded takes the GPT-2 family; the others need the Python package")
+      ->transform(CLI::IsMember(backends, CLI::ignore_case));
+  command
+      .add_option("--dtype", model.dtype,
+                  "For transformers; by default float32 on the CPU, and else auto")
+      ->transform(CLI::IsMember(model_dtypes, CLI::ignore_case));
+  command.add_option("--device", model.device,
+                     "For transformers and llama_cpp, such as cuda; by default cpu");
+  command.add_flag("--chat", model.chat,
+                   "Make the prompt a user's turn in the model's chat template");
   declare_threads(command, model.threads);
+}
+
+void declare_trace(CLI::App& command, std::optional<std::string>& trace) {
+  add_text(command, "--trace", trace, "F.jsonl", "Write a line of figures per token");
 }
 
 void declare_prompt(CLI::App& command, TextArguments& prompt) {
@@ -87,14 +104,14 @@ void declare_prompt(CLI::App& command, TextArguments& prompt) {
       ->excludes(text);
 }
 
-void add_generate(CLI::App& app) {
+void add_generate(CLI::App& app, const Extensions& extensions) {
   add(app, "generate", "Write text with a model, and report its cross-entropy and repetition",
       "  tauloop generate --config mirostat_v2 --prompt \"Once upon a time\"\n"
       "  tauloop generate --config my.yaml --set controller.tau=4 --prompt-file start.txt \\\n"
       "      --max-tokens 500 --trace trace.jsonl",
-      generate, [](CLI::App& command, GenerateArguments& arguments) {
+      generate, [&](CLI::App& command, GenerateArguments& arguments) {
         declare_config(command, arguments.config);
-        declare_model(command, arguments.model);
+        declare_model(command, arguments.model, extensions);
         declare_prompt(command, arguments.prompt);
         command.add_option("-n,--max-tokens", arguments.max_tokens, "The most tokens to write")
             ->capture_default_str()
@@ -103,8 +120,7 @@ void add_generate(CLI::App& app) {
         command.add_option("--color", arguments.color, "Colour each token by its surprise")
             ->capture_default_str()
             ->check(CLI::IsMember({"auto", "always", "never"}));
-        add_text(command, "--trace", arguments.trace, "F.jsonl",
-                 "Write a line of figures per token");
+        declare_trace(command, arguments.trace);
         add_text(command, "--save-logits", arguments.save_logits, "F.npy",
                  "Write the logits, for replay");
       });
@@ -143,47 +159,55 @@ void add_explain(CLI::App& app) {
       });
 }
 
-void add_experiment(CLI::App& app) {
+void add_experiment(CLI::App& app, const Extensions& extensions) {
   add(app, "experiment", "Run a study, or what is left of it, and write its report",
       "  tauloop experiment configs/studies/quick.yaml --out results/quick\n"
       "  tauloop experiment configs/studies/paper.yaml --dry-run",
-      experiment, [](CLI::App& command, ExperimentArguments& arguments) {
+      experiment, [&](CLI::App& command, ExperimentArguments& arguments) {
         command.add_option("study", arguments.study, "Models, prompts, samplers and seeds")
             ->type_name("STUDY.yaml")
             ->required();
-        command.add_option("-o,--out", arguments.folder, "The folder for the results")
+        command
+            .add_option_function<std::string>(
+                "-o,--out",
+                [&arguments](const std::string& folder) { arguments.options.folder = folder; },
+                "The folder for the results")
             ->type_name("DIR");
         command.add_flag("--dry-run", arguments.dry_run,
                          "Count the runs and estimate the time; write nothing");
-        declare_threads(command, arguments.threads);
+        command.add_flag("--allow-code", arguments.options.allow_code,
+                         "Run the Python samplers that the study names");
+        add_text(command, "--ray", arguments.options.ray, "ADDRESS",
+                 "Spread the runs over a Ray cluster; 'local' starts one here");
+        declare_threads(command, arguments.options.threads);
+        arguments.options.extensions = extensions;
       });
 }
 
-void add_score(CLI::App& app) {
+void add_score(CLI::App& app, const Extensions& extensions) {
   add(app, "score", "Measure an existing text under a model",
       "  tauloop score story.txt\n"
       "  tauloop score --prompt \"Once upon a time\" --text \" there was a king.\" --json --trace "
       "t.jsonl",
-      score, [](CLI::App& command, ScoreArguments& arguments) {
+      score, [&](CLI::App& command, ScoreArguments& arguments) {
         CLI::Option* file = add_text(command, "file,--text-file", arguments.text.file, "FILE",
                                      "The text, in UTF-8");
         add_text(command, "--text", arguments.text.text, "TEXT", "The text itself")->excludes(file);
         declare_prompt(command, arguments.prompt);
-        declare_model(command, arguments.model);
+        declare_model(command, arguments.model, extensions);
         declare_config(command, arguments.config);
         command.add_flag("--json", arguments.json, "Print every metric of a study's run");
-        add_text(command, "--trace", arguments.trace, "F.jsonl",
-                 "Write a line of figures per token");
+        declare_trace(command, arguments.trace);
       });
 }
 
-void add_calibrate(CLI::App& app) {
+void add_calibrate(CLI::App& app, const Extensions& extensions) {
   add(app, "calibrate", "Find out which tau to ask for",
       "  tauloop calibrate --prompt \"Once upon a time\" --set top_p=0.9 --write my.yaml\n"
       "  tauloop calibrate --prompt-file start.txt --sample liked.txt",
-      calibrate, [](CLI::App& command, CalibrateArguments& arguments) {
+      calibrate, [&](CLI::App& command, CalibrateArguments& arguments) {
         declare_config(command, arguments.config);
-        declare_model(command, arguments.model);
+        declare_model(command, arguments.model, extensions);
         declare_prompt(command, arguments.prompt);
         add_text(command, "--sample", arguments.sample, "FILE",
                  "A text that you like, to be scored after the prompt");
@@ -192,6 +216,9 @@ void add_calibrate(CLI::App& app) {
         command.add_option("-n,--tokens", arguments.tokens, "The length of each trial")
             ->capture_default_str()
             ->transform(whole_number(1, 1 << 20));
+        command
+            .add_option("--batch-size", arguments.model.batch_size, "Trials at once; by default 64")
+            ->transform(whole_number(1, 1024));
         command.add_option("--runs", arguments.runs, "Trials for each figure")
             ->capture_default_str()
             ->transform(whole_number(1, 1000));
@@ -231,17 +258,17 @@ void add_rate(CLI::App& app) {
       });
 }
 
-int parse_and_run(int argc, const char* const* argv) {
+int parse_and_run(int argc, const char* const* argv, const Extensions& extensions) {
   CLI::App app("Adaptive LLM decoding: filters and Mirostat controllers, configured in YAML.",
                "tauloop");
   app.set_version_flag("--version", "tauloop " TAULOOP_VERSION);
   app.require_subcommand(1);
-  add_generate(app);
+  add_generate(app, extensions);
   add_replay(app);
   add_explain(app);
-  add_score(app);
-  add_calibrate(app);
-  add_experiment(app);
+  add_score(app, extensions);
+  add_calibrate(app, extensions);
+  add_experiment(app, extensions);
   add_report(app);
   add_rate(app);
   app.footer(
@@ -270,10 +297,10 @@ int fail(const std::exception& error, int status) {
 
 }  // namespace
 
-int run(int argc, const char* const* argv) {
+int run(int argc, const char* const* argv, const Extensions& extensions) {
   catch_signals();
   try {
-    return parse_and_run(argc, argv);
+    return parse_and_run(argc, argv, extensions);
   } catch (const PipeClosed&) {
     return 0;
   } catch (const Interrupted&) {

@@ -12,7 +12,8 @@ namespace tauloop::cli {
 
 void experiment(const ExperimentArguments& arguments) {
   const Study study = Study::load(arguments.study);
-  const RunnerOptions options{arguments.folder, arguments.threads, progress_bar()};
+  RunnerOptions options = arguments.options;
+  options.progress = progress_bar();
   if (arguments.dry_run) {
     const Workload work = estimate_study(study, options);
     clear_progress();
@@ -20,7 +21,7 @@ void experiment(const ExperimentArguments& arguments) {
                              work.runs, work.new_runs, work.new_tokens,
                              duration_in_words(work.seconds)));
   }
-  if (arguments.folder.empty()) throw InputError("experiment needs --out DIR, or --dry-run");
+  if (options.folder.empty()) throw InputError("experiment needs --out DIR, or --dry-run");
 
   const auto lock = lock_results(options.folder);
   const auto began = std::chrono::steady_clock::now();

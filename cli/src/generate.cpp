@@ -75,7 +75,7 @@ void generate(const GenerateArguments& arguments) {
   std::optional<internal::OutputFile> trace;
   if (arguments.trace) trace.emplace(*arguments.trace);
 
-  const auto model = open_model(arguments.model, progress_bar());
+  const auto model = arguments.model.open();
   const ModelInfo& info = model->info();
   const auto prompt = encode_prompt(*model, prompt_text, arguments.max_tokens, "the prompt");
   std::optional<NpyWriter> saved;

@@ -21,7 +21,7 @@ void score(const ScoreArguments& arguments) {
   std::optional<internal::OutputFile> trace_file;
   if (arguments.trace) trace_file.emplace(*arguments.trace);
 
-  const auto model = open_model(arguments.model, progress_bar());
+  const auto model = arguments.model.open();
   const ModelInfo& info = model->info();
   if (!arguments.prompt.given() && info.end_of_text.empty())
     throw InputError("this model has no end-of-text token to start from; give a --prompt");

@@ -3,9 +3,12 @@
 // What each subcommand is given. command.cpp fills these in from the command line, and is the only
 // file that pays for compiling the parser.
 
+#include "terminal.hpp"
+
 #include <tauloop/configs/config.hpp>
-#include <tauloop/experiments/language_model.hpp>
+#include <tauloop/experiments/extensions.hpp>
 #include <tauloop/experiments/report.hpp>
+#include <tauloop/experiments/runner.hpp>
 
 #include <filesystem>
 #include <optional>
@@ -23,6 +26,12 @@ struct ConfigArguments {
   }
 };
 
+struct ModelArguments : ModelOptions {
+  Extensions extensions;
+
+  std::unique_ptr<LanguageModel> open() const { return extensions.open(*this, progress_bar()); }
+};
+
 /// Text that is given on the command line, or in a file.
 struct TextArguments {
   std::optional<std::string> text;
@@ -34,7 +43,7 @@ struct TextArguments {
 
 struct GenerateArguments {
   ConfigArguments config;
-  ModelOptions model;
+  ModelArguments model;
   TextArguments prompt;
   int max_tokens = 200;
   bool ignore_eos = false;
@@ -62,15 +71,14 @@ void explain(const ExplainArguments& arguments);
 
 struct ExperimentArguments {
   std::string study;
-  std::string folder;
+  RunnerOptions options;
   bool dry_run = false;
-  int threads = 0;
 };
 void experiment(const ExperimentArguments& arguments);
 
 struct ScoreArguments {
   ConfigArguments config;
-  ModelOptions model;
+  ModelArguments model;
   TextArguments text;
   TextArguments prompt;
   bool json = false;
@@ -80,7 +88,7 @@ void score(const ScoreArguments& arguments);
 
 struct CalibrateArguments {
   ConfigArguments config;
-  ModelOptions model;
+  ModelArguments model;
   TextArguments prompt;
   std::optional<std::string> sample;
   std::optional<std::string> write;

@@ -3,11 +3,11 @@
 #include "config_keys.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/json.hpp>
 #include <tauloop/internal/node.hpp>
 #include <tauloop/internal/settings.hpp>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <climits>
@@ -17,10 +17,10 @@
 namespace tauloop {
 namespace {
 
+using internal::Json;
 using internal::Names;
 using internal::names_of;
 using internal::Node;
-using Json = nlohmann::ordered_json;
 
 /// A stage or a controller as a config has set it.
 template <class Product>
@@ -162,8 +162,7 @@ Names read_order(const Node* node, const Registry& registry) {
 
 std::string in_words(const Json& settings) {
   if (!settings.is_object())
-    return settings.is_string() ? settings.get<std::string>()
-                                : settings.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return settings.is_string() ? settings.get<std::string>() : internal::dumped(settings);
   Names words;
   for (const auto& [key, value] : settings.items()) {
     if (key != "type" && !value.is_null()) words.push_back(key + " " + in_words(value));
@@ -220,7 +219,7 @@ Config::Config(const Node& document, const Registry& registry) {
   json["compose"] = compose;
   json["order"] = order;
   json["controller"] = controller.settings;
-  json_ = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  json_ = internal::dumped(json);
 
   Pipeline::Stages stages;
   Names lines{"mask: drops the tokens that are not allowed"};
@@ -248,6 +247,21 @@ Config::Config(const Node& document, const Registry& registry) {
       fmt::format("compose: {} (each cut measures {})\nseed: {}\n", compose,
                   sequential ? "the survivors of the one before" : "the uncut distribution",
                   seed_ ? std::to_string(*seed_) : "chosen at random, and reported");
+}
+
+bool Config::needs_vocabulary() const {
+  try {
+    pipeline_.check(max_vocab_size);  // No id is beyond that, so only a text can fail.
+    return false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
+Config Config::with_vocabulary(Vocabulary vocabulary) const {
+  Config bound = *this;
+  bound.pipeline_ = pipeline_.with_vocabulary(vocabulary);
+  return bound;
 }
 
 }  // namespace tauloop

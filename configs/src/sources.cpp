@@ -21,6 +21,12 @@ constexpr std::pair<std::string_view, std::string_view> preset_files[] = {
 
 std::string name_of(std::string_view file) { return std::filesystem::path(file).stem().string(); }
 
+[[noreturn]] void refuse_name(const char* what, const std::string& name) {
+  throw InputError(fmt::format("no {} is named '{}'{}\n  presets: {}", what, name,
+                               internal::suggestion(name, Config::presets()),
+                               fmt::join(Config::presets(), ", ")));
+}
+
 Config with_overrides(internal::Node document, const Config::Overrides& overrides,
                       const Registry& registry) {
   for (const std::string& assignment : overrides) internal::apply_override(document, assignment);
@@ -34,16 +40,12 @@ internal::Node internal::load_config_document(const std::string& path_or_preset,
   const std::filesystem::path path = folder / path_or_preset;
   std::error_code ignored;
   const bool exists = std::filesystem::exists(path, ignored);
-  if (!exists || std::filesystem::is_directory(path)) {
-    for (const auto& [file, text] : preset_files) {
-      if (name_of(file) == lower_case(path_or_preset))
-        return parse_yaml(text, "preset " + name_of(file));
-    }
-  }
+  const std::string name = lower_case(path_or_preset);
+  if ((!exists || std::filesystem::is_directory(path)) &&
+      std::ranges::count(Config::presets(), name) > 0)
+    return parse_yaml(Config::preset(name), "preset " + name);
   if (!exists && !ignored) {
-    throw InputError(fmt::format("no config file or preset is named '{}'{}\n  presets: {}",
-                                 path_or_preset, suggestion(path_or_preset, Config::presets()),
-                                 fmt::join(Config::presets(), ", ")));
+    refuse_name("config file or preset", path_or_preset);
   }
   return parse_yaml(read_text(path, max_document_bytes), path.string());
 }
@@ -52,6 +54,13 @@ std::vector<std::string> Config::presets() {
   std::vector<std::string> names;
   for (const auto& [file, text] : preset_files) names.push_back(name_of(file));
   return names;
+}
+
+std::string_view Config::preset(const std::string& name) {
+  for (const auto& [file, text] : preset_files) {
+    if (name_of(file) == internal::lower_case(name)) return text;
+  }
+  refuse_name("preset", name);
 }
 
 Config Config::load(const std::string& path_or_preset, const Overrides& overrides,

@@ -20,6 +20,12 @@ Pipeline::Pipeline(Stages stages, std::shared_ptr<const Controller> controller, 
   }
 }
 
+Pipeline Pipeline::after(std::shared_ptr<const Stage> first) const {
+  Stages stages = stages_;
+  stages.insert(stages.begin(), std::move(first));
+  return Pipeline(std::move(stages), controller_, compose_);
+}
+
 Pipeline Pipeline::with_vocabulary(Vocabulary vocabulary) const {
   Pipeline bound = *this;
   for (auto& stage : bound.stages_) {

@@ -20,6 +20,19 @@ std::size_t bytes_for(const ModelInfo& model, std::size_t length) {
          static_cast<std::size_t>(model.vocab_size) * sizeof(float);
 }
 
+/// The bytes that sequences may take, if the longest has `length` tokens.
+std::size_t room_for_sequences(const ModelInfo& model, const BatchLimits& limits,
+                               std::size_t length) {
+  // One sequence's worth is set aside for the prompt that the others are copied from.
+  const auto one = static_cast<double>(bytes_for(model, length));
+  const double fixed = static_cast<double>(model.weight_bytes) + working_bytes + one;
+  if (fixed + one > limits.memory_gib * gib) {
+    throw InputError(fmt::format("memory_gib is {}, but {} needs at least {:.2f} for these runs",
+                                 limits.memory_gib, model.name, (fixed + one) / gib + 0.005));
+  }
+  return static_cast<std::size_t>(limits.memory_gib * gib - fixed);
+}
+
 class Batch {
  public:
   Batch(LanguageModel& model, const BatchLimits& limits, std::size_t room)
@@ -133,16 +146,11 @@ class Batch {
 
 }  // namespace
 
-std::size_t room_for_sequences(const ModelInfo& model, const BatchLimits& limits,
+std::size_t sequences_that_fit(const ModelInfo& model, const BatchLimits& limits,
                                std::size_t length) {
-  // One sequence's worth is set aside for the prompt that the others are copied from.
-  const auto one = static_cast<double>(bytes_for(model, length));
-  const double fixed = static_cast<double>(model.weight_bytes) + working_bytes + one;
-  if (fixed + one > limits.memory_gib * gib) {
-    throw InputError(fmt::format("memory_gib is {}, but {} needs at least {:.2f} for these runs",
-                                 limits.memory_gib, model.name, (fixed + one) / gib + 0.005));
-  }
-  return static_cast<std::size_t>(limits.memory_gib * gib - fixed);
+  return std::clamp<std::size_t>(
+      room_for_sequences(model, limits, length) / bytes_for(model, length), 1,
+      static_cast<std::size_t>(limits.batch_size));
 }
 
 void generate_batch(LanguageModel& model, std::span<const Continuation> continuations,
@@ -154,8 +162,10 @@ void generate_batch(LanguageModel& model, std::span<const Continuation> continua
     longest = std::max(longest, each.prompt.size() + static_cast<std::size_t>(each.tokens));
   Batch batch(model, limits, room_for_sequences(model.info(), limits, longest));
   for (std::size_t next = 0; next < continuations.size() || batch.size() > 0;) {
-    for (; next < continuations.size() && batch.admit(next, continuations[next]); ++next)
-      on_step(0);
+    if (batch.size() == 0 || !model.info().runs_in_waves) {
+      for (; next < continuations.size() && batch.admit(next, continuations[next]); ++next)
+        on_step(0);
+    }
     const std::size_t tokens = batch.size();
     batch.step(on_finished);
     on_step(tokens);

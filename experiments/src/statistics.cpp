@@ -37,10 +37,10 @@ Estimate estimate(std::span<const double> values) {
 }
 
 Line fit_line(std::span<const double> x, std::span<const double> y) {
-  using Values = Eigen::Map<const Eigen::ArrayXd>;
+  using Column = Eigen::Map<const Eigen::ArrayXd>;
   if (x.empty() || std::ranges::min(x) == std::ranges::max(x)) return {};
-  const Eigen::VectorXd across = Values(x.data(), std::ssize(x)) - mean(x);
-  const Eigen::VectorXd up = Values(y.data(), std::ssize(y)) - mean(y);
+  const Eigen::VectorXd across = Column(x.data(), std::ssize(x)) - mean(x);
+  const Eigen::VectorXd up = Column(y.data(), std::ssize(y)) - mean(y);
   const double slope = across.dot(up) / across.squaredNorm();
   return {mean(y) - slope * mean(x), slope, slope * across.norm() / up.norm()};
 }

@@ -55,7 +55,7 @@ std::vector<Token> encode_prompt(const LanguageModel& model, std::string_view pr
                                  const std::string& what) {
   const ModelInfo& info = model.info();
   require_utf8(prompt, what);
-  std::vector<Token> tokens = model.encode(prompt);
+  std::vector<Token> tokens = model.encode(model.as_prompt(prompt));
   if (tokens.empty()) {
     throw InputError(fmt::format("{} is empty, and the model needs a token to go on from{}", what,
                                  info.end_of_text.empty()

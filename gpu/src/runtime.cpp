@@ -9,6 +9,13 @@
 
 namespace tauloop {
 
+int cuda_select(int device) {
+  int before = 0;
+  gpu::check(cudaGetDevice(&before), "find a device");
+  if (device != before) gpu::check(cudaSetDevice(device), "select the device");
+  return before;
+}
+
 std::shared_ptr<void> cuda_allocate(std::size_t bytes) {
   void* memory = nullptr;
   gpu::check(cudaMalloc(&memory, std::max<std::size_t>(bytes, 1)), "allocate device memory");

@@ -1,7 +1,7 @@
 import json
 import re
 
-from conftest import ROOT, run
+from harness import ROOT, run
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 

@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import END, TAULOOP, lines_of, run
+from harness import END, TAULOOP, lines_of, run
 from safetensors.numpy import load_file, save_file
 
 STEADY = ["--config", "mirostat_v2", "--set", "seed=1", "--ignore-eos", "-n", "60"]

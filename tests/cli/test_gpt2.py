@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, lines_of, run
+from harness import ROOT, lines_of, run
 
 STUDIES = ROOT / "configs/studies"
 PROMPT = STUDIES / "texts/shannon.txt"

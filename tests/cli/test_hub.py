@@ -10,7 +10,7 @@ import threading
 import time
 
 import pytest
-from conftest import TAULOOP, run
+from harness import TAULOOP, run
 
 COMMIT = "c0ffee" + "0" * 34
 GENERATE = ["generate", "-p", "a", "-n", "5", "--set", "seed=1", "-m"]

@@ -5,7 +5,7 @@ import shutil
 import xml.etree.ElementTree as xml
 
 import pytest
-from conftest import lines_of, run
+from harness import lines_of, run
 from playwright.sync_api import sync_playwright
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{data}}"

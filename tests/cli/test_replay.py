@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import ROOT, TAULOOP, lines_of, run
+from harness import ROOT, TAULOOP, lines_of, run
 
 P = np.log([0.5, 0.25, 0.125, 0.125])
 

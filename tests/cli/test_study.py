@@ -7,7 +7,7 @@ import time
 
 import pandas as pd
 import pytest
-from conftest import END, TAULOOP, lines_of, run, write_model
+from harness import END, TAULOOP, lines_of, run, write_model
 
 
 def results_in(folder):

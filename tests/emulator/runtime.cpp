@@ -46,6 +46,7 @@ struct Device {
   int blocking_calls = 0;
   int launches = 0;
   unsigned last_split = 0;
+  cudaStream_t last_stream = nullptr;
 };
 
 Device& device() {
@@ -120,6 +121,9 @@ unsigned last_split() { return device().last_split; }
 
 }  // namespace emulator
 
+/// For Python's tests: the stream of the last launch.
+extern "C" cudaStream_t emulator_last_stream() { return emulator::device().last_stream; }
+
 const void* tauloop::gpu::sample_kernel() { return &emulator::device(); }
 
 using namespace emulator;
@@ -127,6 +131,7 @@ using namespace emulator;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 const char* cudaGetErrorString(cudaError_t /*error*/) { return device().fault.c_str(); }
 cudaError_t cudaGetDevice(int* number) { return give(number, 0); }
+cudaError_t cudaSetDevice(int number) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   return give(attributes, {});
 }
@@ -173,7 +178,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 }
 
 cudaError_t cudaLaunchKernel(const void* /*kernel*/, dim3 grid, dim3 threads, void** arguments,
-                             size_t /*shared*/, cudaStream_t /*stream*/) {
+                             size_t /*shared*/, cudaStream_t stream) {
+  device().last_stream = stream;
   const auto* first = static_cast<const std::byte*>(arguments[0]);
   return enqueue(
       [=, parameters = std::vector(first, first + device().machine->parameter_bytes())]() mutable {

@@ -31,3 +31,10 @@ if(TAULOOP_COMMAND)
   tauloop_settings(tauloop_emulated)
   target_link_libraries(tauloop_emulated PRIVATE tauloop::cli)
 endif()
+
+# Likewise the Python module, which then also exports the emulator's cudaMalloc and cudaMemcpy.
+if(TAULOOP_PYTHON)
+  set_target_properties(cuda_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  tauloop_python_module(emulated_module _core ${PROJECT_BINARY_DIR}/emulated python_core cuda_headers)
+  target_sources(emulated_module PRIVATE $<TARGET_OBJECTS:cuda_emulator> $<TARGET_OBJECTS:tauloop_gpu_host>)
+endif()

@@ -4,6 +4,7 @@
 
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/sampler.hpp>
+#include <tauloop/experiments/extensions.hpp>
 #include <tauloop/experiments/generation.hpp>
 
 #include <gtest/gtest.h>
@@ -28,7 +29,7 @@ struct Recording {
 const Recording& recording() {
   static const Recording made = [] {
     Recording all;
-    const auto model = open_model({});
+    const auto model = Extensions().open({}, {});
     Sampler sampler(Config::parse("controller: {tau: 2}").pipeline(), vocab_size, {3});
     generate(*model, sampler, model->encode("The list: one fish, two fish"), 80,
              [&](const Step& step, std::span<const float> row) {

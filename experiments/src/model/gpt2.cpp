@@ -1,12 +1,14 @@
 // GPT-2's forward pass. Each row is worked on by itself, through Eigen maps of its own, so that the
 // order of its sums does not depend on what shares its batch.
 
+#include "model/gpt2.hpp"
+
 #include "model/gpt2_weights.hpp"
 #include "model/model_files.hpp"
 #include "model/tokenizer.hpp"
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/experiments/language_model.hpp>
+
 #include <tauloop/internal/files.hpp>
 
 #include <fmt/core.h>
@@ -240,7 +242,7 @@ Tokenizer read_tokenizer(ModelFiles& files) {
 
 }  // namespace
 
-std::unique_ptr<LanguageModel> open_model(const ModelOptions& options, const Progress& progress) {
+std::unique_ptr<LanguageModel> open_gpt2(const ModelOptions& options, const Progress& progress) {
   ModelFiles files(options, progress);
   Gpt2Shape shape(text_in(files.require("config.json")), options.name);
   Tokenizer tokenizer = read_tokenizer(files);
@@ -260,7 +262,8 @@ std::unique_ptr<LanguageModel> open_model(const ModelOptions& options, const Pro
                  .context = static_cast<int>(shape.positions),
                  .end_of_text = shape.end_of_text,
                  .weight_bytes = (tables + shape.layers * per_layer) * shape.width * sizeof(float),
-                 .cache_bytes_per_token = 2 * shape.layers * shape.width * sizeof(float)};
+                 .cache_bytes_per_token = 2 * shape.layers * shape.width * sizeof(float),
+                 .options = {{"backend", "embedded"}, {"device", "cpu"}, {"dtype", "float32"}}};
   return std::make_unique<Gpt2>(std::move(info), std::move(shape), std::move(tokenizer),
                                 std::move(weights), options.threads);
 }

@@ -80,11 +80,12 @@ Gpt2Shape::Gpt2Shape(std::string_view config_json, const std::string& model_name
   };
   const std::string type = config.value("model_type", "unknown");
   if (type != "gpt2") {
-    throw InputError(
-        fmt::format("'{}' has the architecture '{}', but the embedded model runs only the GPT-2 "
-                    "family, such as "
-                    "openai-community/gpt2, distilbert/distilgpt2 and openai-community/gpt2-medium",
-                    model_name, type));
+    throw InputError(fmt::format(
+        "'{}' has the architecture '{}', but the embedded model runs only the GPT-2 "
+        "family, such as "
+        "openai-community/gpt2 and distilbert/distilgpt2; for others, use the Python package's "
+        "command with --backend transformers (in a study, backend: transformers)",
+        model_name, type));
   }
   const std::string activation = config.value("activation_function", "gelu_new");
   if ((activation != "gelu_new" && activation != "gelu_pytorch_tanh") ||

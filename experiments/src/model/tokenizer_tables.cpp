@@ -10,8 +10,6 @@
 namespace tauloop {
 namespace {
 
-using Json = nlohmann::json;
-
 std::pair<std::string, std::string> split_merge(const std::string& line) {
   std::pair<std::string, std::string> pair;
   std::istringstream(line) >> pair.first >> pair.second;
@@ -21,8 +19,8 @@ std::pair<std::string, std::string> split_merge(const std::string& line) {
 template <class Read>
 Tokenizer::Tables read_json(const char* file, std::string_view text, Read read) {
   try {
-    return read(Json::parse(text));
-  } catch (const Json::exception& error) {
+    return read(nlohmann::json::parse(text));
+  } catch (const nlohmann::json::exception& error) {
     throw InputError(fmt::format("the model's {} is damaged: {}", file, error.what()));
   }
 }
@@ -30,19 +28,19 @@ Tokenizer::Tables read_json(const char* file, std::string_view text, Read read) 
 }  // namespace
 
 Tokenizer::Tables Tokenizer::parse(std::string_view tokenizer_json) {
-  return read_json("tokenizer.json", tokenizer_json, [](const Json& json) {
-    const Json& splitter = json.at("pre_tokenizer");
+  return read_json("tokenizer.json", tokenizer_json, [](const nlohmann::json& json) {
+    const nlohmann::json& splitter = json.at("pre_tokenizer");
     bool plain = (!json.contains("normalizer") || json["normalizer"].is_null()) &&
                  splitter.at("type") == "ByteLevel" && !splitter.value("add_prefix_space", false) &&
                  splitter.value("use_regex", true) &&
                  !json.at("model").value("ignore_merges", false);
     Tables tables;
     json.at("model").at("vocab").get_to(tables.vocabulary);
-    for (const Json& merge : json.at("model").at("merges")) {
+    for (const nlohmann::json& merge : json.at("model").at("merges")) {
       tables.merges.push_back(merge.is_string() ? split_merge(merge.get<std::string>())
                                                 : merge.get<std::pair<std::string, std::string>>());
     }
-    for (const Json& added : json.at("added_tokens")) {
+    for (const nlohmann::json& added : json.at("added_tokens")) {
       tables.special.emplace_back(added.at("content").get<std::string>(),
                                   added.at("id").get<Token>());
       for (const char* rule : {"lstrip", "rstrip", "single_word"})
@@ -58,7 +56,7 @@ Tokenizer::Tables Tokenizer::parse(std::string_view tokenizer_json) {
 }
 
 Tokenizer::Tables Tokenizer::parse(std::string_view vocab_json, std::string_view merges) {
-  Tables tables = read_json("vocab.json", vocab_json, [](const Json& json) {
+  Tables tables = read_json("vocab.json", vocab_json, [](const nlohmann::json& json) {
     return Tables{json.get<std::unordered_map<std::string, Token>>(), {}, {}};
   });
   std::istringstream lines{std::string(merges)};

@@ -9,8 +9,6 @@
 namespace tauloop::report {
 namespace {
 
-using Json = nlohmann::json;
-
 /// What keeps the page quick, whatever the study's size.
 constexpr std::size_t most_embedded_tokens = 200'000;
 constexpr std::size_t most_table_rows = 1'000;
@@ -77,13 +75,13 @@ std::string figures_of(const std::vector<Figure>& figures) {
   return html;
 }
 
-Json rounded(std::vector<double> values) {
+nlohmann::json rounded(std::vector<double> values) {
   for (double& value : values) value = std::round(value * 100) / 100;
   return values;
 }
 
 /// The first run of every sampler setting, then the second, and so on while there is room.
-Json sample_of_runs(const Results& results) {
+nlohmann::json sample_of_runs(const Results& results) {
   std::vector<std::size_t> counts(results.arms.size());
   std::size_t tokens = 0;
   for (std::size_t taken = 0; taken < results.finished && tokens < most_embedded_tokens;) {
@@ -93,10 +91,10 @@ Json sample_of_runs(const Results& results) {
       ++taken;
     }
   }
-  Json data{{"arms", Json::array()}, {"prompts", Json::object()}};
+  nlohmann::json data{{"arms", nlohmann::json::array()}, {"prompts", nlohmann::json::object()}};
   for (std::size_t i = 0; i < counts.size() && counts[i] > 0; ++i) {
     const Arm& arm = results.arms[i];
-    Json runs = Json::array();
+    nlohmann::json runs = nlohmann::json::array();
     for (std::size_t j = 0; j < counts[i]; ++j) {
       const Run& run = arm.runs[j * arm.runs.size() / counts[i]];
       const Trace trace = results.trace_of(run);
@@ -110,9 +108,9 @@ Json sample_of_runs(const Results& results) {
            {"onset", run.measures.trap_onset},
            {"texts", trace.texts},
            {"surprise", rounded(trace.column(&Step::surprise_bits))},
-           {"mu", std::isnan(arm.target.tau) ? Json() : rounded(trace.column(&Step::mu))},
+           {"mu", std::isnan(arm.target.tau) ? nlohmann::json() : rounded(trace.column(&Step::mu))},
            {"temperature", std::isnan(trace.steps[0].temperature)
-                               ? Json()
+                               ? nlohmann::json()
                                : rounded(trace.column(&Step::temperature))}});
     }
     data["arms"].push_back({{"name", fmt::format("{} ({}, {} tokens)", arm.label,
@@ -135,8 +133,12 @@ std::string report_page(const Results& results, const std::vector<Figure>& figur
                         const std::vector<std::string>& notices) {
   const Manifest& manifest = results.manifest;
   std::vector<std::string> models;
-  for (const Manifest::Model& model : manifest.models)
-    models.push_back(fmt::format("{} ({})", model.name, model.revision.substr(0, 12)));
+  for (const Manifest::Model& model : manifest.models) {
+    std::string words = "revision " + model.revision.substr(0, 12);
+    for (const auto& [option, value] : model.options)
+      words += fmt::format(", {} {}", option, value);
+    models.push_back(fmt::format("{} ({})", model.name, words));
+  }
   const std::string baseline = manifest.baseline.empty()
                                    ? ""
                                    : fmt::format(

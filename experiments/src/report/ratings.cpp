@@ -16,7 +16,6 @@ namespace tauloop::report {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
 constexpr std::array<const char*, 4> questions{"fluency", "coherence", "quality", "author"};
 
@@ -26,8 +25,8 @@ using Answers = std::array<double, questions.size()>;
 /// By rater and item, so that a sheet that was saved twice counts once.
 using Ratings = std::map<std::pair<std::string, std::string>, std::pair<std::string, Answers>>;
 
-double answer_to(const Json& rating, const std::string& question, const fs::path& path) {
-  const Json answer = rating.value(question, Json());
+double answer_to(const nlohmann::json& rating, const std::string& question, const fs::path& path) {
+  const nlohmann::json answer = rating.value(question, nlohmann::json());
   if (answer.is_null()) return NAN;
   if (question == "author" && (answer == "human" || answer == "machine"))
     return answer == "human" ? 100 : 0;
@@ -40,12 +39,13 @@ double answer_to(const Json& rating, const std::string& question, const fs::path
 
 void read_file(const fs::path& path, const std::map<std::string, const Run*>& runs,
                Ratings& ratings) try {
-  const Json file = Json::parse(internal::read_text(path, 16 << 20), nullptr, true, true);
+  const nlohmann::json file =
+      nlohmann::json::parse(internal::read_text(path, 16 << 20), nullptr, true, true);
   if (file.at("format") != 1)
     throw InputError(fmt::format("{} has format {}, which needs a newer tauloop", path.string(),
                                  file["format"].dump()));
   const auto saved = file.at("saved").get<std::string>();
-  for (const Json& rating : file.at("ratings")) {
+  for (const nlohmann::json& rating : file.at("ratings")) {
     const auto item = rating.at("item").get<std::string>();
     if (!runs.contains(item))
       throw InputError(fmt::format("{} rates a text that is not in this study; move the file away",
@@ -56,7 +56,7 @@ void read_file(const fs::path& path, const std::map<std::string, const Run*>& ru
     for (std::size_t i = 0; i < questions.size(); ++i)
       answers[i] = answer_to(rating, questions[i], path);
   }
-} catch (const Json::exception& error) {
+} catch (const nlohmann::json::exception& error) {
   throw InputError(
       fmt::format("{} is not a file that a rating sheet saved: {}", path.string(), error.what()));
 }

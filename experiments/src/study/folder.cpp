@@ -1,12 +1,12 @@
 #include "study/folder.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/experiments/runner.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 namespace tauloop::study {
 
@@ -15,13 +15,12 @@ namespace fs = std::filesystem;
 namespace {
 
 void require_same_revision(const fs::path& folder, const Manifest::Model& then,
-                           const std::vector<Manifest::Model>& models) {
-  const auto now = std::ranges::find(models, then.name, &Manifest::Model::name);
-  if (now == models.end() || now->revision.empty() || now->revision == then.revision) return;
+                           const Manifest::Model& now) {
+  if (now.revision.empty() || now.revision == then.revision) return;
   throw InputError(
       fmt::format("{} holds results of {} at revision {}, but it is now at {}; set its revision, "
                   "or choose another --out",
-                  folder.string(), then.name, then.revision, now->revision));
+                  folder.string(), then.name, then.revision, now.revision));
 }
 
 }  // namespace
@@ -43,8 +42,8 @@ void require_ours_or_free(const fs::path& folder) {
 void adopt_earlier(const fs::path& folder, Manifest& planned) {
   if (!fs::exists(Manifest::path_in(folder))) return;
   const Manifest earlier = Manifest::read(folder);
-  std::set<std::string> wanted;
-  for (const Manifest::Run& run : planned.runs) wanted.insert(run.id);
+  std::map<std::string, std::size_t> wanted;  // Each run's model.
+  for (const Manifest::Run& run : planned.runs) wanted[run.id] = planned.arms[run.arm].model;
   for (const Manifest::Run& run : earlier.runs) {
     if (!fs::exists(Manifest::trace_in(folder, run.id))) continue;
     const Manifest::Arm& arm = earlier.arms[run.arm];
@@ -57,17 +56,24 @@ void adopt_earlier(const fs::path& folder, Manifest& planned) {
                       folder.string(), arm.label, model.name, run.prompt, arm.tokens,
                       run.seed ? fmt::format(", seed {}", *run.seed) : ""));
     }
-    require_same_revision(folder, model, planned.models);
+    require_same_revision(folder, model, planned.models[wanted[run.id]]);
   }
-  for (const Manifest::Model& judge : earlier.judges)
-    require_same_revision(folder, judge, planned.judges);
+  for (Manifest::Model& judge : planned.judges) {
+    const auto then = std::ranges::find(earlier.judges, judge.name, &Manifest::Model::name);
+    if (then == earlier.judges.end()) continue;
+    require_same_revision(folder, *then, judge);
+    if (judge.revision.empty()) judge = *then;
+  }
 
   std::map<std::string, const Manifest::Arm*> arms;
   for (const Manifest::Arm& arm : earlier.arms) arms[arm.id] = &arm;
   for (Manifest::Arm& arm : planned.arms) {
-    if (!arm.matched_cross_entropy || !arms.contains(arm.id)) continue;
+    if (!arm.matched_cross_entropy || !arms.contains(arm.id) ||
+        !arms[arm.id]->matched_cross_entropy)
+      continue;
     arm.swept = arms[arm.id]->swept;
     arm.config = arms[arm.id]->config;
+    arm.python = arms[arm.id]->python;
   }
 }
 
@@ -81,3 +87,17 @@ void remove_partial_files(const fs::path& folder) {
 }
 
 }  // namespace tauloop::study
+
+namespace tauloop {
+
+std::unique_ptr<FileLock> lock_results(const std::filesystem::path& folder) {
+  study::require_ours_or_free(folder);
+  std::filesystem::create_directories(folder);
+  auto lock = std::make_unique<FileLock>(folder / ".lock");
+  if (!lock->try_lock())
+    throw Error(fmt::format(
+        "{} is in use by another tauloop; wait for it, or choose another folder", folder.string()));
+  return lock;
+}
+
+}  // namespace tauloop

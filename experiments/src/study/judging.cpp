@@ -1,40 +1,66 @@
 #include "study/judging.hpp"
 
+#include <tauloop/experiments/batch_generation.hpp>
 #include <tauloop/experiments/scoring.hpp>
 #include <tauloop/experiments/trace.hpp>
 #include <tauloop/internal/files.hpp>
 
-namespace tauloop::study {
+#include <algorithm>
 
-void check_judge(Manifest::Model& judge, const BatchLimits& limits, const RunnerOptions& options) {
-  const ModelInfo info = options.open({.name = judge.name}, options.progress)->info();
-  room_for_sequences(info, limits, static_cast<std::size_t>(info.context));
-  judge = {judge.name, info.revision, info.vocab_size};
+namespace tauloop::study {
+namespace {
+
+std::vector<Manifest::Run> unjudged(const Manifest& manifest, const std::string& judge,
+                                    const std::filesystem::path& folder) {
+  std::vector<Manifest::Run> runs = manifest.runs;
+  std::erase_if(runs, [&](const Manifest::Run& run) {
+    return manifest.arms[run.arm].judge != judge ||
+           std::filesystem::exists(Manifest::verdict_in(folder, run.id, judge));
+  });
+  return runs;
 }
 
-void judge_runs(const Manifest& manifest, const RunnerOptions& options) {
+std::unique_ptr<LanguageModel> open_judge(const Study& study, const std::string& name,
+                                          const RunnerOptions& options) {
+  const auto judged = std::ranges::find_if(study.variants, [&](const Variant& variant) {
+    return variant.judge && variant.judge->identity() == name;
+  });
+  ModelOptions wanted = judged->judge.value();
+  wanted.threads = options.threads;
+  return options.extensions.open(wanted, options.progress);
+}
+
+}  // namespace
+
+void check_judges(const Study& study, Manifest& manifest, const RunnerOptions& options) {
+  for (Manifest::Model& judge : manifest.judges) {
+    if (unjudged(manifest, judge.name, options.folder).empty()) continue;
+    const ModelInfo info = open_judge(study, judge.name, options)->info();
+    sequences_that_fit(info, {.memory_gib = study.memory_gib},
+                       static_cast<std::size_t>(std::min(info.context, study.tokens)));
+    judge = {judge.name, info.revision, info.vocab_size, info.options};
+  }
+}
+
+void judge_runs(const Study& study, const Manifest& manifest, const RunnerOptions& options) {
   for (const Manifest::Model& judge : manifest.judges) {
-    const auto verdict_of = [&](const Manifest::Run& run) {
-      return Manifest::verdict_in(options.folder, run.id, judge.name);
-    };
-    std::vector<Manifest::Run> runs = manifest.runs;
-    std::erase_if(runs, [&](const Manifest::Run& run) {
-      return manifest.arms[run.arm].judge != judge.name || std::filesystem::exists(verdict_of(run));
-    });
+    const std::vector<Manifest::Run> runs = unjudged(manifest, judge.name, options.folder);
     if (runs.empty()) continue;
-    std::filesystem::create_directories(verdict_of(runs[0]).parent_path());
-    const auto model =
-        options.open({.name = judge.name, .threads = options.threads}, options.progress);
+    std::filesystem::create_directories(options.folder / "judged");
+    const auto model = open_judge(study, judge.name, options);
     double done = 0;
     for (const Manifest::Run& run : runs) {
       // The judge may have another tokenizer, so it is given text.
       const std::vector<Token> text =
           model->encode(read_trace(Manifest::trace_in(options.folder, run.id)).text());
+      const std::vector<Token> prompt =
+          model->encode(model->as_prompt(manifest.prompts[run.prompt].text));
       Sampler sampler({}, judge.vocab_size, {});
-      const std::vector<Step> steps =
-          score(*model, sampler, model->encode(manifest.prompts[run.prompt].text), text);
-      if (!steps.empty())
-        internal::write_file(verdict_of(run), trace_lines(make_trace(*model, steps)));
+      const std::vector<Step> steps = score(*model, sampler, prompt, text);
+      if (!steps.empty()) {
+        internal::write_file(Manifest::verdict_in(options.folder, run.id, judge.name),
+                             trace_lines(make_trace(*model, steps)));
+      }
       if (options.progress)
         options.progress("judging the texts", ++done, static_cast<double>(runs.size()));
     }

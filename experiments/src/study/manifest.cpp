@@ -23,16 +23,14 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 namespace tauloop {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prompt, text, reference)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Model, name, revision, vocab_size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Model, name, revision, vocab_size, options)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Arm, id, model, sampler, label, group, showcase,
-                                   tokens, swept, matched_cross_entropy, config, judge)
+                                   tokens, swept, matched_cross_entropy, config, judge, python)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Run, id, arm, prompt, seed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, title, baseline, tokens, models, judges,
                                    prompts, arms, runs)
 
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr int format = 1;
 
@@ -48,8 +46,10 @@ void add_sampled_runs(const Study& study, Manifest& manifest) {
                       .tokens = variant.tokens,
                       .swept = variant.swept,
                       .matched_cross_entropy = {},
-                      .config = variant.config().json(),
-                      .judge = variant.judge};
+                      .config = {},
+                      .judge = variant.judge ? variant.judge->identity() : "",
+                      .python = {}};
+    arm.follow(variant.recipe());
     if (!arm.judge.empty() &&
         std::ranges::count(manifest.judges, arm.judge, &Manifest::Model::name) == 0)
       manifest.judges.push_back({arm.judge, "", 0});
@@ -60,7 +60,8 @@ void add_sampled_runs(const Study& study, Manifest& manifest) {
     const std::string identity = variant.identity();
     for (const std::size_t model : variant.models) {
       arm.model = model;
-      arm.id = digest_of(Json{study.models[model].name, identity, study.end_of_text}.dump());
+      arm.id = digest_of(
+          nlohmann::json{study.models[model].identity(), identity, study.end_of_text}.dump());
       for (const std::size_t prompt : variant.prompts) {
         for (const std::uint64_t seed : variant.seeds) {
           const std::string id =
@@ -82,7 +83,8 @@ void add_human_runs(const Study& study, Manifest& manifest) {
   for (const Manifest::Arm& arm : manifest.arms) extents.emplace(arm.model, arm.tokens);
   for (const auto& [model, tokens] : extents) {
     Manifest::Arm arm;
-    arm.id = digest_of(Json{study.models[model].name, human_sampler, tokens}.dump());
+    arm.id =
+        digest_of(nlohmann::json{study.models[model].identity(), human_sampler, tokens}.dump());
     arm.model = model;
     arm.sampler = arm.label = human_sampler;
     arm.tokens = tokens;
@@ -91,8 +93,9 @@ void add_human_runs(const Study& study, Manifest& manifest) {
     for (std::size_t index = 0; index < study.prompts.size(); ++index) {
       const Prompt& prompt = study.prompts[index];
       if (prompt.reference.empty()) continue;
-      manifest.runs.push_back({digest_of(Json{arm.id, index, prompt.text, prompt.reference}.dump()),
-                               manifest.arms.size(), index, std::nullopt});
+      manifest.runs.push_back(
+          {digest_of(nlohmann::json{arm.id, index, prompt.text, prompt.reference}.dump()),
+           manifest.arms.size(), index, std::nullopt});
     }
     manifest.arms.push_back(std::move(arm));
   }
@@ -100,7 +103,7 @@ void add_human_runs(const Study& study, Manifest& manifest) {
 
 bool is_consistent(const Manifest& manifest) {
   const auto good_arm = [&](const Manifest::Arm& arm) {
-    return arm.model < manifest.models.size() && Json::accept(arm.config) &&
+    return arm.model < manifest.models.size() && nlohmann::json::accept(arm.config) &&
            (!arm.matched_cross_entropy || !arm.swept.empty());
   };
   const auto good_run = [&](const Manifest::Run& run) {
@@ -125,7 +128,10 @@ std::filesystem::path Manifest::verdict_in(const std::filesystem::path& folder,
 Manifest Manifest::plan(const Study& study) {
   Manifest manifest{
       TAULOOP_VERSION, study.title, study.baseline, study.tokens, {}, {}, study.prompts, {}, {}};
-  for (const ModelOptions& model : study.models) manifest.models.push_back({model.name, "", 0});
+  for (const ModelOptions& model : study.models) {
+    const bool alone = std::ranges::count(study.models, model.name, &ModelOptions::name) == 1;
+    manifest.models.push_back({alone ? model.name : model.identity(), "", 0});
+  }
   add_sampled_runs(study, manifest);
   add_human_runs(study, manifest);
   return manifest;
@@ -138,25 +144,30 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
         fmt::format("{} holds no study's results: it has no study.json", folder.string()));
   }
   try {
-    const Json json = Json::parse(internal::read_text(path, 1 << 30));
+    nlohmann::json json = nlohmann::json::parse(internal::read_text(path, 1 << 30));
     if (json.at("format") != format) {
       throw InputError(fmt::format("{} has format {}, which needs a newer tauloop", path,
                                    json["format"].dump()));
     }
+    for (const char* models : {"models", "judges"}) {
+      for (nlohmann::json& model : json.at(models))
+        model.emplace("options", nlohmann::json::object());
+    }
+    for (nlohmann::json& arm : json.at("arms")) arm.emplace("python", "");
     auto manifest = json.get<Manifest>();
     if (!is_consistent(manifest))
       throw InputError(path + " is damaged: a run refers to something that is not there");
     return manifest;
-  } catch (const Json::exception& error) {
+  } catch (const nlohmann::json::exception& error) {
     throw InputError(fmt::format("{} is damaged: {}", path, error.what()));
   }
 }
 
 void Manifest::write(const std::filesystem::path& folder) const {
-  Json json = *this;
+  nlohmann::json json = *this;
   json["format"] = format;
   internal::write_file(path_in(folder),
-                       json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+                       json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
 
 }  // namespace tauloop

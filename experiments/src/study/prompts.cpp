@@ -16,17 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using internal::Node;
 
-std::string read_named(const Node& name, const fs::path& folder) {
-  const fs::path path = folder / text_of(name, "a file's name");
-  try {
-    std::string text = internal::read_text(path, max_text_bytes);
-    require_utf8(text, path.string());
-    return text;
-  } catch (const InputError& error) {
-    name.fail(error.what());
-  }
-}
-
 Prompt from_json(const std::string& line, const std::string& where) try {
   const auto json = nlohmann::json::parse(line);
   if (json.is_string()) return {json.get<std::string>()};
@@ -74,6 +63,17 @@ std::string text_or_file(const Node& entry, const std::string& key, const fs::pa
 }
 
 }  // namespace
+
+std::string read_named(const Node& name, const fs::path& folder) {
+  const fs::path path = folder / text_of(name, "a file's name");
+  try {
+    std::string text = internal::read_text(path, max_text_bytes);
+    require_utf8(text, path.string());
+    return text;
+  } catch (const InputError& error) {
+    name.fail(error.what());
+  }
+}
 
 std::vector<Prompt> read_prompts(const Node& node, const fs::path& folder) {
   std::vector<Prompt> prompts;

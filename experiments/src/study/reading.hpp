@@ -28,7 +28,13 @@ inline const std::string& text_of(const internal::Node& node, const std::string&
   return node.text;
 }
 
-/// Files are named relative to `folder`.
+/// The text of the file that `name` names. Here and below, that is relative to `folder`.
+std::string read_named(const internal::Node& name, const std::filesystem::path& folder);
+
+/// Reads a sampler's `python` and `params`, if it has them.
+void read_own_sampler(const internal::Node& sampler, Variant& variant,
+                      const std::filesystem::path& folder);
+
 std::vector<Prompt> read_prompts(const internal::Node& node, const std::filesystem::path& folder);
 
 /// Gives `base`, which has all but its config, once for each point of the sampler's sweep.

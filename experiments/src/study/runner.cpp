@@ -2,12 +2,14 @@
 
 #include "study/folder.hpp"
 #include "study/judging.hpp"
+#include "study/matching.hpp"
 #include "study/search.hpp"
+#include "study/timing.hpp"
 
-#include <tauloop/experiments/batch_generation.hpp>
+#include <tauloop/experiments/assignment.hpp>
 #include <tauloop/experiments/manifest.hpp>
 #include <tauloop/experiments/scoring.hpp>
-#include <tauloop/experiments/statistics.hpp>
+
 #include <tauloop/experiments/text.hpp>
 #include <tauloop/experiments/trace.hpp>
 #include <tauloop/internal/files.hpp>
@@ -15,7 +17,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
+
 #include <map>
 #include <set>
 
@@ -24,28 +26,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Pilots have seeds of their own, so that a study's runs are a fair test of the matched value.
-constexpr std::uint64_t first_pilot_seed = 1ULL << 62;
-
 class Runner {
  public:
   Runner(const Study& study, const RunnerOptions& options)
       : study_(study),
         options_(options),
         manifest_(Manifest::plan(study)),
-        limits_{study.batch_size, study.memory_gib, options.threads, study.end_of_text},
         infos_(study.models.size()) {
-    for (const Variant& variant : study.variants)
+    for (const Variant& variant : study.variants) {
       variants_.insert(variants_.end(), variant.models.size(), &variant);
+      if (variant.own.target.empty() || options.allow_code || !options.extensions.make_sampler)
+        continue;
+      throw InputError(fmt::format(
+          "the sampler '{}' runs the Python code of {}; if you trust it, add --allow-code",
+          variant.sampler, variant.own.target));
+    }
     // The first check is quick, and the second knows the revisions.
     if (!options.folder.empty()) study::adopt_earlier(options.folder, manifest_);
-    for (Manifest::Model& judge : manifest_.judges) study::check_judge(judge, limits_, options);
+    study::check_judges(study, manifest_, options);
     for (std::size_t model = study.models.size(); model-- > 0;) open(model);
     if (!options.folder.empty()) study::adopt_earlier(options.folder, manifest_);
     count_work();
   }
 
   Workload run() {
+    if (options_.ray) cluster_ = options_.extensions.cluster_at(*options_.ray, options_.threads);
     manifest_.write(options_.folder);
     internal::write_file(options_.folder / "study.copy.yaml", study_.source);
     fs::create_directories(options_.folder / "traces");
@@ -57,8 +62,9 @@ class Runner {
       run_missing();
     }
     advance(total_cost_);
+    cluster_.reset();
     model_.reset();
-    study::judge_runs(manifest_, options_);
+    study::judge_runs(study_, manifest_, options_);
     return workload_;
   }
 
@@ -67,28 +73,36 @@ class Runner {
       if (work_[model].empty()) continue;
       open(model);
       for (const auto& [extent, runs] : work_[model])
-        workload_.seconds += seconds_for(extent, runs);
+        workload_.seconds +=
+            study::seconds_for(*model_, shared_.limits, shared_.prompts.begin()->second, extent,
+                               runs, options_.progress);
     }
     return workload_;
   }
 
  private:
-  struct Job {
-    fs::path trace;
-    std::size_t prompt;
-    Continuation continuation;
-  };
-
   /// Opens a model, one at a time for the budget's sake, and checks its runs against it.
   void open(std::size_t index) {
     if (model_ && opened_ == index) return;
     model_.reset();
     ModelOptions wanted = study_.models[index];
     wanted.threads = options_.threads;
-    model_ = options_.open(wanted, options_.progress);
+    ModelOptions here = wanted;
+    if (options_.ray && !here.device.empty())
+      here.device = "cpu";  // Only the workers need have it.
+    model_ = options_.extensions.open(here, options_.progress);
     opened_ = index;
     const ModelInfo& info = infos_[index] = model_->info();
-    manifest_.models[index] = {wanted.name, info.revision, info.vocab_size};
+    const int batch_size = wanted.batch_size > 0 ? wanted.batch_size : study_.batch_size;
+    shared_ = {wanted,
+               info.revision,
+               {batch_size, study_.memory_gib, options_.threads, study_.end_of_text}};
+    // Each worker is to have the very commit, whatever its branch has come to.
+    if (options_.ray && info.revision.size() == 40) shared_.model.revision = info.revision;
+    Manifest::Model& stored = manifest_.models[index];
+    stored = {stored.name, info.revision, info.vocab_size, info.options};
+    stored.options["batch_size"] = std::to_string(batch_size);
+    if (here.device != wanted.device) stored.options["device"] = wanted.device;
 
     std::map<std::size_t, int> longest;
     for (const Manifest::Run& run : manifest_.runs) {
@@ -96,21 +110,17 @@ class Runner {
       if (arm.model == index)
         longest[run.prompt] = std::max(longest[run.prompt], arm.human() ? 0 : arm.tokens);
     }
-    prompts_.clear();
-    vocabulary_ = vocabulary_of(*model_);
+    const std::vector<std::string> vocabulary = vocabulary_of(*model_);
     for (std::size_t arm = 0; arm < variants_.size(); ++arm) {
       if (manifest_.arms[arm].model == index)
-        pipeline_of(variants_[arm]->config()).check(info.vocab_size);
+        pipeline_for(variants_[arm]->recipe(), vocabulary, options_.extensions);
     }
     for (const auto& [prompt, tokens] : longest) {
-      prompts_[prompt] = encode_prompt(*model_, study_.prompts[prompt].text, tokens,
-                                       fmt::format("prompt {}", prompt));
-      room_for_sequences(info, limits_, prompts_[prompt].size() + static_cast<std::size_t>(tokens));
+      shared_.prompts[prompt] = encode_prompt(*model_, study_.prompts[prompt].text, tokens,
+                                              fmt::format("prompt {}", prompt));
+      sequences_that_fit(info, shared_.limits,
+                         shared_.prompts[prompt].size() + static_cast<std::size_t>(tokens));
     }
-  }
-
-  Pipeline pipeline_of(const Config& config) const {
-    return config.pipeline().with_vocabulary(vocabulary_);
   }
 
   bool finished(const Manifest::Run& run) const {
@@ -152,155 +162,94 @@ class Runner {
     if (options_.progress) options_.progress("running the study", done_cost_, total_cost_);
   }
 
-  Job job(fs::path trace, std::size_t prompt, const Pipeline& pipeline, std::uint64_t seed,
-          int tokens) const {
-    return {std::move(trace), prompt, {prompts_.at(prompt), pipeline, {seed, prompt}, tokens}};
-  }
-
-  /// Runs the jobs that have no trace yet.
-  void execute(std::vector<Job> jobs) {
-    std::ranges::stable_sort(
-        jobs, {}, [](const Job& job) { return std::pair(job.prompt, -job.continuation.tokens); });
+  /// Runs the orders that have no trace yet.
+  void execute(std::vector<study::Order> orders) {
+    std::ranges::stable_sort(orders, {}, [](const study::Order& order) {
+      return std::pair(order.prompt, -order.variant->tokens);
+    });
+    Assignment assignment = shared_;
+    std::map<std::pair<const Variant*, std::string>, std::size_t> recipes;
     std::set<fs::path> taken;
-    std::vector<const Job*> fresh;
-    std::vector<Continuation> continuations;
-    for (const Job& job : jobs) {
-      if (fs::exists(job.trace) || !taken.insert(job.trace).second) {
-        total_cost_ -= cost(opened_, static_cast<std::size_t>(job.continuation.tokens));
+    std::vector<fs::path> traces;
+    for (const study::Order& order : orders) {
+      if (fs::exists(order.trace) || !taken.insert(order.trace).second) {
+        total_cost_ -= cost(opened_, static_cast<std::size_t>(order.variant->tokens));
         continue;
       }
-      fresh.push_back(&job);
-      continuations.push_back(job.continuation);
+      const auto [recipe, fresh] =
+          recipes.try_emplace({order.variant, order.matched}, recipes.size());
+      if (fresh) assignment.recipes[recipe->second] = order.variant->recipe(order.matched);
+      assignment.jobs.push_back({recipe->second, order.prompt, order.seed, order.variant->tokens});
+      traces.push_back(order.trace);
     }
-    generate_batch(
-        *model_, continuations, limits_,
-        [&](std::size_t index, std::vector<Step> steps) {
+    if (traces.empty()) return;
+    const Reports reports{
+        [&](std::size_t job, const std::string& trace, std::size_t tokens) {
           total_cost_ -=
-              cost(opened_, static_cast<std::size_t>(continuations[index].tokens) - steps.size());
-          internal::write_file(fresh[index]->trace,
-                               trace_lines(make_trace(*model_, std::move(steps))));
+              cost(opened_, static_cast<std::size_t>(assignment.jobs[job].tokens) - tokens);
+          internal::write_file(traces[job], trace);
         },
-        [&](std::size_t tokens) { advance(cost(opened_, tokens)); });
+        [&](std::size_t tokens) { advance(cost(opened_, tokens)); }};
+    if (cluster_) return perform(assignment, *cluster_, reports);
+    perform(assignment, *model_, options_.extensions, reports);
   }
 
-  std::vector<Job> pilots(const Variant& variant, const Match& match,
-                          const std::string& value) const {
-    const Config config = variant.config(value);
-    const Pipeline pipeline = pipeline_of(config);
-    std::vector<Job> jobs;
-    for (std::size_t pilot = 0; pilot < static_cast<std::size_t>(match.pilots); ++pilot) {
-      const std::size_t prompt = variant.prompts[pilot % variant.prompts.size()];
-      const std::string id = digest_of(
-          fmt::format("{} {} {} {} {} {} {} {}", infos_[opened_].name, infos_[opened_].revision,
-                      config.json(), variant.tokens, static_cast<int>(study_.end_of_text), pilot,
-                      prompt, study_.prompts[prompt].text));
-      jobs.push_back(job(options_.folder / "pilots" / (id + ".jsonl"), prompt, pipeline,
-                         first_pilot_seed + pilot, variant.tokens));
-    }
-    return jobs;
-  }
-
-  /// All of this model's searches go through their rounds together, to fill the batches.
   void find_matches() {
-    std::map<std::size_t, study::Search> searches;
+    std::map<std::size_t, const Variant*> wanted;
     for (std::size_t arm = 0; arm < variants_.size(); ++arm) {
-      const std::optional<Match>& match = variants_[arm]->match;
-      if (match && manifest_.arms[arm].model == opened_ && unmatched(manifest_.arms[arm]))
-        searches.emplace(arm, *match);
+      if (manifest_.arms[arm].model == opened_ && unmatched(manifest_.arms[arm]))
+        wanted[arm] = variants_[arm];
     }
-    if (searches.empty()) return;
-    fs::create_directories(options_.folder / "pilots");
-    for (std::size_t round = 0; round < study::Search::rounds; ++round) {
-      std::vector<Job> jobs;
-      std::vector<std::size_t> owners;
-      for (const auto& [arm, search] : searches) {
-        std::ranges::move(pilots(*variants_[arm], search.match(), search.value()),
-                          std::back_inserter(jobs));
-        owners.resize(jobs.size(), arm);
-      }
-      execute(jobs);
-      std::map<std::size_t, std::vector<double>> measured;
-      for (std::size_t i = 0; i < jobs.size(); ++i) {
-        measured[owners[i]].push_back(mean(read_trace(jobs[i].trace).column(&Step::surprise_bits)));
-      }
-      for (auto& [arm, search] : searches) search.record(mean(measured[arm]));
-    }
-    for (const auto& [arm, search] : searches) {
-      manifest_.arms[arm].swept.back().second = search.value();
-      manifest_.arms[arm].config = variants_[arm]->config(search.value()).json();
+    if (wanted.empty()) return;
+    const std::string model = fmt::format("{} {} {}", shared_.model.identity(), shared_.revision,
+                                          static_cast<int>(study_.end_of_text));
+    for (const auto& [arm, value] :
+         study::find_matches(wanted, study_, model, options_.folder / "pilots",
+                             std::bind_front(&Runner::execute, this))) {
+      manifest_.arms[arm].swept.back().second = value;
+      manifest_.arms[arm].follow(variants_[arm]->recipe(value));
     }
     manifest_.write(options_.folder);
   }
 
   void run_missing() {
-    std::map<std::size_t, Pipeline> pipelines;
-    std::vector<Job> jobs;
+    std::vector<study::Order> orders;
     for (const Manifest::Run& run : manifest_.runs) {
       const Manifest::Arm& arm = manifest_.arms[run.arm];
       if (arm.model != opened_ || finished(run)) continue;
       const fs::path trace = Manifest::trace_in(options_.folder, run.id);
-      if (!run.seed) {
+      if (run.seed) {
+        orders.push_back({trace, variants_[run.arm],
+                          arm.matched_cross_entropy ? arm.swept.back().second : "", run.prompt,
+                          *run.seed});
+      } else {
         score_reference(run.prompt, arm.tokens, trace);
-        continue;
       }
-      if (!pipelines.contains(run.arm)) pipelines[run.arm] = pipeline_of(Config::parse(arm.config));
-      jobs.push_back(job(trace, run.prompt, pipelines[run.arm], *run.seed, arm.tokens));
     }
-    execute(std::move(jobs));
+    execute(std::move(orders));
   }
 
   void score_reference(std::size_t prompt, int tokens, const fs::path& trace) {
     std::vector<Token> text = model_->encode(study_.prompts[prompt].reference);
     text.resize(std::min(text.size(), static_cast<std::size_t>(tokens)));
     Sampler sampler({}, model_->info().vocab_size, {});
-    internal::write_file(trace, trace_lines(make_trace(
-                                    *model_, score(*model_, sampler, prompts_.at(prompt), text))));
+    internal::write_file(
+        trace, trace_lines(
+                   make_trace(*model_, score(*model_, sampler, shared_.prompts.at(prompt), text))));
     advance(cost(opened_, static_cast<std::size_t>(tokens)));
-  }
-
-  /// Times a few steps of a batch that is halfway through runs of this length.
-  double seconds_for(int tokens, std::size_t runs) {
-    using Clock = std::chrono::steady_clock;
-    constexpr int steps = 4;
-    std::vector<Token> halfway = prompts_.begin()->second;
-    const std::size_t length = std::min(halfway.size() + static_cast<std::size_t>(tokens),
-                                        static_cast<std::size_t>(model_->info().context));
-    const int written = std::min(steps + 1, tokens);
-    halfway.resize(std::min(halfway.size() + static_cast<std::size_t>(tokens / 2),
-                            length - static_cast<std::size_t>(written)),
-                   halfway.back());
-    const std::size_t fit = room_for_sequences(model_->info(), limits_, length) /
-                            (length * model_->info().cache_bytes_per_token + 1);
-    const std::vector<Continuation> batch(
-        std::clamp<std::size_t>(fit, 1,
-                                std::min(runs, static_cast<std::size_t>(limits_.batch_size))),
-        {halfway, {}, {}, written});
-    std::vector<Clock::time_point> times;
-    generate_batch(
-        *model_, batch, limits_, [](std::size_t /*index*/, const std::vector<Step>& /*steps*/) {},
-        [&](std::size_t count) {
-          if (count == 0) times.clear();
-          times.push_back(Clock::now());
-          if (options_.progress) options_.progress("timing the model", 0, 0);
-        });
-    // The last step runs no model.
-    const std::size_t timed = std::max<std::size_t>(1, times.size() - 2);
-    const double a_step =
-        std::chrono::duration<double>(times[timed] - times[0]).count() / static_cast<double>(timed);
-    return a_step * tokens * static_cast<double>(runs) / static_cast<double>(batch.size());
   }
 
   const Study& study_;
   const RunnerOptions& options_;
   Manifest manifest_;
-  BatchLimits limits_;
+
   std::vector<const Variant*> variants_;  ///< Of each arm but the human ones.
   std::vector<ModelInfo> infos_;
 
   std::unique_ptr<LanguageModel> model_;
   std::size_t opened_ = 0;
-  std::vector<std::string> vocabulary_;
-  std::map<std::size_t, std::vector<Token>> prompts_;
+  Assignment shared_;  ///< The open model's, without jobs.
+  std::unique_ptr<Cluster> cluster_;
 
   Workload workload_;
   std::vector<std::map<int, std::size_t>> work_;  ///< For each model, new runs by their length.
@@ -309,16 +258,6 @@ class Runner {
 };
 
 }  // namespace
-
-std::unique_ptr<FileLock> lock_results(const fs::path& folder) {
-  study::require_ours_or_free(folder);
-  fs::create_directories(folder);
-  auto lock = std::make_unique<FileLock>(folder / ".lock");
-  if (!lock->try_lock())
-    throw Error(fmt::format(
-        "{} is in use by another tauloop; wait for it, or choose another folder", folder.string()));
-  return lock;
-}
 
 Workload run_study(const Study& study, const RunnerOptions& options) {
   return Runner(study, options).run();

@@ -13,7 +13,7 @@ std::string Search::value() const {
   const double value = match_.low > 0 && match_.high > 0
                            ? match_.low * std::pow(match_.high / match_.low, place)
                            : std::lerp(match_.low, match_.high, place);
-  const bool whole = match_.key == "top_k" || match_.key == "controller.m";
+  const bool whole = match_.key.ends_with("top_k") || match_.key == "controller.m";
   return whole ? fmt::format("{}", std::lround(value)) : fmt::format("{:.4g}", value);
 }
 

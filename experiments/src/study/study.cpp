@@ -48,27 +48,53 @@ auto read_distinct(const Node& list, const std::string& path, Read read) {
   return values;
 }
 
+ModelOptions read_model(const Node& entry, const std::string& path) {
+  ModelOptions model;
+  if (entry.kind == Node::Kind::map) {
+    internal::check_keys(entry, path,
+                         {"name", "revision", "backend", "dtype", "device", "batch_size", "chat"});
+    const Values values = internal::read_values(
+        entry,
+        {Option::choice("backend", backends), Option::choice("dtype", model_dtypes),
+         Option::integer("batch_size", 0, 1, 1024), Option::choice("chat", {"false", "true"})},
+        path);
+    model.revision = optional_text(entry, "revision", model.revision);
+    if (entry.find("backend") != nullptr) model.backend = values.choice("backend");
+    if (entry.find("dtype") != nullptr) model.dtype = values.choice("dtype");
+    model.device = optional_text(entry, "device", "");
+    model.batch_size = static_cast<int>(values.integer("batch_size"));
+    model.chat = values.choice("chat") == "true";
+  }
+  model.name = text_of(
+      entry.kind == Node::Kind::map ? required(entry, "name", default_model) : entry, "a model");
+  require_utf8(model.name, entry.where + ": the model's name");
+  return model;
+}
+
 std::vector<ModelOptions> read_models(const Node* list) {
   if (list == nullptr) return {ModelOptions{}};
   std::vector<ModelOptions> models;
   read_distinct(*list, "models", [&](const Node& entry) {
-    ModelOptions& model = models.emplace_back();
-    if (entry.kind == Node::Kind::map) {
-      internal::check_keys(entry, "models", {"name", "revision", "backend"});
-      internal::read_values(entry, {Option::choice("backend", {"embedded"})}, "models");
-      model.revision = optional_text(entry, "revision", model.revision);
-    }
-    model.name = text_of(
-        entry.kind == Node::Kind::map ? required(entry, "name", default_model) : entry, "a model");
-    require_utf8(model.name, entry.where + ": the model's name");
-    return model.name;
+    return models.emplace_back(read_model(entry, "models")).identity();
   });
   return models;
 }
 
+/// The indices of the models of this name: one may be listed with several sets of options.
+std::vector<std::size_t> models_named(const Node& entry, const Study& study) {
+  const Names names = internal::names_of(study.models);
+  std::vector<std::size_t> found;
+  for (std::size_t model = 0; model < names.size(); ++model) {
+    if (names[model] == entry.text) found.push_back(model);
+  }
+  if (!found.empty()) return found;
+  entry.fail(fmt::format("'{}' is not among the study's models ({}){}", entry.text,
+                         fmt::join(names, ", "), internal::suggestion(entry.text, names)));
+}
+
 /// Reads what a study sets for all its samplers, and a sampler may set for itself.
 void read_extent(const Node& map, Variant& variant) {
-  variant.judge = optional_text(map, "judge", variant.judge);
+  if (const Node* judge = map.find("judge")) variant.judge = read_model(*judge, "judge");
   variant.tokens = static_cast<int>(
       internal::read_values(map, {Option::integer("tokens", variant.tokens, 1, 1 << 20)}, "")
           .integer("tokens"));
@@ -86,7 +112,7 @@ std::vector<Variant> read_sampler(const Node& node, const Study& study, Variant 
                                   const fs::path& folder) {
   internal::check_keys(node, "samplers",
                        {"name", "config", "sweep", "match", "tokens", "seeds", "models", "prompts",
-                        "judge", "group", "showcase"},
+                        "judge", "group", "showcase", "python", "params"},
                        [](const std::string& key) {
                          return Config::parse("").json().find('"' + key + "\":") !=
                                         std::string::npos
@@ -105,14 +131,10 @@ std::vector<Variant> read_sampler(const Node& node, const Study& study, Variant 
           .choice("showcase") == "true";
   read_extent(node, variant);
   if (const Node* models = node.find("models")) {
-    const Names names = internal::names_of(study.models);
-    variant.models = read_distinct(*models, "models", [&](const Node& entry) {
-      const auto found = std::ranges::find(names, entry.text);
-      if (found == names.end()) {
-        entry.fail(fmt::format("'{}' is not among the study's models ({}){}", entry.text,
-                               fmt::join(names, ", "), internal::suggestion(entry.text, names)));
-      }
-      return static_cast<std::size_t>(found - names.begin());
+    variant.models.clear();
+    read_distinct(*models, "models", [&](const Node& entry) {
+      std::ranges::copy(models_named(entry, study), std::back_inserter(variant.models));
+      return entry.text;
     });
   }
   if (const Node* prompts = node.find("prompts")) {

@@ -1,5 +1,7 @@
 #include "study/reading.hpp"
 
+#include <tauloop/experiments/manifest.hpp>
+#include <tauloop/internal/json.hpp>
 #include <tauloop/internal/presets.hpp>
 #include <tauloop/internal/settings.hpp>
 
@@ -8,24 +10,26 @@
 
 #include <algorithm>
 #include <map>
+#include <sstream>
 
 namespace tauloop {
 namespace {
 
 using internal::Node;
-using Json = nlohmann::json;
+
+constexpr std::string_view params_prefix = "params.";
 
 /// The parts of a filled-in config that `document` mentions. Keys that later releases add do not
 /// appear, so stored runs keep their names.
-Json written(const Node& document, const Json& filled) {
+nlohmann::json written(const Node& document, const nlohmann::json& filled) {
   const std::string name = internal::lower_case(document.key);
   if (name == "order") {
-    Json entries = Json::array();
+    nlohmann::json entries = nlohmann::json::array();
     for (const Node& entry : document.children) entries.push_back(internal::lower_case(entry.text));
     return entries;
   }
   if (!filled.is_object() || name == "logit_bias") return filled;
-  Json parts = Json::object();
+  nlohmann::json parts = nlohmann::json::object();
   for (const Node& entry : document.children) {
     const std::string key = internal::lower_case(entry.key);
     if (key != "version") parts[key] = written(entry, filled.at(key));
@@ -34,11 +38,21 @@ Json written(const Node& document, const Json& filled) {
 }
 
 /// A key's value as the loader read it, in its shortest spelling.
-std::string value_in(const Config& config, std::string key) {
-  std::ranges::replace(key, '.', '/');
-  const Json value = Json::parse(config.json()).value(Json::json_pointer("/" + key), Json());
+std::string value_in(const Recipe& recipe, std::string key) {
+  const bool own = key.starts_with(params_prefix);
+  if (own) key.erase(0, params_prefix.size());
+  nlohmann::json value = nlohmann::json::parse(own ? recipe.own.params : recipe.config);
+  std::istringstream parts(key);
+  for (std::string part; std::getline(parts, part, '.');)
+    value = value.is_object() ? value.value(part, nlohmann::json()) : nlohmann::json();
   if (value.is_number_float()) return fmt::format("{}", value.get<double>());
   return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+Variant matched_at(Variant variant, const std::string& value) {
+  if (variant.match && !value.empty())
+    variant.set(variant.match->key, {.kind = Node::Kind::scalar, .where = "match", .text = value});
+  return variant;
 }
 
 Config checked_config(const Variant& variant) {
@@ -57,14 +71,15 @@ void require_room(const Node& node, std::size_t variants, std::size_t values) {
 }
 
 std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axis) {
-  const std::string key =
-      axis.key.starts_with("logit_bias.") ? axis.key : internal::lower_case(axis.key);
+  const std::string key = axis.key.starts_with("logit_bias.") || axis.key.starts_with(params_prefix)
+                              ? axis.key
+                              : internal::lower_case(axis.key);
   const auto values = study::entries_of(axis, "sweep." + key);
   std::vector<Variant> swept;
   for (const Variant& variant : variants) {
     for (const Node& value : values) {
       Variant& point = swept.emplace_back(variant);
-      point.document.set(key, value);
+      point.set(key, value);
       point.swept.emplace_back(key, "");
     }
   }
@@ -117,7 +132,7 @@ std::vector<Variant> with_matches(const std::vector<Variant>& variants, const No
       node.fail(fmt::format("'{}' cannot be both swept and matched", match.key));
     }
     for (const double end : {match.high, match.low}) {
-      variant.document.set(
+      variant.set(
           match.key,
           {.kind = Node::Kind::scalar, .where = node.where, .text = fmt::format("{}", end)});
       checked_config(variant);
@@ -133,22 +148,46 @@ std::vector<Variant> with_matches(const std::vector<Variant>& variants, const No
 
 }  // namespace
 
+void Variant::set(const std::string& key, Node value) {
+  if (!key.starts_with(params_prefix)) return document.set(key, std::move(value));
+  if (own.target.empty()) value.fail(key + " is for a sampler of your own, which 'python' names");
+  params.set(key.substr(params_prefix.size()), std::move(value));
+}
+
 Config Variant::config(const std::string& value) const {
-  Node changed = document;
-  if (match && !value.empty())
-    changed.set(match->key, {.kind = Node::Kind::scalar, .where = "match", .text = value});
-  return {changed, {}};
+  return {matched_at(*this, value).document, {}};
+}
+
+Recipe Variant::recipe(const std::string& value) const {
+  Recipe recipe{config(value).json(), own};
+  if (!own.target.empty())
+    recipe.own.params = internal::dumped(internal::to_json(matched_at(*this, value).params));
+  return recipe;
+}
+
+std::string Variant::settings(const std::string& value) const {
+  const Recipe made = recipe(value);
+  const nlohmann::json config =
+      written(matched_at(*this, value).document, nlohmann::json::parse(made.config));
+  if (own.target.empty()) return config.dump();
+  return nlohmann::json{config, own.target, digest_of(own.source),
+                        nlohmann::json::parse(made.own.params)}
+      .dump();
 }
 
 std::string Variant::label() const {
   std::string label = sampler;
   for (const auto& [key, value] : swept)
-    label += fmt::format(" {}={}", key.substr(key.starts_with("controller.") ? 11 : 0), value);
+    label += fmt::format(" {}={}",
+                         key.substr(key.starts_with("controller.") || key.starts_with(params_prefix)
+                                        ? key.find('.') + 1
+                                        : 0),
+                         value);
   return match ? fmt::format("{} at {} bits", label, match->cross_entropy) : label;
 }
 
 std::string Variant::identity() const {
-  Json identity{label(), written(document, Json::parse(config().json())), tokens};
+  nlohmann::json identity{label(), nlohmann::json::parse(settings()), tokens};
   if (match) identity.push_back({match->key, match->low, match->high, match->pilots});
   return identity.dump();
 }
@@ -156,6 +195,7 @@ std::string Variant::identity() const {
 std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
                                            const std::filesystem::path& folder) {
   base.document.where = sampler.where;
+  read_own_sampler(sampler, base, folder);
   if (const Node* config = sampler.find("config")) {
     base.document = config->kind == Node::Kind::scalar
                         ? internal::load_config_document(config->text, folder)
@@ -171,8 +211,9 @@ std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
     for (const Node& axis : axes->children) variants = sweep(variants, axis);
   }
   for (Variant& variant : variants) {
-    const Config config = checked_config(variant);
-    for (auto& [key, value] : variant.swept) value = value_in(config, key);
+    checked_config(variant);
+    const Recipe recipe = variant.recipe();
+    for (auto& [key, value] : variant.swept) value = value_in(recipe, key);
   }
   const Node* match = sampler.find("match");
   return match != nullptr ? with_matches(variants, *match) : variants;

@@ -31,9 +31,18 @@ class Config {
 
   static std::vector<std::string> presets();
 
+  /// A preset's YAML. It never reads a file, so the name may come from anyone.
+  static std::string_view preset(const std::string& name);
+
   Config(const internal::Node& document, const Registry& registry);
 
   const Pipeline& pipeline() const { return pipeline_; }
+
+  /// Whether it names a token by its text, and so cannot run before `with_vocabulary`.
+  bool needs_vocabulary() const;
+
+  /// A copy whose pipeline knows the ids of the tokens that it names by text.
+  Config with_vocabulary(Vocabulary vocabulary) const;
 
   bool has_seed() const { return seed_.has_value(); }
 

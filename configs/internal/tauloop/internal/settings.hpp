@@ -5,6 +5,7 @@
 #include <tauloop/configs/registry.hpp>
 #include <tauloop/internal/node.hpp>
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,6 +21,16 @@ Names names_of(const Range& named) {
   Names names;
   for (const auto& each : named) names.push_back(each.name);
   return names;
+}
+
+/// The whole text as a decimal number, or nothing.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return number;
 }
 
 /// "; did you mean 'x'?" for the closest of `names`, or nothing if none is close.

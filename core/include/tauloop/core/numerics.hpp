@@ -11,7 +11,8 @@
 #ifdef __CUDACC__
 #define TAULOOP_PORTABLE __host__ __device__ __forceinline__
 #else
-#define TAULOOP_PORTABLE inline
+// Always inlined, so that the linker never picks a copy that a user's flags have contracted.
+#define TAULOOP_PORTABLE __attribute__((always_inline)) inline
 #endif
 
 namespace tauloop::numerics {

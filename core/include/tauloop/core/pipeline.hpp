@@ -32,6 +32,9 @@ class Pipeline {
   Compose compose() const { return compose_; }
   bool reads_history() const { return reads_history_; }
 
+  /// A copy with one more stage, which runs first.
+  Pipeline after(std::shared_ptr<const Stage> first) const;
+
   /// A copy whose stages know the ids of the tokens that they name by text.
   Pipeline with_vocabulary(Vocabulary vocabulary) const;
 

@@ -25,9 +25,9 @@ struct BatchLimits {
   EndOfText end_of_text = EndOfText::go_on;
 };
 
-/// The bytes that sequences may take. Throws InputError if that is too little for one with
-/// `length` tokens, its prompt included.
-std::size_t room_for_sequences(const ModelInfo& model, const BatchLimits& limits,
+/// How many sequences of `length` tokens, prompts included, a batch can hold. Throws InputError if
+/// not even one.
+std::size_t sequences_that_fit(const ModelInfo& model, const BatchLimits& limits,
                                std::size_t length);
 
 /// Writes many continuations, starting each as soon as there is room, in the order given. A prompt

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,6 +24,12 @@ struct ModelInfo {
   std::vector<Token> end_of_text;
   std::size_t weight_bytes = 0;
   std::size_t cache_bytes_per_token = 0;
+
+  /// Whether a sequence is costly to add to a running batch, so that batches should start together.
+  bool runs_in_waves = false;
+
+  /// How it is really run, such as its dtype and device, to be stored with results.
+  std::map<std::string, std::string> options = {};
 };
 
 /// What generation and studies need of a model.
@@ -48,6 +55,9 @@ class LanguageModel {
   /// The text must be UTF-8. A special token spelled in it is that token, and none is added.
   virtual std::vector<Token> encode(std::string_view text) const = 0;
 
+  /// What the model is given for a prompt: the text, or a user's turn in its chat template.
+  virtual std::string as_prompt(std::string_view text) const { return std::string(text); }
+
   /// A token's bytes, which may be a fragment of a UTF-8 character.
   virtual std::string_view text_of(Token token) const = 0;
 
@@ -60,15 +70,26 @@ class LanguageModel {
 
 inline constexpr const char* default_model = "openai-community/gpt2";
 
+inline const std::vector<std::string> backends{"embedded", "transformers", "llama_cpp"};
+inline const std::vector<std::string> model_dtypes{"auto", "float32", "float16", "bfloat16"};
+
 struct ModelOptions {
-  std::string name = default_model;  ///< A folder, or a Hugging Face name.
+  std::string name = default_model;  ///< A folder, a GGUF file, or a Hugging Face name.
   std::string revision = "main";
   int threads = 0;  ///< 0 is one per core.
-};
 
-/// Opens a model of the GPT-2 family, and downloads it first if it is not in the Hugging Face
-/// cache. Its logits do not depend on the batch or on the number of threads.
-std::unique_ptr<LanguageModel> open_model(const ModelOptions& options,
-                                          const Progress& progress = {});
+  // Empty or 0 leaves each of these to the name, the back end or the study.
+  std::string backend = {};
+  std::string dtype = {};
+  std::string device = {};
+  int batch_size = 0;
+
+  bool chat = false;
+
+  std::string chosen_backend() const;
+
+  /// The name, with the options that change the model's logits.
+  std::string identity() const;
+};
 
 }  // namespace tauloop

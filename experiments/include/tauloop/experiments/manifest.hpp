@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ struct Manifest {
     std::string name;
     std::string revision;
     int vocab_size = 0;
+    std::map<std::string, std::string> options = {};  ///< Its back end, dtype, device and so on.
   };
 
   /// One variant on one model, or the human references at one length.
@@ -37,8 +39,14 @@ struct Manifest {
 
     std::string config;  ///< As `explain --json` prints it.
     std::string judge;   ///< The name of one of `judges`, or empty.
+    std::string python;  ///< An own sampler's class and its parameters, or empty.
 
     bool human() const { return sampler == human_sampler; }
+
+    void follow(const Recipe& recipe) {
+      config = recipe.config;
+      python = recipe.own.target.empty() ? "" : recipe.own.target + " " + recipe.own.params;
+    }
   };
 
   struct Run {

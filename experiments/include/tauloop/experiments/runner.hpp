@@ -6,8 +6,9 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 
 namespace tauloop {
 
@@ -15,8 +16,9 @@ struct RunnerOptions {
   std::filesystem::path folder;
   int threads = 0;
   Progress progress = {};
-  std::function<std::unique_ptr<LanguageModel>(const ModelOptions&, const Progress&)> open =
-      open_model;
+  Extensions extensions = {};
+  bool allow_code = false;              ///< Whether a study's own samplers may run.
+  std::optional<std::string> ray = {};  ///< The address of a cluster for the runs.
 };
 
 struct Workload {

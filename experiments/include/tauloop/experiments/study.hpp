@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tauloop/configs/config.hpp>
+#include <tauloop/experiments/extensions.hpp>
 #include <tauloop/experiments/language_model.hpp>
 #include <tauloop/internal/node.hpp>
 
@@ -39,6 +40,12 @@ struct Match {
   int pilots = 0;   ///< Runs for each value that is tried.
 };
 
+/// All that makes a run's pipeline.
+struct Recipe {
+  std::string config;  ///< As JSON.
+  OwnSampler own;
+};
+
 /// One sampler at one point of its sweep.
 struct Variant {
   std::string sampler;
@@ -47,20 +54,29 @@ struct Variant {
   std::vector<Setting> swept;
   std::optional<Match> match;
   internal::Node document;  ///< The config, with the swept values set.
+  OwnSampler own;
+  internal::Node params;  ///< Those of `own`, likewise.
 
   int tokens = 0;
   std::vector<std::size_t> models;
   std::vector<std::size_t> prompts;
   std::vector<std::uint64_t> seeds;
-  std::string judge;  ///< A model that scores the texts too, or empty.
+  std::optional<ModelOptions> judge;  ///< A model that scores the texts too.
 
-  /// The config, with the matched key at `value` if one is given.
+  /// Sets a key of the config or, after "params.", of the own sampler.
+  void set(const std::string& key, internal::Node value);
+
+  /// Each of these has the matched key at `value`, if one is given.
   Config config(const std::string& value = "") const;
+  Recipe recipe(const std::string& value = "") const;
+
+  /// What the user set, in one spelling, so that rewriting a study's file does not change it.
+  std::string settings(const std::string& value = "") const;
 
   /// The sampler's name and what sets this variant apart, such as "nucleus top_p=0.9".
   std::string label() const;
 
-  /// What the user set, in one spelling, so that rewriting a study's file does not change it.
+  /// The label, the settings and the length.
   std::string identity() const;
 };
 

@@ -11,6 +11,9 @@ namespace tauloop {
 /// Throws Error with the reason if there is no driver or device, or CUDA was not built in.
 BatchSampler make_cuda_batch_sampler(const BatchOptions& options);
 
+/// Makes a device the thread's current one, and returns the one that was.
+int cuda_select(int device);
+
 /// Device memory, for callers who do not use CUDA otherwise.
 std::shared_ptr<void> cuda_allocate(std::size_t bytes);
 

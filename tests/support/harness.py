@@ -1,26 +1,44 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 from safetensors.numpy import save_file
 
 ROOT = Path(__file__).parents[2]
 TAULOOP = os.environ.get("TAULOOP", str(ROOT / "build/release/bin/tauloop"))
+BUILD = Path(os.environ.get("TAULOOP_BUILD", ROOT / "build/release"))
+PACKAGE = (sys.executable, "-m", "tauloop")
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 END = 258
 
+# Between them, they use the history, both compositions, a second random number and each controller.
+CONFIGS = [
+    {"seed": 1, "top_k": 40, "top_p": 0.9, "temperature": 0.8, "compose": "sequential"},
+    {"seed": 2, "penalties": {"repeat": 1.3}, "controller": {"type": "mirostat_v1"}},
+    {"seed": 3, "dry": {"multiplier": 2}, "controller": {"type": "thermostat", "tau": 7}},
+    {"seed": 4, "xtc": {"probability": 0.5}, "controller": {"feedback": "sampled", "tau": 2}},
+]
 
-def run(*arguments, status=0, env=None, cwd=None):
+
+def run(*arguments, status=0, env=None, cwd=None, command=(TAULOOP,)):
     """Runs the command, checks its exit status, and returns its output as text."""
     done = subprocess.run(
-        [TAULOOP, *map(str, arguments)], capture_output=True, env=os.environ | (env or {}), cwd=cwd
+        list(map(str, [*command, *arguments])),
+        capture_output=True,
+        env=os.environ | (env or {}),
+        cwd=cwd,
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
     assert done.returncode == status, done.stderr
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return done
+
+
+def random_logits(steps, size=1000, seed=0):
+    return np.random.default_rng(seed).normal(0, 3, (steps, size)).astype("f4")
 
 
 def lines_of(source):
@@ -62,30 +80,3 @@ def write_model(folder, seed=0):
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     (folder / "config.json").write_text(json.dumps(config))
     return folder
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    return write_model(tmp_path_factory.mktemp("models") / "tiny")
-
-
-@pytest.fixture
-def study(tmp_path, tiny):
-    """Writes a small study, with any keys replaced, and returns its path."""
-
-    def write(**changes):
-        keys = {
-            "models": [str(tiny)],
-            "prompts": ["the cat", {"text": "a dog", "reference": " sat on the mat all day"}],
-            "tokens": 40,
-            "seeds": [1, 2, 3],
-            "samplers": [
-                {"name": "nucleus", "sweep": {"top_p": [0.4, 0.9]}},
-                {"name": "mirostat", "config": "mirostat_v2", "sweep": {"controller.tau": [2, 3]}},
-            ],
-        }
-        path = tmp_path / "study.yaml"
-        path.write_text(json.dumps(keys | changes, indent=1, ensure_ascii=False))
-        return path
-
-    return write

@@ -1,0 +1,153 @@
+/* tauloop's C API (C99). Surprise, tau and mu are in bits.
+ *
+ * A handle keeps the message of its last call, which its `_error` function returns: NULL if that
+ * call succeeded, and otherwise valid until the next one. A function that makes a handle returns
+ * one even when it fails (NULL only if memory has run out), and every call on that handle fails
+ * with the same message. Free it as usual.
+ *
+ * A config may be shared between threads, apart from `tauloop_config_set_vocabulary`, and may be
+ * freed while what was made from it lives on. A sampler or a batch is for one thread at a time. */
+
+#ifndef TAULOOP_TAULOOP_H
+#define TAULOOP_TAULOOP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tauloop_config tauloop_config;
+typedef struct tauloop_sampler tauloop_sampler;
+typedef struct tauloop_batch tauloop_batch;
+
+typedef int32_t tauloop_status;
+enum {
+  TAULOOP_OK = 0,
+  TAULOOP_IDLE = 1,      /* The row belongs to no request. */
+  TAULOOP_NAN_LOGIT = 2, /* After these four, the sequence has not moved. */
+  TAULOOP_NO_ALLOWED_TOKEN = 3,
+  TAULOOP_BAD_TOKEN = 4,
+  TAULOOP_FULL = 5,        /* CUDA has no more room for the request's penalties. */
+  TAULOOP_BAD_INPUT = 100, /* A bad argument, config or saved state. */
+  TAULOOP_FAILURE = 101    /* The system or the device failed. */
+};
+
+typedef int32_t tauloop_dtype;
+enum { TAULOOP_FLOAT32 = 0, TAULOOP_FLOAT16 = 1, TAULOOP_BFLOAT16 = 2 };
+
+/* Streams of one seed are independent. */
+typedef struct tauloop_seed {
+  uint64_t value;
+  uint64_t stream;
+} tauloop_seed;
+
+typedef struct tauloop_step {
+  tauloop_status status; /* The rest means nothing unless this is TAULOOP_OK. */
+  int32_t token;
+  int32_t kept;                 /* Tokens that passed the cuts. */
+  int32_t unreachable;          /* 1 if the controller cannot bring the mean surprise to tau. */
+  double surprise_bits;         /* In the model distribution. */
+  double sampled_surprise_bits; /* In the sampled distribution. */
+  double mu;                    /* After the update; NaN without a controller. */
+} tauloop_step;
+
+/* Borrowed rows, which are never written to. */
+typedef struct tauloop_logits {
+  const void* data;
+  size_t size; /* Elements in a row, and from one row to the next; at least the vocabulary. */
+  tauloop_dtype dtype;
+
+  /* NULL, or (vocabulary + 31) / 32 words a row. Token i is allowed if bit i % 32 of word i / 32 is
+   * set, as xgrammar and llguidance write it. */
+  const uint32_t* mask;
+} tauloop_logits;
+
+const char* tauloop_version(void);
+const char* tauloop_status_message(tauloop_status status);
+
+/* Configs */
+
+tauloop_config* tauloop_config_load(const char* path_or_preset);
+tauloop_config* tauloop_config_parse(const char* yaml);
+const char* tauloop_config_error(const tauloop_config* config);
+void tauloop_config_free(tauloop_config* config);
+
+/* Gives each token's bytes, for a config that names tokens by their text. If it fails, the config
+ * is of no more use. */
+tauloop_status tauloop_config_set_vocabulary(tauloop_config* config, const char* const* texts,
+                                             const size_t* lengths, int32_t count);
+
+/* One sequence, on the CPU */
+
+/* A NULL seed means the config's or, if that has none, a random one. */
+tauloop_sampler* tauloop_sampler_new(const tauloop_config* config, int32_t vocab_size,
+                                     const tauloop_seed* seed);
+tauloop_sampler* tauloop_sampler_clone(const tauloop_sampler* sampler);
+const char* tauloop_sampler_error(const tauloop_sampler* sampler);
+void tauloop_sampler_free(tauloop_sampler* sampler);
+
+/* Draws a token and accepts it. */
+tauloop_status tauloop_sampler_sample(tauloop_sampler* sampler, const tauloop_logits* logits,
+                                      tauloop_step* step);
+
+/* Runs the chain and gives the token that it would draw, but moves nothing. The row is borrowed
+ * until `tauloop_sampler_accept`, which takes that token or any other that is allowed. */
+tauloop_status tauloop_sampler_prepare(tauloop_sampler* sampler, const tauloop_logits* logits,
+                                       int32_t* token);
+tauloop_status tauloop_sampler_accept(tauloop_sampler* sampler, int32_t token, tauloop_step* step);
+
+tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
+                                          size_t count);
+tauloop_status tauloop_sampler_set_tau(tauloop_sampler* sampler, double tau);
+tauloop_status tauloop_sampler_seed(tauloop_sampler* sampler, tauloop_seed* seed);
+tauloop_status tauloop_sampler_reset(tauloop_sampler* sampler, const tauloop_seed* seed);
+
+/* `size` gives the room at `bytes`, and receives the state's size. NULL `bytes` asks for that
+ * alone. */
+tauloop_status tauloop_sampler_save(tauloop_sampler* sampler, void* bytes, size_t* size);
+tauloop_status tauloop_sampler_load(tauloop_sampler* sampler, const void* bytes, size_t size);
+
+/* Many sequences at once */
+
+/* In these structs, set `size` to their sizeof, and leave what you do not need at 0. */
+typedef struct tauloop_batch_options {
+  size_t size;
+  int32_t vocab_size;
+  int32_t slots;   /* The most requests at once; 0 is 64. */
+  int32_t threads; /* 0 is one per core. */
+  int32_t cuda;    /* 1 for the current CUDA device; logits and masks are then device pointers. */
+} tauloop_batch_options;
+
+typedef struct tauloop_request {
+  size_t size;
+  const tauloop_config* config;
+  const tauloop_seed* seed;
+  const int32_t* prompt;
+  size_t prompt_size;
+  const void* saved; /* What a sampler or a batch saved, in place of the seed and the prompt. */
+  size_t saved_size;
+} tauloop_request;
+
+tauloop_batch* tauloop_batch_new(const tauloop_batch_options* options);
+const char* tauloop_batch_error(const tauloop_batch* batch);
+void tauloop_batch_free(tauloop_batch* batch);
+
+tauloop_status tauloop_batch_join(tauloop_batch* batch, int32_t slot,
+                                  const tauloop_request* request);
+tauloop_status tauloop_batch_leave(tauloop_batch* batch, int32_t slot);
+tauloop_status tauloop_batch_set_tau(tauloop_batch* batch, int32_t slot, double tau);
+tauloop_status tauloop_batch_save(tauloop_batch* batch, int32_t slot, void* bytes, size_t* size);
+
+/* Row i belongs to `slots[i]`, or to no request if that is -1. A bad row fails in `steps[i].status`
+ * alone. `stream` is a cudaStream_t, or NULL. */
+tauloop_status tauloop_batch_sample(tauloop_batch* batch, const tauloop_logits* logits,
+                                    const int32_t* slots, int32_t rows, tauloop_step* steps,
+                                    void* stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

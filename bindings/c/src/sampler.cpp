@@ -1,0 +1,101 @@
+#include "handle.hpp"
+
+#include <tauloop/core/sampler.hpp>
+
+using namespace tauloop;
+using namespace tauloop::c;
+
+namespace tauloop::c {
+
+struct Configured {
+  Config config;
+  Sampler sampler;
+
+  void prepare(const tauloop_logits* logits) {
+    const Dtype dtype = dtype_of(logits);
+    const auto words = mask_words(static_cast<std::size_t>(sampler.vocab_size()));
+    sampler.prepare({logits->data, logits->size, dtype},
+                    logits->mask != nullptr ? Mask(logits->mask, words) : Mask());
+  }
+};
+
+tauloop_status with_status(tauloop_status status, tauloop_step* step) {
+  if (step != nullptr && status != TAULOOP_OK) *step = {status, no_token, 0, 0, 0, 0, 0};
+  return status;
+}
+
+}  // namespace tauloop::c
+
+struct tauloop_sampler : Handle<Configured> {};
+
+tauloop_sampler* tauloop_sampler_new(const tauloop_config* config, int32_t vocab_size,
+                                     const tauloop_seed* seed) {
+  return make_handle<tauloop_sampler>([&] {
+    const Config& settings = object_of(config);
+    return Configured{settings, {settings.pipeline(), vocab_size, seed_of(seed, settings)}};
+  });
+}
+
+tauloop_sampler* tauloop_sampler_clone(const tauloop_sampler* sampler) {
+  return make_handle<tauloop_sampler>([&] { return object_of(sampler); });
+}
+
+const char* tauloop_sampler_error(const tauloop_sampler* sampler) { return error_of(sampler); }
+
+void tauloop_sampler_free(tauloop_sampler* sampler) { delete sampler; }
+
+tauloop_status tauloop_sampler_sample(tauloop_sampler* sampler, const tauloop_logits* logits,
+                                      tauloop_step* step) {
+  const auto sample = [&](Configured& self) {
+    given(step, "step");
+    self.prepare(logits);
+    *step = step_of(self.sampler.accept(self.sampler.draw()));
+  };
+  return with_status(call(sampler, sample), step);
+}
+
+tauloop_status tauloop_sampler_prepare(tauloop_sampler* sampler, const tauloop_logits* logits,
+                                       int32_t* token) {
+  return call(sampler, [&](Configured& self) {
+    self.prepare(logits);
+    if (token != nullptr) *token = self.sampler.draw();
+  });
+}
+
+tauloop_status tauloop_sampler_accept(tauloop_sampler* sampler, int32_t token, tauloop_step* step) {
+  const auto accept = [&](Configured& self) {
+    const Step accepted = self.sampler.accept(token);
+    if (step != nullptr) *step = step_of(accepted);
+  };
+  return with_status(call(sampler, accept), step);
+}
+
+tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
+                                          size_t count) {
+  return call(sampler,
+              [&](Configured& self) { self.sampler.add_prompt(span_of(tokens, count, "tokens")); });
+}
+
+tauloop_status tauloop_sampler_set_tau(tauloop_sampler* sampler, double tau) {
+  return call(sampler, [&](Configured& self) { self.sampler.set_tau(tau); });
+}
+
+tauloop_status tauloop_sampler_seed(tauloop_sampler* sampler, tauloop_seed* seed) {
+  return call(sampler, [&](Configured& self) {
+    *given(seed, "seed") = {self.sampler.state().seed.value, self.sampler.state().seed.stream};
+  });
+}
+
+tauloop_status tauloop_sampler_reset(tauloop_sampler* sampler, const tauloop_seed* seed) {
+  return call(sampler, [&](Configured& self) { self.sampler.reset(seed_of(seed, self.config)); });
+}
+
+tauloop_status tauloop_sampler_save(tauloop_sampler* sampler, void* bytes, size_t* size) {
+  return call(sampler, [&](Configured& self) { write_state(self.sampler.save(), bytes, size); });
+}
+
+tauloop_status tauloop_sampler_load(tauloop_sampler* sampler, const void* bytes, size_t size) {
+  return call(sampler, [&](Configured& self) {
+    self.sampler.load(span_of(static_cast<const std::byte*>(bytes), size, "bytes"));
+  });
+}

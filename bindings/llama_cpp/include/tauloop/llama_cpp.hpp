@@ -1,0 +1,138 @@
+#pragma once
+
+// tauloop as a llama_sampler. It is all in this header because llama.cpp's structs change between
+// builds.
+
+#include <tauloop/configs/config.hpp>
+#include <tauloop/core/sampler.hpp>
+
+#include <llama.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tauloop {
+namespace internal {
+
+class LlamaSampler {
+ public:
+  LlamaSampler(const Config& config, int vocab_size, std::uint64_t stream)
+      : config_(config), sampler_(config.pipeline(), vocab_size, {config.seed().value, stream}) {}
+
+  LlamaSampler(const LlamaSampler& other)
+      : config_(other.config_), sampler_(other.sampler_), row_(other.row_), last_(other.last_) {
+    if (other.prepared_) prepare();
+  }
+
+  static llama_sampler* wrap(std::unique_ptr<LlamaSampler> adapter) {
+    return llama_sampler_init(interface(), adapter.release());
+  }
+
+  static LlamaSampler& of(const llama_sampler* sampler) {
+    if (sampler == nullptr || sampler->iface != interface())
+      throw InputError("that llama_sampler was not made by make_llama_sampler");
+    return *static_cast<LlamaSampler*>(sampler->ctx);
+  }
+
+  Sampler& sampler() { return sampler_; }
+  const Step& last() const { return last_; }
+
+ private:
+  static llama_sampler_i* interface() {
+    static llama_sampler_i table = [] {
+      llama_sampler_i made{};
+      made.name = [](const llama_sampler* /*self*/) { return "tauloop"; };
+      made.accept = [](llama_sampler* self, llama_token token) { of(self).accept(token); };
+      made.apply = [](llama_sampler* self, llama_token_data_array* all) { of(self).apply(*all); };
+      made.reset = [](llama_sampler* self) { of(self).reset(); };
+      made.clone = [](const llama_sampler* self) {
+        return wrap(std::make_unique<LlamaSampler>(of(self)));
+      };
+      made.free = [](llama_sampler* self) { delete &of(self); };
+      return made;
+    }();
+    return &table;
+  }
+
+  void prepare() {
+    prepared_ = false;
+    sampler_.prepare(row_);
+    prepared_ = true;
+  }
+
+  /// Tokens that an earlier sampler dropped are masked. One candidate is left, so later samplers
+  /// cannot change the choice.
+  void apply(llama_token_data_array& candidates) {
+    row_.assign(static_cast<std::size_t>(sampler_.vocab_size()),
+                -std::numeric_limits<float>::infinity());
+    for (const llama_token_data& each : std::span(candidates.data, candidates.size)) {
+      const auto id = static_cast<std::size_t>(each.id);
+      if (id < row_.size()) row_[id] = each.logit;
+    }
+    prepare();
+    candidates.data[0] = {sampler_.draw(), 0, 1};
+    candidates.size = 1;
+    candidates.selected = 0;
+    candidates.sorted = true;
+  }
+
+  /// llama.cpp accepts a prompt's tokens too, with no `apply` before them.
+  void accept(Token token) {
+    if (prepared_) {
+      last_ = sampler_.accept(token);
+    } else {
+      sampler_.add_prompt({&token, 1});
+    }
+    prepared_ = false;
+  }
+
+  void reset() {
+    sampler_.reset({config_.seed().value, sampler_.state().seed.stream});
+    last_ = {};
+    prepared_ = false;
+  }
+
+  Config config_;
+  Sampler sampler_;
+  std::vector<float> row_;
+  Step last_;
+  bool prepared_ = false;
+};
+
+}  // namespace internal
+
+/// A sampler that picks the token, alone or anywhere in a chain. Free it, or give it to a chain, as
+/// any other. A row that cannot be sampled throws RowError through llama.cpp's call.
+inline llama_sampler* make_llama_sampler(const Config& config, int vocab_size,
+                                         std::uint64_t stream = 0) {
+  return internal::LlamaSampler::wrap(
+      std::make_unique<internal::LlamaSampler>(config, vocab_size, stream));
+}
+
+/// The same, with the vocabulary's text, so that the config may name tokens by it.
+inline llama_sampler* make_llama_sampler(const Config& config, const llama_vocab* vocab,
+                                         std::uint64_t stream = 0) {
+  const int size = llama_vocab_n_tokens(vocab);
+  std::vector<std::string> texts;
+  for (Token token = 0; config.needs_vocabulary() && token < size; ++token) {
+    const int length = -llama_token_to_piece(vocab, token, nullptr, 0, 0, true);
+    std::string& text = texts.emplace_back(static_cast<std::size_t>(length), ' ');
+    llama_token_to_piece(vocab, token, text.data(), length, 0, true);
+  }
+  return make_llama_sampler(config.with_vocabulary(texts), size, stream);
+}
+
+/// The figures of the last token that was accepted.
+inline const Step& last_step(const llama_sampler* sampler) {
+  return internal::LlamaSampler::of(sampler).last();
+}
+
+/// The Sampler within, to read its state, change tau, save or load, between tokens.
+inline Sampler& sampler_of(llama_sampler* sampler) {
+  return internal::LlamaSampler::of(sampler).sampler();
+}
+
+}  // namespace tauloop

@@ -1,0 +1,131 @@
+// The module tauloop._core: its errors and plain values. _core.pyi documents the interface.
+
+#include "core.hpp"
+
+#include <nanobind/operators.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+namespace tauloop::python {
+namespace {
+
+constexpr int pickle_format = 1;
+constexpr std::array status_names{"ok",        "idle", "nan_logit", "no_allowed_token",
+                                  "bad_token", "full", "stale"};
+
+std::optional<double> known(double figure) {
+  return std::isnan(figure) ? std::nullopt : std::optional(figure);
+}
+
+void raise(PyObject* type, const std::exception& error) {
+  // A message may quote a file that is not UTF-8.
+  const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
+  PyErr_SetObject(type, nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "replace")).ptr());
+}
+
+void bind_errors(nb::module_& module) {
+  PyObject* row_error = PyErr_NewException("tauloop.RowError", PyExc_ValueError, nullptr);
+  module.attr("RowError") = nb::handle(row_error);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const RowError& error) {
+          raise(static_cast<PyObject*>(type), error);
+        } catch (const InputError& error) {
+          raise(PyExc_ValueError, error);
+        } catch (const Error& error) {
+          raise(PyExc_RuntimeError, error);
+        }
+      },
+      row_error);
+}
+
+/// Pickles a plain value as the format and the fields that `each` visits.
+template <class Value, class Each>
+void make_picklable(nb::class_<Value>& type, Each each) {
+  type.def("__getstate__", [=](Value value) {
+    return each(value, [](auto&... fields) { return nb::make_tuple(pickle_format, fields...); });
+  });
+  type.def("__setstate__", [=](Value* place, const nb::tuple& state) {
+    Value value;
+    each(value, [&]<class... Field>(Field&... fields) {
+      if (state.size() != 1 + sizeof...(fields) || nb::cast<int>(state[0]) != pickle_format)
+        throw InputError("the pickle is damaged, or needs a newer tauloop");
+      std::size_t next = 1;
+      ((fields = nb::cast<Field>(state[next++])), ...);
+    });
+    new (place) Value(value);
+  });
+}
+
+void bind_values(nb::module_& module) {
+  nb::class_<Result> step(module, "Step");
+  step.def_ro("token", &Result::token)
+      .def_ro("kept", &Result::kept)
+      .def_ro("surprise_bits", &Result::surprise_bits)
+      .def_ro("sampled_surprise_bits", &Result::sampled_surprise_bits)
+      .def_ro("unreachable", &Result::unreachable)
+      .def_prop_ro("mu", [](const Result& self) { return known(self.mu); })
+      .def_prop_ro("temperature", [](const Result& self) { return known(self.temperature); })
+      .def_prop_ro(
+          "status",
+          [](const Result& self) { return status_names.at(static_cast<std::size_t>(self.status)); })
+      .def("__repr__", [](nb::handle self) {
+        return nb::str(
+                   "Step(token={0.token}, surprise_bits={0.surprise_bits:.4g}, mu={0.mu}, "
+                   "kept={0.kept}, status={0.status!r})")
+            .format(self);
+      });
+  make_picklable(step, [](Result& self, auto visit) {
+    return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
+                 self.unreachable, self.temperature, self.status);
+  });
+
+  nb::class_<SequenceState> state(module, "State");
+  state.def_ro("step", &SequenceState::step)
+      .def_prop_ro("seed", [](const SequenceState& self) { return self.seed.value; })
+      .def_prop_ro("stream", [](const SequenceState& self) { return self.seed.stream; })
+      .def_prop_ro("tau", [](const SequenceState& self) { return self.control.tau; })
+      .def_prop_ro("mu", [](const SequenceState& self) { return self.control.mu; })
+      .def("__eq__", std::equal_to<SequenceState>(), nb::is_operator())
+      .def("__repr__", [](nb::handle self) {
+        return nb::str(
+                   "State(seed={0.seed}, stream={0.stream}, step={0.step}, tau={0.tau}, mu={0.mu})")
+            .format(self);
+      });
+  make_picklable(state, [](SequenceState& self, auto visit) {
+    ControlState& control = self.control;
+    return visit(self.seed.value, self.seed.stream, self.step, control.tau, control.mu,
+                 control.stretch_steps, control.stretch_miss, control.unreachable, control.own[0],
+                 control.own[1]);
+  });
+}
+
+}  // namespace
+
+std::vector<Token> tokens_from(nb::handle tokens) {
+  const nb::object list =
+      nb::hasattr(tokens, "tolist") ? tokens.attr("tolist")() : nb::borrow(tokens);
+  std::vector<Token> ids;
+  for (const nb::handle token : list) {
+    if (!nb::try_cast(token, ids.emplace_back()))
+      throw InputError("tokens must be a flat list of ids");
+  }
+  return ids;
+}
+
+}  // namespace tauloop::python
+
+NB_MODULE(_core, module) {
+  using namespace tauloop::python;
+  nb::set_leak_warnings(false);  // Hosts keep their processors until after the interpreter ends.
+  module.attr("__version__") = TAULOOP_VERSION;
+  bind_errors(module);
+  bind_values(module);
+  bind_config(module);
+  bind_sampler(module);
+  bind_batch_sampler(module);
+}

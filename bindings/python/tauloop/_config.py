@@ -1,0 +1,81 @@
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from . import _core
+
+
+class Config(_core.Config):
+    """A checked, immutable config. A bad one raises ValueError with the key and what is allowed.
+
+    Config(top_k=40), Config({"top_k": 40}), Config.load("my.yaml") and Config.parse("top_k: 40").
+    """
+
+    def __init__(self, settings: Mapping[str, Any] | None = None, /, **keywords: Any) -> None:
+        if not isinstance(settings, Mapping | None):
+            raise TypeError("Config takes a dict or keywords; for a file, use Config.load")
+        self._read(_as_json(dict(settings or {})).encode(), False, keywords)
+
+    @classmethod
+    def load(cls, path_or_preset: str | os.PathLike[str], /, **keywords: Any) -> "Config":
+        """Reads a file or a preset. Keywords win over it: controller={"tau": 4} sets tau alone."""
+        return cls.__new__(cls)._read(os.fsencode(path_or_preset), True, keywords)
+
+    @classmethod
+    def parse(cls, yaml: str, /, **keywords: Any) -> "Config":
+        return cls.__new__(cls)._read(yaml.encode(), False, keywords)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(json.loads(self.to_json()))
+
+    def _read(self, source: bytes, is_name: bool, keywords: Mapping[str, Any]) -> "Config":
+        try:
+            super().__init__(source, is_name, list(_assignments(keywords)))
+        except ValueError as error:
+            raise ValueError(str(error).removeprefix("--set ")) from None
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(self.to_json())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Config.parse, (self.to_json(),)
+
+    def __repr__(self) -> str:
+        plain = Config().to_dict()
+        changed = {key: value for key, value in self.to_dict().items() if value != plain[key]}
+        return f"Config({changed})"
+
+
+ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def as_config(config: ConfigLike) -> Config:
+    if isinstance(config, Config):
+        return config
+    return Config(config) if isinstance(config, Mapping) else Config.load(config)
+
+
+def _plain(value: Any) -> Any:
+    """Turns NumPy's and PyTorch's values, as keys too, into Python's."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(_plain(value), ensure_ascii=False)
+
+
+def _assignments(keywords: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in keywords.items():
+        if isinstance(value, Mapping) and value and key != "logit_bias":
+            yield from (f"{key}.{name}={_as_json(each)}" for name, each in value.items())
+        else:
+            yield f"{key}={_as_json(value)}"

@@ -1,0 +1,141 @@
+"""What the adapters share: sequences that are kept in step with a host's.
+
+An adapter draws and accepts each token itself, and hands the host a row in which nothing else is
+allowed. The host can still drop that token or force another, and `follow` then puts things right.
+"""
+
+import contextlib
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import BatchSampler, Config, RowError, Sampler, State, Step
+
+
+@dataclass
+class Sequence:
+    config: Config
+    tokens: list[int]
+    """The prompt and all that has followed it."""
+
+    earlier: deque[State] = field(default_factory=lambda: deque(maxlen=64))
+    """The state before each of the last tokens."""
+
+    device: str = "cpu"
+    saved: bytes | None = None
+    """Its state, while it is in no slot."""
+
+
+class Sequences:
+    def __init__(
+        self, vocab_size: int, slots: int, device: Any, vocabulary: Iterable[bytes] | None
+    ) -> None:
+        self._vocab_size = vocab_size
+        self._vocabulary = vocabulary
+        self._device = str(device) if str(device).startswith("cuda") else "cpu"
+        # One thread, since a host's own threads are busy or spinning on the other cores.
+        self._batches = {
+            each: BatchSampler(vocab_size, slots, device=each, threads=1, vocabulary=vocabulary)
+            for each in {self._device, "cpu"}
+        }
+        self.by_slot: dict[int, Sequence] = {}
+
+    def start(self, slot: int, config: Config, prompt: list[int], seed: int, stream: int) -> None:
+        self.take(slot)
+        sequence = Sequence(config, list(prompt))
+        self._join(slot, sequence, seed=seed, stream=stream, prompt=self._real(prompt))
+
+    def take(self, slot: int) -> Sequence | None:
+        """Empties a slot. `put` can go on with its sequence in any other."""
+        sequence = self.by_slot.pop(slot, None)
+        if sequence is not None:
+            sequence.saved = self._batches[sequence.device].save(slot)
+            self._batches[sequence.device].leave(slot)
+        return sequence
+
+    def put(self, slot: int, sequence: Sequence) -> None:
+        self.take(slot)
+        self._join(slot, sequence, saved=sequence.saved)
+
+    def state(self, slot: int) -> State:
+        return self._batches[self.by_slot[slot].device].state(slot)
+
+    def draw(self, logits: Any, slots: dict[int, int]) -> dict[int, Step]:
+        """Takes a step for each row that `slots` maps to a slot, and gives the rows' steps."""
+        steps = {}
+        before = {slot: self.state(slot) for slot in slots.values()}
+        for device in dict.fromkeys([self._device, "cpu"]):
+            rows = [row for row, slot in slots.items() if self.by_slot[slot].device == device]
+            if not rows:
+                continue
+            if device == self._device and len(logits) <= len(self.by_slot):
+                own = set(rows)
+                wanted = [slots[row] if row in own else -1 for row in range(len(logits))]
+                drawn = self._batches[device].sample(logits, wanted)
+                steps |= {row: drawn[row] for row in rows}
+            else:
+                chosen = logits[rows] if device == self._device else logits[rows].cpu()
+                drawn = self._batches[device].sample(chosen, [slots[row] for row in rows])
+                steps |= dict(zip(rows, drawn, strict=True))
+            for row in rows:
+                if steps[row].status == "full" and (sequence := self.take(slots[row])):
+                    self._join(slots[row], sequence, devices=["cpu"], saved=sequence.saved)
+        for row, step in steps.items():
+            if step.status == "ok":
+                self.by_slot[slots[row]].tokens.append(step.token)
+                self.by_slot[slots[row]].earlier.append(before[slots[row]])
+        return steps
+
+    def follow(self, slot: int, tokens: list[int], row: Any = None) -> Step | None:
+        """Makes a sequence the host's `tokens`, which share all but its last few.
+
+        If they differ in the last alone and `row` holds that step's logits, the host's token is
+        accepted in place of ours. Otherwise what the host put in counts as prompt.
+        """
+        sequence = self.take(slot)
+        assert sequence is not None and sequence.saved is not None
+        sampler = Sampler(sequence.config, self._vocab_size, vocabulary=self._vocabulary)
+        sampler.load(sequence.saved)
+        while sequence.earlier and sequence.tokens != tokens[: len(sequence.tokens)]:
+            sampler.roll_back(sequence.earlier.pop())
+            sequence.tokens.pop()
+        if sequence.tokens != tokens[: len(sequence.tokens)]:
+            sampler.reset(seed=sampler.state.seed)
+            sequence.tokens = []
+        step, rest = None, tokens[len(sequence.tokens) :]
+        if row is not None and len(rest) == 1:
+            before = sampler.state
+            sampler.prepare(row)
+            with contextlib.suppress(RowError):  # The host forced a token that it had masked.
+                step, rest = sampler.accept(rest[0]), []
+                sequence.earlier.append(before)
+        if rest:
+            sampler.add_prompt(self._real(rest))
+            sequence.earlier.clear()
+        sequence.tokens, sequence.saved = list(tokens), sampler.save()
+        self.put(slot, sequence)
+        return step
+
+    def _real(self, tokens: list[int]) -> list[int]:
+        """Leaves out ids beyond the vocabulary, which stand for images and the like."""
+        return [token for token in tokens if 0 <= token < self._vocab_size]
+
+    def _join(
+        self, slot: int, sequence: Sequence, devices: list[str] | None = None, **request: Any
+    ) -> None:
+        """What CUDA cannot run is sampled on the CPU, with the same tokens."""
+        for sequence.device in devices or [self._device, "cpu"]:  # noqa: B020
+            try:
+                self._batches[sequence.device].join(slot, sequence.config, **request)
+                break
+            except ValueError:
+                if sequence.device == "cpu":
+                    raise
+        self.by_slot[slot] = sequence
+
+
+def require_ok(step: Step, row: int) -> None:
+    if step.status != "ok":
+        cause = "holds a NaN" if step.status == "nan_logit" else "allows no token"
+        raise RowError(f"row {row} of the logits {cause}")

@@ -1,0 +1,52 @@
+"""The bytes of each token of a host's tokenizer. Nothing is read until they are iterated over."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+class Vocabulary:
+    def __init__(self, read: Callable[[], list[bytes]]) -> None:
+        self._read = read
+        self._texts: list[bytes] | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        if self._texts is None:
+            self._texts = self._read()
+        return iter(self._texts)
+
+
+def of_transformers(tokenizer: Any, size: int) -> list[bytes]:
+    added = {token: each.content for token, each in tokenizer.added_tokens_decoder.items()}
+    pieces = tokenizer.convert_ids_to_tokens(list(range(size)))
+    # Byte-level BPE spells each byte as a printable character, and a space as U+0120.
+    byte_level = tokenizer.convert_tokens_to_string(["a", "\u0120b"]) == "a b"
+    printable = [byte for byte in range(256) if 32 < byte < 127 or (byte > 160 and byte != 173)]
+    others = sorted(set(range(256)) - set(printable))
+    to_bytes = {256 + place: byte for place, byte in enumerate(others)}
+
+    def text_of(token: int, piece: str | None) -> bytes:
+        if token in added or piece is None:
+            return str(added.get(token, "")).encode()
+        if byte_level:
+            return piece.translate(to_bytes).encode("latin-1", "replace")
+        if re.fullmatch("<0x[0-9A-F]{2}>", piece):
+            return bytes.fromhex(piece[3:5])
+        # A decoder drops the first token's leading space, so this one goes second.
+        return str(tokenizer.convert_tokens_to_string(["a", piece]))[1:].encode()
+
+    return [text_of(token, piece) for token, piece in enumerate(pieces)]
+
+
+def of_llama_cpp(vocab: Any) -> list[bytes]:
+    import ctypes
+
+    import llama_cpp
+
+    texts = []
+    for token in range(llama_cpp.llama_vocab_n_tokens(vocab)):
+        length = -llama_cpp.llama_token_to_piece(vocab, token, None, 0, 0, True)
+        text = ctypes.create_string_buffer(length)
+        llama_cpp.llama_token_to_piece(vocab, token, text, length, 0, True)
+        texts.append(text.raw)
+    return texts

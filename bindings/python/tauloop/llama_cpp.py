@@ -1,0 +1,62 @@
+"""tauloop inside llama-cpp-python."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import Sampler, Step, _vocabulary
+from ._config import ConfigLike, as_config
+from ._sequences import Sequences, require_ok
+
+__all__ = ["LogitsProcessor"]
+
+
+class LogitsProcessor:
+    """Picks the token for a llama_cpp.Llama, whatever its own samplers then do.
+
+    Each new prompt starts afresh. Pass it as logits_processor=LogitsProcessorList([processor]).
+    """
+
+    def __init__(self, config: ConfigLike, llama: Any) -> None:
+        self.seed: int | None = None
+        """That of the last completion."""
+
+        self.steps: list[Step] = []
+        """The figures of the last completion's tokens."""
+
+        self._config = as_config(config)
+        self._size = llama.n_vocab()
+        self._vocabulary = _vocabulary.Vocabulary(
+            lambda: _vocabulary.of_llama_cpp(llama._model.vocab)
+        )
+        self._sequences = Sequences(self._size, 1, "cpu", self._vocabulary)
+        self._row: npt.NDArray[np.float32] | None = None
+        self._start([])  # An error in a callback is only printed, so find a bad config now.
+
+    def reset(self) -> None:
+        """Ends a completion. Only a prompt that is exactly the last one's tokens needs this."""
+        self._row = None
+
+    def __call__(
+        self, input_ids: npt.NDArray[np.intc], scores: npt.NDArray[np.float32]
+    ) -> npt.NDArray[np.float32]:
+        tokens, ours = input_ids.tolist(), self._sequences.by_slot[0].tokens
+        if self._row is None or tokens[:-1] != ours[:-1]:
+            self._start(tokens)
+        elif tokens != ours:
+            forced = self._sequences.follow(0, tokens, self._row)
+            self.steps[-1:] = [forced] if forced else []
+        row, self._row = np.array(scores, np.float32), None
+        step = self._sequences.draw(row[None], {0: 0})[0]
+        require_ok(step, 0)
+        self._row = row
+        self.steps.append(step)
+        chosen = np.full_like(row, -np.inf)
+        chosen[step.token] = 0
+        return chosen
+
+    def _start(self, prompt: list[int]) -> None:
+        self.seed = Sampler(self._config, self._size, vocabulary=self._vocabulary).state.seed
+        self.steps = []
+        self._sequences.start(0, self._config, prompt, self.seed, 0)

@@ -1,0 +1,89 @@
+/* The C API, in C99. It exits 0 if each call does what the header says. */
+
+#include <tauloop/tauloop.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(condition)                                    \
+  if (!(condition)) {                                       \
+    fprintf(stderr, "line %d: %s\n", __LINE__, #condition); \
+    exit(1);                                                \
+  }
+
+/* Two rows, each with the probabilities 1/2, 1/4, 1/8 and 1/8. */
+static float rows[2][4] = {{-0.6931472F, -1.3862944F, -2.0794415F, -2.0794415F},
+                           {-0.6931472F, -1.3862944F, -2.0794415F, -2.0794415F}};
+static const tauloop_logits logits = {rows, 4, TAULOOP_FLOAT32, NULL};
+
+static void one_sequence(const tauloop_config* config) {
+  tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
+  tauloop_sampler* twin = NULL;
+  tauloop_step step;
+  tauloop_step same;
+  char saved[256];
+  size_t size = sizeof saved;
+  int i = 0;
+  CHECK(tauloop_sampler_error(sampler) == NULL)
+
+  /* Accept a token of our own choice: it has 1 bit, so mu rises by 0.5 * (1.25 - 1). */
+  CHECK(tauloop_sampler_prepare(sampler, &logits, NULL) == TAULOOP_OK)
+  CHECK(tauloop_sampler_accept(sampler, 9, &step) == TAULOOP_BAD_TOKEN)
+  CHECK(tauloop_sampler_accept(sampler, 0, &step) == TAULOOP_OK)
+  CHECK(step.kept == 2 && step.mu > 2.6249 && step.mu < 2.6251)
+
+  /* A saved state goes on in another sampler. */
+  CHECK(tauloop_sampler_save(sampler, saved, &size) == TAULOOP_OK)
+  twin = tauloop_sampler_clone(sampler);
+  CHECK(tauloop_sampler_reset(twin, NULL) == TAULOOP_OK)
+  CHECK(tauloop_sampler_load(twin, saved, size - 1) == TAULOOP_BAD_INPUT)
+  CHECK(tauloop_sampler_load(twin, saved, size) == TAULOOP_OK)
+  for (i = 0; i < 100; ++i) {
+    CHECK(tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
+    CHECK(tauloop_sampler_sample(twin, &logits, &same) == TAULOOP_OK)
+    CHECK(step.token == same.token && step.mu == same.mu)
+  }
+  tauloop_sampler_free(twin);
+  tauloop_sampler_free(sampler);
+}
+
+static void a_batch(const tauloop_config* config) {
+  const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
+  const tauloop_request request = {.size = sizeof request, .config = config};
+  const int32_t slots[2] = {5, 0};
+  const uint32_t masks[2] = {1U << 2, 0}; /* The second row allows nothing. */
+  const tauloop_logits masked = {rows, 4, TAULOOP_FLOAT32, masks};
+  tauloop_step steps[2];
+  tauloop_batch* batch = tauloop_batch_new(&options);
+  CHECK(tauloop_batch_join(batch, 0, &request) == TAULOOP_OK)
+  CHECK(tauloop_batch_join(batch, 5, &request) == TAULOOP_OK)
+  CHECK(tauloop_batch_join(batch, 5, &request) == TAULOOP_BAD_INPUT)
+  CHECK(strstr(tauloop_batch_error(batch), "slot 5 is taken"))
+  CHECK(tauloop_batch_sample(batch, &masked, slots, 2, steps, NULL) == TAULOOP_OK)
+  CHECK(steps[0].status == TAULOOP_OK && steps[0].token == 2)
+  CHECK(steps[1].status == TAULOOP_NO_ALLOWED_TOKEN)
+  CHECK(tauloop_batch_leave(batch, 5) == TAULOOP_OK)
+  tauloop_batch_free(batch);
+}
+
+/* An error travels to whatever is made from the failed handle, so one check is enough. */
+static void a_bad_config(void) {
+  tauloop_config* config = tauloop_config_parse("top_p: 90");
+  tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
+  tauloop_step step;
+  CHECK(tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_BAD_INPUT)
+  CHECK(strstr(tauloop_sampler_error(sampler), "write 0.9"))
+  tauloop_sampler_free(sampler);
+  tauloop_config_free(config);
+}
+
+int main(void) {
+  tauloop_config* config = tauloop_config_parse("{seed: 42, controller: {tau: 1.25, eta: 0.5}}");
+  one_sequence(config);
+  a_batch(config);
+  tauloop_config_free(config);
+  a_bad_config();
+  printf("tauloop %s\n", tauloop_version());
+  return 0;
+}

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+from harness import SMOL, write_model
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture
+def study(tmp_path, tiny):
+    """Writes a small study, with any keys replaced, and returns its path."""
+
+    def write(**changes):
+        keys = {
+            "models": [str(tiny)],
+            "prompts": ["the cat", {"text": "a dog", "reference": " sat on the mat all day"}],
+            "tokens": 40,
+            "seeds": [1, 2, 3],
+            "samplers": [
+                {"name": "nucleus", "sweep": {"top_p": [0.4, 0.9]}},
+                {"name": "mirostat", "config": "mirostat_v2", "sweep": {"controller.tau": [2, 3]}},
+            ],
+        }
+        path = tmp_path / "study.yaml"
+        path.write_text(json.dumps(keys | changes, indent=1, ensure_ascii=False))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def smol_gguf():
+    from gguf_model import converted
+
+    return converted(SMOL)

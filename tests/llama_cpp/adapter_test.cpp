@@ -1,0 +1,98 @@
+#include "llama_chain.hpp"
+
+#include <tauloop/llama_cpp.hpp>
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace tauloop {
+namespace {
+
+using Owned = std::unique_ptr<llama_sampler, decltype(&llama_sampler_free)>;
+
+class LlamaAdapter : public testing::Test {
+ protected:
+  static constexpr int size = 300;
+
+  static std::vector<float> row(unsigned step) {
+    std::mt19937 random(step % 7);  // Rows come again, so that DRY has repeats to find.
+    std::vector<float> logits(size);
+    for (float& logit : logits) logit = std::normal_distribution<float>(0, 3)(random);
+    return logits;
+  }
+
+  static Token apply(llama_sampler* sampler, const std::vector<float>& logits) {
+    std::vector<llama_token_data> all;
+    for (Token token = size - 1; token >= 0; --token) all.push_back({token, logits[token], 0});
+    llama_token_data_array array{all.data(), all.size(), -1, false};
+    llama_sampler_apply(sampler, &array);
+    return array.data[array.selected].id;
+  }
+
+  const Config config = Config::parse(
+      "{seed: 5, dry: {multiplier: 2}, penalties: {presence: 1}, controller: {type: thermostat}}");
+  Sampler expected{config.pipeline(), size, config.seed()};
+};
+
+TEST_F(LlamaAdapter, GivesTheSamplersTokensWhateverFollowsInTheChain) {
+  llama_sampler* ours = make_llama_sampler(config, size);
+  bench::LlamaChain chain({ours, llama_sampler_init_top_k(3), llama_sampler_init_temp(5),
+                           llama_sampler_init_min_p(0.1F, 1), llama_sampler_init_dist(1)});
+  const std::vector<Token> prompt{4, 5, 6};
+  expected.add_prompt(prompt);
+  for (const Token token : prompt) chain.accept(token);
+  EXPECT_EQ(sampler_of(ours).state(), expected.state());
+  for (unsigned step = 0; step < 200; ++step) {
+    const Step wanted = expected.sample(row(step));
+    ASSERT_EQ(chain.sample(row(step)), wanted.token);
+    ASSERT_EQ(last_step(ours).mu, wanted.mu);
+  }
+}
+
+TEST_F(LlamaAdapter, TakesWhatAnEarlierSamplerLeftAsTheMask) {
+  bench::LlamaChain chain({llama_sampler_init_top_k(5), make_llama_sampler(config, size)});
+  for (unsigned step = 0; step < 50; ++step) {
+    std::vector<float> logits = row(step);
+    std::vector<float> sorted = logits;
+    std::ranges::sort(sorted, std::greater());
+    std::ranges::replace_if(
+        logits, [&](float logit) { return logit < sorted[4]; }, -INFINITY);
+    ASSERT_EQ(chain.sample(row(step)), expected.sample(logits).token);
+  }
+}
+
+TEST_F(LlamaAdapter, ASecondApplyMovesMuOnce) {
+  const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
+  std::vector<float> logits = row(0);
+  logits[apply(ours.get(), logits)] = -INFINITY;  // As a grammar does with a token that it refuses.
+  const Token token = apply(ours.get(), logits);
+  llama_sampler_accept(ours.get(), token);
+  EXPECT_EQ(token, expected.sample(logits).token);
+  EXPECT_EQ(sampler_of(ours.get()).state(), expected.state());
+}
+
+TEST_F(LlamaAdapter, ACloneGoesOnAloneAndAResetStartsAgain) {
+  Owned ours(make_llama_sampler(config, size), llama_sampler_free);
+  for (int round = 0; round < 2; ++round) {
+    for (unsigned step = 0; step < 30; ++step) {
+      const Token token = apply(ours.get(), row(step));
+      ours.reset(llama_sampler_clone(ours.get()));  // Between apply and accept.
+      llama_sampler_accept(ours.get(), token);
+      ASSERT_EQ(token, expected.sample(row(step)).token);
+    }
+    llama_sampler_reset(ours.get());
+    expected.reset(config.seed());
+  }
+}
+
+TEST_F(LlamaAdapter, ABadRowThrowsAndMovesNothing) {
+  const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
+  EXPECT_THROW(apply(ours.get(), std::vector<float>(size, NAN)), RowError);
+  EXPECT_EQ(sampler_of(ours.get()).state(), expected.state());
+  const Owned other(llama_sampler_init_greedy(), llama_sampler_free);
+  EXPECT_THROW(sampler_of(other.get()), InputError);
+}
+
+}  // namespace
+}  // namespace tauloop

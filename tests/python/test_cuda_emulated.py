@@ -1,0 +1,117 @@
+"""Device arrays, with the module that is linked to the emulator in place of the CUDA runtime."""
+
+import ctypes
+import importlib.util
+import sys
+
+import pytest
+from harness import BUILD, CONFIGS, random_logits
+
+MODULE = next(BUILD.glob("emulated/_core*"), None)
+pytestmark = pytest.mark.skipif(MODULE is None, reason="built without CUDA")
+
+
+@pytest.fixture(scope="module")
+def tauloop():
+    if "tauloop" in sys.modules:
+        pytest.skip("needs a process of its own, as ctest gives it")
+    spec = importlib.util.spec_from_file_location("tauloop._core", MODULE)
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    return importlib.import_module("tauloop")
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("dtype", ctypes.c_uint8 * 4),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.c_void_p),
+        ("offset", ctypes.c_uint64),
+    ]
+
+
+@ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(Tensor))
+def lend(array, out):
+    out[0] = Tensor(array.data, (2, 0), 2, (2, 32, 1, 0), array.shape)
+    return 0
+
+
+@ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int32, ctypes.c_int32, ctypes.POINTER(ctypes.c_void_p))
+def current_stream(kind, device, out):
+    out[0] = 0x5EED
+    return 0
+
+
+class DeviceArray:
+    """Rows in the emulator's memory, offered through DLPack's table of functions as by PyTorch."""
+
+    table = (ctypes.c_void_p * 7)(
+        1, 0, 0, 0, 0, *(ctypes.cast(f, ctypes.c_void_p) for f in (lend, current_stream))
+    )
+    name = b"dlpack_exchange_api"
+    ctypes.pythonapi.PyCapsule_New.restype = ctypes.py_object
+    __dlpack_c_exchange_api__ = ctypes.pythonapi.PyCapsule_New(table, name, None)
+
+    def __init__(self, rows):
+        runtime, size = ctypes.CDLL(MODULE), ctypes.c_size_t(rows.nbytes)
+        self.rows, self.data = rows, ctypes.c_void_p()
+        self.shape = (ctypes.c_int64 * 2)(*rows.shape)
+        assert runtime.cudaMalloc(ctypes.byref(self.data), size) == 0
+        assert runtime.cudaMemcpy(self.data, ctypes.c_void_p(rows.ctypes.data), size, 4) == 0
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, rows):
+        return DeviceArray(self.rows[rows])
+
+    def cpu(self):
+        return self.rows
+
+
+def last_stream():
+    runtime = ctypes.CDLL(MODULE)
+    return runtime.emulator_last_stream()
+
+
+def test_a_sampler_takes_rows_on_either_device(tauloop):
+    config = tauloop.Config(CONFIGS[2])
+    on_cpu, mixed = tauloop.Sampler(config, 1000), tauloop.Sampler(config, 1000)
+    for number, row in enumerate(random_logits(12)):
+        step = mixed.sample(DeviceArray(row[None]) if number % 3 else row)
+        assert repr(step) == repr(on_cpu.sample(row))
+    assert mixed.state == on_cpu.state
+    assert last_stream() == 0x5EED
+
+
+def test_a_batch_names_a_wrong_device_and_a_stage_that_cuda_lacks(tauloop):
+    batch = tauloop.BatchSampler(1000, device="cuda")
+    with pytest.raises(ValueError, match="xtc"):
+        batch.join(0, tauloop.Config(CONFIGS[3]))
+    with pytest.raises(ValueError, match="logits are on cpu"):
+        batch.sample(random_logits(1), [-1])
+
+
+def test_the_adapters_use_the_cpu_for_what_cuda_cannot_run(tauloop):
+    from tauloop._sequences import Sequences
+
+    sequences = Sequences(1000, 5, "cuda:0", None)
+    configs = [
+        *map(tauloop.Config, CONFIGS),
+        tauloop.Config(penalties={"presence": 1, "last_n": -1}),
+    ]
+    prompts = [[1]] * 4 + [[1] * 1534]  # The last outgrows the device's room for edits.
+    expected = [tauloop.Sampler(config, 1000, seed=9) for config in configs]
+    for slot, config in enumerate(configs):
+        sequences.start(slot, config, prompts[slot], 9, 0)
+        expected[slot].add_prompt(prompts[slot])
+    assert [each.device for each in sequences.by_slot.values()].count("cpu") == 1
+    for seed in range(6):
+        rows = random_logits(5, seed=seed)
+        steps = sequences.draw(DeviceArray(rows), {row: row for row in range(5)})
+        assert [steps[i].token for i in range(5)] == [
+            expected[i].sample(rows[i]).token for i in range(5)
+        ]
+    assert [each.device for each in sequences.by_slot.values()].count("cpu") == 2

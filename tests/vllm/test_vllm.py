@@ -1,0 +1,174 @@
+"""The processor, through vLLM's own loader and classes. scripts/test vllm runs it."""
+
+import numpy as np
+import pytest
+import torch
+from harness import CONFIGS, SMOL, random_logits
+from tauloop import Config, Sampler
+from vllm import SamplingParams
+from vllm.config import ModelConfig
+from vllm.exceptions import VLLMValidationError
+from vllm.v1.worker.cpu import states as cpu_states
+from vllm.v1.worker.gpu import states
+from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, loader
+
+NAME = ["tauloop.vllm:LogitsProcessor"]
+SIZE = 1000
+
+
+def model(tokens):
+    return torch.from_numpy(random_logits(1, SIZE, seed=tokens[-1] % 5)[0])
+
+
+def alone(settings, prompt, length, **options):
+    sampler, tokens = Sampler(Config(settings), SIZE, **options), list(prompt)
+    sampler.add_prompt(prompt)
+    while len(tokens) < length:
+        tokens.append(sampler.sample(model(tokens)).token)
+    return tokens
+
+
+class Engine:
+    """Does with a worker's request table what the model runner does."""
+
+    def __init__(self, table, vllm_config=None):
+        self.table, self.tokens = table, {}
+        (self.processor,) = loader.build_custom_logits_processors(vllm_config, table, False, NAME)
+        self.random = np.random.default_rng(0)
+
+    def add(self, name, settings, prompt, tokens=None, **params):
+        self.tokens[name] = list(tokens or prompt)
+        self.table.add_request(name, len(prompt), self.tokens[name], 0, 100)
+        params = SamplingParams(
+            extra_args={} if settings is None else {"tauloop": settings}, **params
+        )
+        return self.processor.add_request(self.table.req_id_to_index[name], params)
+
+    def remove(self, name):
+        self.table.remove_request(name)
+        return self.tokens.pop(name)
+
+    def step(self, drafts=None, prefilling=()):
+        """One step, with the requests in a new order each time."""
+        names, rows = list(self.random.permutation(list(self.tokens))), []
+        for name in names:
+            slot, tokens = self.table.req_id_to_index[name], self.tokens[name]
+            ids = self.table.all_token_ids
+            getattr(ids, "gpu", ids)[slot, : len(tokens)] = torch.tensor(tokens)
+            draft = (drafts or {}).get(name, [])
+            seen = tokens[:1] if name in prefilling else tokens
+            rows += [(name, slot, place, seen + draft[:place]) for place in range(len(draft) + 1)]
+        slots = np.array([self.table.req_id_to_index[name] for name in names])
+        context = LogitsContext(
+            expanded_idx_mapping=torch.tensor([row[1] for row in rows], dtype=torch.int32),
+            idx_mapping=torch.from_numpy(slots),
+            idx_mapping_np=slots,
+            expanded_local_pos=torch.tensor([row[2] for row in rows], dtype=torch.int32),
+            input_ids=torch.tensor([row[3][-1] for row in rows], dtype=torch.int32),
+            pos=torch.tensor([len(row[3]) - 1 for row in rows]),
+            seq_lens_upper_bound_np=np.array([len(self.tokens[name]) for name in names]),
+        )
+        logits = self.processor.apply(torch.stack([model(row[3]) for row in rows]), context)
+        for (name, _, _, seen), row in zip(rows, logits, strict=True):
+            if name not in prefilling and seen == self.tokens[name]:
+                self.tokens[name] = [*seen, int(row.argmax())]
+        return dict(zip([row[0] for row in rows], logits, strict=True))
+
+
+@pytest.fixture(params=["gpu", "cpu"])
+def table(request):
+    if request.param == "cpu":
+        return cpu_states.CPURequestState(5, 256, 256, SIZE, torch.device("cpu"))
+    return states.RequestState(5, 256, 256, 0, SIZE, torch.device("cpu"))
+
+
+def test_admission_checks_the_config_and_reads_no_file(tmp_path, monkeypatch):
+    validate = loader.build_custom_logits_processors_params_validator(NAME)
+    for good in (None, {}, {"top_k": 4}, "chat", "top_p: 0.9"):
+        validate(SamplingParams(extra_args={"tauloop": good}))
+    monkeypatch.chdir(tmp_path)
+    for name in ("mine", "mine.yaml"):
+        (tmp_path / name).write_text("top_k: 4")
+    for bad, words in [
+        ({"top_p": 90}, "0.9"),
+        ("mine", "no preset"),
+        ("mine.yaml", "map"),
+        (4, "dict"),
+    ]:
+        with pytest.raises(VLLMValidationError, match=words):
+            validate(SamplingParams(extra_args={"tauloop": bad}))
+    with pytest.raises(VLLMValidationError, match="equal texts"):
+        validate(SamplingParams(n=2, extra_args={"tauloop": {"seed": 1}}))
+
+
+def test_requests_get_their_own_tokens_as_rows_move_and_slots_are_recycled(table):
+    engine = Engine(table)
+    assert not engine.add("plain", None, [1])
+    for turn in range(3):
+        for number, settings in enumerate(CONFIGS):
+            assert engine.add(str(number), settings, [turn, number, 7])
+        engine.step(prefilling=["0", "1"])
+        for _ in range(20):
+            last = engine.tokens["plain"]
+            assert engine.step()["plain"].equal(model(last))
+        for number, settings in reversed(list(enumerate(CONFIGS))):
+            tokens = engine.remove(str(number))
+            assert len(tokens) >= 23 and tokens == alone(settings, [turn, number, 7], len(tokens))
+    engine.add("after", None, [3])
+    assert engine.step()["after"].equal(model([3]))
+
+
+@pytest.mark.parametrize("slot_reused", [False, True])
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_a_preempted_request_goes_on_as_if_unbroken(table, slot_reused, dropped):
+    engine, settings = Engine(table), CONFIGS[2] | {"seed": None}
+    engine.add("a", settings, [1, 2], seed=11)
+    engine.add("other", None, [1])
+    for _ in range(10):
+        engine.step()
+    tokens = engine.remove("a")
+    if slot_reused:
+        engine.add("b", CONFIGS[1], [3])
+    else:
+        engine.remove("other")
+        engine.add("b", None, [3])
+        engine.add("c", None, [3])
+        engine.remove("b")
+    engine.step()
+    engine.add("a", settings, [1, 2], tokens[: len(tokens) - dropped], seed=11)
+    engine.step(prefilling=["a"])
+    for _ in range(20):
+        engine.step()
+    assert engine.tokens["a"] == alone(settings, [1, 2], 32 - dropped, seed=11)
+
+
+def test_speculation_gives_the_tokens_of_plain_decoding(table):
+    engine, wanted = Engine(table), alone(CONFIGS[2], [1], 60)
+    engine.add("a", CONFIGS[2], [1])
+    engine.step()
+    for right in [0, 3, 1, 2, 3, 0, 3]:
+        length = len(engine.tokens["a"])
+        draft = wanted[length : length + right] + [999] * (3 - right)
+        engine.step({"a": draft})
+        assert engine.tokens["a"] == wanted[: length + right + 1]
+
+
+def test_a_token_that_vllm_forces_becomes_history(table):
+    engine, settings = Engine(table), {"temperature": 0, "penalties": {"presence": 99}}
+    engine.add("a", settings, [1])
+    engine.step()
+    engine.tokens["a"][-1] = 5
+    for _ in range(10):
+        engine.step()
+    assert engine.tokens["a"] == alone(settings, [1, 5], 12)
+
+
+def test_texts_are_looked_up_and_a_config_that_cannot_run_ends_only_its_request(table):
+    class VllmConfig:
+        model_config = ModelConfig(SMOL)
+
+    engine = Engine(table, VllmConfig)
+    engine.add("text", {"logit_bias": {" the": 100}}, [1])
+    engine.add("beyond", {"logit_bias": {5000: 1}}, [1], _eos_token_id=2)
+    engine.step()
+    assert engine.tokens == {"text": [1, 260], "beyond": [1, 2]}
