@@ -5,7 +5,7 @@ tauloop_library(experiments
   src/report/figures.cpp src/report/findings.cpp src/report/markup.cpp src/report/page.cpp
   src/report/plot.cpp src/report/rating_sheet.cpp src/report/ratings.cpp
   src/report/repetition_figure.cpp src/report/report.cpp src/report/results.cpp src/report/tables.cpp
-  src/study/assignment.cpp src/study/folder.cpp src/study/judging.cpp src/study/manifest.cpp
+  src/study/assignment.cpp src/study/folder.cpp src/study/judging.cpp src/study/keys.cpp src/study/manifest.cpp
   src/study/matching.cpp src/study/own_sampler.cpp src/study/prompts.cpp src/study/runner.cpp
   src/study/search.cpp src/study/study.cpp src/study/timing.cpp src/study/variant.cpp
   src/model/gpt2.cpp src/model/gpt2_weights.cpp src/model/http.cpp src/model/linear.cpp

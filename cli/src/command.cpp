@@ -4,7 +4,8 @@
 #include "terminal.hpp"
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/settings.hpp>
+#include <tauloop/internal/import.hpp>
+#include <tauloop/internal/keys.hpp>
 
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
@@ -104,6 +105,11 @@ void declare_prompt(CLI::App& command, TextArguments& prompt) {
       ->excludes(text);
 }
 
+/// Adds a file's keys to the help.
+void list_keys(CLI::App& command, const std::function<internal::Keys()>& keys) {
+  command.footer([=] { return "Keys:" + internal::help_of(keys()) + "\n"; });
+}
+
 void add_generate(CLI::App& app, const Extensions& extensions) {
   add(app, "generate", "Write text with a model, and report its cross-entropy and repetition",
       "  tauloop generate --config mirostat_v2 --prompt \"Once upon a time\"\n"
@@ -156,6 +162,40 @@ void add_explain(CLI::App& app) {
       explain, [](CLI::App& command, ExplainArguments& arguments) {
         declare_config(command, arguments.config);
         command.add_flag("--json", arguments.json, "Print every key, with defaults filled in");
+        list_keys(command, [] { return internal::config_keys({}); });
+      });
+}
+
+void add_import(CLI::App& app) {
+  add(app, "import", "Print another engine's saved settings as a tauloop config",
+      "  tauloop import generation_config.json > my.yaml\n"
+      "  tauloop import HuggingFaceTB/SmolLM2-135M-Instruct\n"
+      "  tauloop import preset.json --from koboldcpp --strict",
+      import_from, [](CLI::App& command, ImportArguments& arguments) {
+        command
+            .add_option("source", arguments.source, "Saved settings, or a model's name or folder")
+            ->type_name("FILE")
+            ->required();
+        command
+            .add_option("--from", arguments.engine,
+                        fmt::format("The engine, where the file does not tell: {}",
+                                    fmt::join(internal::engine_names(), ", ")))
+            ->type_name("ENGINE");
+        command.add_option("--revision", arguments.revision, "A model's branch, tag or commit")
+            ->capture_default_str();
+        command.add_flag("--strict", arguments.strict,
+                         "Fail if an active setting cannot be honoured");
+      });
+}
+
+void add_schema(CLI::App& app) {
+  add(app, "schema", "Print the JSON Schema of configs or of studies, for an editor",
+      "  tauloop schema > config.schema.json\n  tauloop schema study --markdown", schema,
+      [](CLI::App& command, SchemaArguments& arguments) {
+        command.add_option("kind", arguments.kind, "The kind of file")
+            ->capture_default_str()
+            ->check(CLI::IsMember({"config", "study"}));
+        command.add_flag("--markdown", arguments.markdown, "Print the table of keys instead");
       });
 }
 
@@ -181,6 +221,7 @@ void add_experiment(CLI::App& app, const Extensions& extensions) {
                  "Spread the runs over a Ray cluster; 'local' starts one here");
         declare_threads(command, arguments.options.threads);
         arguments.options.extensions = extensions;
+        list_keys(command, Study::keys);
       });
 }
 
@@ -266,6 +307,8 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
   add_generate(app, extensions);
   add_replay(app);
   add_explain(app);
+  add_import(app);
+  add_schema(app);
   add_score(app, extensions);
   add_calibrate(app, extensions);
   add_experiment(app, extensions);

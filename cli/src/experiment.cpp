@@ -12,6 +12,7 @@ namespace tauloop::cli {
 
 void experiment(const ExperimentArguments& arguments) {
   const Study study = Study::load(arguments.study);
+  for (const std::string& notice : study.notices) note(notice);
   RunnerOptions options = arguments.options;
   options.progress = progress_bar();
   if (arguments.dry_run) {

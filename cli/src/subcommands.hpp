@@ -69,6 +69,20 @@ struct ExplainArguments {
 };
 void explain(const ExplainArguments& arguments);
 
+struct ImportArguments {
+  std::string source;
+  std::string engine;
+  std::string revision = "main";
+  bool strict = false;
+};
+void import_from(const ImportArguments& arguments);
+
+struct SchemaArguments {
+  std::string kind = "config";
+  bool markdown = false;
+};
+void schema(const SchemaArguments& arguments);
+
 struct ExperimentArguments {
   std::string study;
   RunnerOptions options;

@@ -1,6 +1,9 @@
-# Open-ended replies. There is no DRY or penalty, since a reply may have to repeat the question's
-# words. For code, quotation and short facts, use greedy or min_p instead.
+# yaml-language-server: $schema=../schema/config.schema.json
+# Replies of a chat model. mu moves slowly, so a short answer or a quotation stays sure, and only a
+# long reply is drawn toward tau. There is no DRY or penalty, since a reply may have to repeat the
+# question's words.
 version: 1
 controller:
   type: thermostat
-  tau: 3.0
+  tau: 2.0
+  eta: 0.1

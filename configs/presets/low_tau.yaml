@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/config.schema.json
 # Predictable text that does not loop. Alone, tau 2 is often reached by repeating; DRY bars that way.
 version: 1
 dry:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v2 as llama.cpp runs it, with its defaults. tau is the mean surprise after the
 # temperature and the cut, not the text's cross-entropy, so it does not carry over to other presets.
 version: 1

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v1 with the paper's settings: top-k, with k from a Zipf fit at every token.
 version: 1
 controller:

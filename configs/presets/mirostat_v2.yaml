@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v2 with the paper's settings: holds the text's cross-entropy at tau.
 version: 1
 controller:

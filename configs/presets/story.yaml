@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/config.schema.json
 # Long prose that neither loops nor drifts. Raise tau toward 5, that of human prose under GPT-2,
 # for bolder text.
 version: 1

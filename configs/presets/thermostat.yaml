@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v2 that raises the temperature once cutting less no longer helps, so it also reaches
 # targets above the surprise of plain sampling.
 version: 1

@@ -51,7 +51,9 @@ StageDefinition filter(const Option& option, std::string summary) {
 void add_edits(Registry& registry) {
   registry.add_edit({"logit_bias",
                      "adds to these tokens' logits",
-                     {{"logit_bias", Option::Type::biases, Biases()}},
+                     {Option{"logit_bias", Option::Type::biases, Biases()}.with_help(
+                         "A map from token to number; `-.inf` bans. A key of digits is an id, and "
+                         "any other is the exact text of one token, such as `\" the\"`")},
                      [](const Values& values) {
                        const auto& biases = values.get<Biases>("logit_bias");
                        return make_if<LogitBias>(!biases.empty(), biases);
@@ -59,8 +61,14 @@ void add_edits(Registry& registry) {
   registry.add_edit(
       {"penalties",
        "lowers the tokens that were seen lately",
-       {Option::number("repeat", 1.0, 1e-6, 1e6), Option::number("frequency", 0.0, -1e6, 1e6),
-        Option::number("presence", 0.0, -1e6, 1e6), Option::integer("last_n", 64, -1, INT_MAX)},
+       {Option::number("repeat", 1.0, 1e-6, 1e6)
+            .with_help("divides a positive logit, and multiplies a negative one. GPT-2's logits "
+                       "lie near -100, where even 1.1 is close to a ban"),
+        Option::number("frequency", 0.0, -1e6, 1e6)
+            .with_help("is then subtracted for each time that the token was seen"),
+        Option::number("presence", 0.0, -1e6, 1e6).with_help("is subtracted once"),
+        Option::integer("last_n", 64, -1, INT_MAX)
+            .with_help("how many tokens are looked at, the prompt among them; -1 is all")},
        [](const Values& values) {
          const auto number = [&](const char* name) {
            return static_cast<float>(values.number(name));
@@ -71,20 +79,26 @@ void add_edits(Registry& registry) {
              last_n != 0 && (law.repeat != 1 || law.frequency != 0 || law.presence != 0), law,
              last_n);
        }});
-  registry.add_edit({"dry",
-                     "lowers the tokens that would extend a repeat",
-                     {Option::number("multiplier", 0.0, 0, 1e6),
-                      Option::number("base", DryOptions{}.base, 1, 1e6),
-                      Option::integer("allowed_length", DryOptions{}.allowed_length, 1, INT_MAX),
-                      Option::integer("last_n", -1, -1, INT_MAX),
-                      {"breakers", Option::Type::tokens, TokenNames()}},
-                     [](const Values& values) {
-                       const DryOptions options{values.number("multiplier"), values.number("base"),
-                                                whole(values, "allowed_length"),
-                                                whole(values, "last_n"),
-                                                values.get<TokenNames>("breakers")};
-                       return make_if<Dry>(options.multiplier > 0 && options.last_n != 0, options);
-                     }});
+  registry.add_edit(
+      {"dry",
+       "lowers the tokens that would extend a repeat",
+       {Option::number("multiplier", 0.0, 0, 1e6)
+            .with_help("for a repeat of L tokens, the loss is `multiplier` `base`^(L - "
+                       "`allowed_length`); 0 is off"),
+        Option::number("base", DryOptions{}.base, 1, 1e6).with_help("how fast the loss grows"),
+        Option::integer("allowed_length", DryOptions{}.allowed_length, 1, INT_MAX)
+            .with_help("the shortest repeat whose extension is penalised"),
+        Option::integer("last_n", -1, -1, INT_MAX)
+            .with_help("how many tokens are looked at; -1 is all"),
+        Option{"breakers", Option::Type::tokens, TokenNames()}.with_help(
+            "a list of tokens that a repeat does not reach past: ids, or quoted texts, each of "
+            "which stands for every token that contains it")},
+       [](const Values& values) {
+         const DryOptions options{values.number("multiplier"), values.number("base"),
+                                  whole(values, "allowed_length"), whole(values, "last_n"),
+                                  values.get<TokenNames>("breakers")};
+         return make_if<Dry>(options.multiplier > 0 && options.last_n != 0, options);
+       }});
 }
 
 void add_stages(Registry& registry) {
@@ -95,28 +109,38 @@ void add_stages(Registry& registry) {
                         return make_if<Temperature>(values.number("temperature") != 1,
                                                     values.number("temperature"));
                       }});
-  registry.add_alternative("temperature", {"dynamic_temperature",
-                                           "a temperature that rises with the entropy",
-                                           {Option::required("low", 0), Option::required("high", 0),
-                                            Option::number("exponent", 1.0, 0)},
-                                           [](const Values& values) {
-                                             return std::make_shared<DynamicTemperature>(
-                                                 values.number("low"), values.number("high"),
-                                                 values.number("exponent"));
-                                           }});
-  registry.add_stage(filter<TopNSigma>(Option::number("top_n_sigma", 0.0),
-                                       "keeps logits within n deviations of the top one"));
+  registry.add_alternative(
+      "temperature",
+      {"dynamic_temperature",
+       "a temperature that rises with the entropy",
+       {Option::required("low", 0).with_help(
+            "it takes the place of `temperature`, and is `low` + (`high` - `low`) (H / ln "
+            "n)^`exponent` for n survivors"),
+        Option::required("high", 0).with_help(
+            "the temperature when all survivors are equally likely"),
+        Option::number("exponent", 1.0, 0).with_help("above 1, it stays near `low` for longer")},
+       [](const Values& values) {
+         return std::make_shared<DynamicTemperature>(values.number("low"), values.number("high"),
+                                                     values.number("exponent"));
+       }});
+  registry.add_stage(
+      filter<TopNSigma>(Option::number("top_n_sigma", 0.0)
+                            .with_help("The deviation is that of the population; 0 or less is off"),
+                        "keeps logits within n deviations of the top one"));
   registry.add_stage({"top_k",
                       "keeps the first k tokens",
-                      {Option::integer("top_k", 0, -1, INT_MAX)},
+                      {Option::integer("top_k", 0, -1, INT_MAX).with_help("0 and -1 are off")},
                       [](const Values& values) {
                         return make_if<TopK>(whole(values, "top_k") > 0, whole(values, "top_k"));
                       }});
+  registry.add_stage(filter<Typical>(
+      Option::number("typical_p", 1.0, 0, 1)
+          .with_help("The order is that of abs(-ln p - H), so it may drop the top token"),
+      "keeps the tokens nearest the entropy until their probability reaches p"));
   registry.add_stage(
-      filter<Typical>(Option::number("typical_p", 1.0, 0, 1),
-                      "keeps the tokens nearest the entropy until their probability reaches p"));
-  registry.add_stage(filter<TopP>(Option::number("top_p", 1.0, 0, 1),
-                                  "keeps the shortest prefix whose probability reaches p"));
+      filter<TopP>(Option::number("top_p", 1.0, 0, 1)
+                       .with_help("One part in 2^22 is allowed for rounding; 0 keeps one token"),
+                   "keeps the shortest prefix whose probability reaches p"));
   registry.add_stage(filter<MinP>(Option::number("min_p", 0.0, 0, 1),
                                   "keeps tokens at least p times as likely as the top one"));
   registry.add_stage(filter<TopA>(Option::number("top_a", 0.0, 0),
@@ -126,29 +150,41 @@ void add_stages(Registry& registry) {
   registry.add_stage(
       filter<EtaCutoff>(Option::number("eta_cutoff", 0.0, 0, 1),
                         "keeps probabilities of at least min(eta, sqrt(eta) exp(-entropy))"));
-  registry.add_stage(
-      {"xtc",
-       "sometimes drops all but the last of the likely tokens",
-       {Option::number("probability", 0.0, 0, 1), Option::number("threshold", 0.1, 0, 1)},
-       [](const Values& values) {
-         return make_if<Xtc>(values.number("probability") > 0, values.number("probability"),
-                             values.number("threshold"), whole(values, "min_keep"));
-       }});
+  registry.add_stage({"xtc",
+                      "sometimes drops all but the last of the likely tokens",
+                      {Option::number("probability", 0.0, 0, 1).with_help("of doing so at a step"),
+                       Option::number("threshold", 0.1, 0, 1)
+                           .with_help("the probability from which a token counts as likely")},
+                      [](const Values& values) {
+                        return make_if<Xtc>(values.number("probability") > 0,
+                                            values.number("probability"),
+                                            values.number("threshold"), whole(values, "min_keep"));
+                      }});
 }
 
 std::vector<Option> mu_options(const std::vector<Option>& further = {}) {
-  Option mu_init = Option::number("mu_init", {});
+  Option mu_init = Option::number("mu_init", {})
+                       .with_help(
+                           "the first mu, held within the bounds; by default 2 tau, and for the "
+                           "thermostat at most `max_surprise`");
   mu_init.derive = [](const Values& values) {
     return std::min(2 * values.number("tau"), values.by_name.contains("max_surprise")
                                                   ? values.number("max_surprise")
                                                   : DBL_MAX);
   };
-  std::vector<Option> options{Option::number("tau", MuOptions{}.tau, 0),
-                              Option::number("eta", MuOptions{}.eta, 0),
-                              Option::choice("feedback", {"model", "sampled"}),
-                              mu_init,
-                              Option::number("mu_min", {}),
-                              Option::number("mu_max", {})};
+  std::vector<Option> options{
+      Option::number("tau", MuOptions{}.tau, 0).with_help("the target, in bits a token"),
+      Option::number("eta", MuOptions{}.eta, 0)
+          .with_help("after each token, mu becomes mu - eta (surprise - tau)"),
+      Option::choice("feedback", {"model", "sampled"})
+          .with_help("the distribution that surprise is taken in. With `model`, as in the paper's "
+                     "code, tau is the text's cross-entropy. `sampled` is llama.cpp's way. A tau "
+                     "does not carry from one to the other"),
+      mu_init,
+      Option::number("mu_min", {})
+          .with_help("a bound on mu. Bounds cost accuracy: without them, the mean surprise misses "
+                     "tau by exactly (first mu - last mu) / (eta steps)"),
+      Option::number("mu_max", {}).with_help("the other bound")};
   options.insert(options.end(), further.begin(), further.end());
   return options;
 }
@@ -169,17 +205,29 @@ void add_controllers(Registry& registry) {
        [](const Values& values) { return std::make_shared<MirostatV2>(mu_settings(values)); }});
   registry.add_controller(
       {"mirostat_v1", "keeps the k that a Zipf fit of the top m tokens gives for mu",
-       mu_options({Option::integer("m", 100, 2, max_vocab_size)}), [](const Values& values) {
+       mu_options(
+           {Option::integer("m", 100, 2, max_vocab_size)
+                .with_help(
+                    "the tokens in the fit of the exponent s. Of N, it keeps ((s - 1) 2^mu / (1 - "
+                    "N^(1 - s)))^(1/s), rounded down. Its other keys are `mirostat_v2`'s")}),
+       [](const Values& values) {
          return std::make_shared<MirostatV1>(mu_settings(values), whole(values, "m"));
        }});
   const HeatLaw heat;
   registry.add_controller(
       {"thermostat",
        "cuts as mirostat_v2 up to max_surprise, and beyond that raises the temperature",
-       mu_options({Option::number("max_surprise", heat.max_surprise, 0),
-                   Option::number("bits_per_doubling", heat.bits_per_doubling, 1e-6),
-                   Option::number("confidence", heat.confidence, 0, 1),
-                   Option::number("max_temperature", heat.max_temperature, 1)}),
+       mu_options(
+           {Option::number("max_surprise", heat.max_surprise, 0)
+                .with_help("the cut goes no further, in bits. Its other keys are `mirostat_v2`'s, "
+                           "and the next three"),
+            Option::number("bits_per_doubling", heat.bits_per_doubling, 1e-6)
+                .with_help(
+                    "the further temperature is 2^((mu - `max_surprise`) / `bits_per_doubling`)"),
+            Option::number("confidence", heat.confidence, 0, 1)
+                .with_help("a step whose top token is likelier than this is not heated"),
+            Option::number("max_temperature", heat.max_temperature, 1)
+                .with_help("mu stops where the further temperature reaches this")}),
        [](const Values& values) {
          return std::make_shared<Thermostat>(
              mu_settings(values),
@@ -189,7 +237,12 @@ void add_controllers(Registry& registry) {
   registry.add_controller(
       {"adaptive_p",
        "prefers tokens whose probability is near the target",
-       {Option::required("target", -1, 1), Option::number("decay", 0.9, 0, 0.99)},
+       {Option::required("target", -1, 1)
+            .with_help("what the chosen token's probability is to average; below 0 is off. There "
+                       "is no tau, and a trace's `mu` is the moving aim. Every survivor keeps some "
+                       "chance, so put `min_p` before it"),
+        Option::number("decay", 0.9, 0, 0.99)
+            .with_help("how much of that average is kept at each step")},
        [](const Values& values) {
          return values.number("target") < 0
                     ? nullptr

@@ -1,16 +1,16 @@
 #include <tauloop/configs/config.hpp>
 
-#include "config_keys.hpp"
-
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/import.hpp>
 #include <tauloop/internal/json.hpp>
+#include <tauloop/internal/keys.hpp>
 #include <tauloop/internal/node.hpp>
 #include <tauloop/internal/settings.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <climits>
+
 #include <cmath>
 #include <utility>
 
@@ -122,7 +122,7 @@ Part<Controller> read_controller(const Node* node, const Registry& registry) {
     if (const Names types = types_with(key, registry); !types.empty()) {
       return fmt::format("; it belongs to {}, not to {}", fmt::join(types, " and "), type);
     }
-    return contains(internal::config_keys(registry), key)
+    return contains(names_of(internal::config_keys(registry)), key)
                ? "; it belongs at the top, without an indent"
                : "";
   });
@@ -179,7 +179,8 @@ std::string line_for(const Part<Product>& part) {
 
 Config::Config(const Node& document, const Registry& registry) {
   if (document.kind == Node::Kind::map) internal::check_version(document);
-  internal::check_keys(document, "", internal::config_keys(registry), [&](const std::string& key) {
+  const internal::Keys keys = internal::config_keys(registry);
+  internal::check_keys(document, "", names_of(keys), [&](const std::string& key) {
     const std::string option = key.starts_with("mirostat_") ? key.substr(9) : key;
     const auto stage = std::ranges::find_if(registry.stages(), [&](const StageDefinition& each) {
       return contains(names_of(each.options), option);
@@ -187,15 +188,18 @@ Config::Config(const Node& document, const Registry& registry) {
     const std::string parent = !types_with(option, registry).empty() ? "controller"
                                : stage != registry.stages().end()    ? stage->name
                                                                      : "";
-    return parent.empty()
-               ? ""
-               : fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);
+    const std::string correction =
+        parent.empty()
+            ? ""
+            : fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);
+    if (!internal::is_foreign(document, names_of(keys))) return correction;
+    return (correction.empty() ? internal::suggestion(key, names_of(keys)) : correction) +
+           internal::advice_to_import;
   });
   if (const Node* seed = document.find("seed")) seed_ = internal::read_seed(*seed, "seed");
   Json json{{"version", 1}, {"seed", seed_ ? Json(*seed_) : Json()}};
 
-  const Values shared =
-      internal::read_values(document, {Option::integer("min_keep", 1, 0, INT_MAX)}, "");
+  const Values shared = internal::read_values(document, {key_named(keys, "min_keep")}, "");
   std::map<std::string, std::vector<Part<Stage>>> places;  // The stages that are on.
   for (const StageDefinition& definition : registry.stages()) {
     Part<Stage> part = read_stage(definition, document, shared);
@@ -211,9 +215,7 @@ Config::Config(const Node& document, const Registry& registry) {
   }
   json["min_keep"] = shared.integer("min_keep");
   const std::string compose =
-      internal::read_values(document, {Option::choice("compose", {"intersection", "sequential"})},
-                            "")
-          .choice("compose");
+      internal::read_values(document, {key_named(keys, "compose")}, "").choice("compose");
   Names order = read_order(document.find("order"), registry);
   const Part<Controller> controller = read_controller(document.find("controller"), registry);
   json["compose"] = compose;

@@ -1,9 +1,7 @@
 #include <tauloop/configs/registry.hpp>
 
-#include "config_keys.hpp"
-
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/settings.hpp>
+#include <tauloop/internal/keys.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -57,8 +55,16 @@ Option Option::choice(std::string name, std::vector<std::string> choices) {
           .choices = std::move(choices)};
 }
 
+Option Option::with_help(std::string text) const {
+  Option option = *this;
+  option.help = std::move(text);
+  return option;
+}
+
 void Registry::add_stage(StageDefinition definition) {
-  require_name(definition.name, internal::config_keys(*this));
+  static const internal::Names general = internal::names_of(internal::general_keys({}));
+  require_name(definition.name, general);
+  require_name(definition.name, internal::names_of(stages_));
   require_valid(definition, {});
   places_[definition.name] = definition.name;
   stages_.push_back(std::move(definition));

@@ -147,8 +147,7 @@ std::string suggestion(const std::string& typed, const Names& names) {
   return best != nullptr ? fmt::format("; did you mean '{}'?", *best) : "";
 }
 
-void check_keys(const Node& node, const std::string& path, const Names& allowed,
-                const std::function<std::string(const std::string&)>& hint) {
+void check_keys(const Node& node, const std::string& path, const Names& allowed, const Hint& hint) {
   const std::string list = fmt::format("{}", fmt::join(allowed, ", "));
   if (node.kind == Node::Kind::scalar || node.kind == Node::Kind::list) {
     std::string correction;
@@ -171,8 +170,8 @@ void check_keys(const Node& node, const std::string& path, const Names& allowed,
       correction = "; if a comma before it is a decimal comma, write a point";
     }
     if (correction.empty()) correction = suggestion(key, allowed);
-    entry.fail(fmt::format("unknown key '{}'{}\n  allowed here: {}", joined(path, entry.key),
-                           correction, list));
+    entry.fail(fmt::format("unknown key '{}'{}\n  allowed here: {}",
+                           joined(path, entry.key.substr(0, 60)), correction, list));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/files.hpp>
+#include <tauloop/internal/import.hpp>
 #include <tauloop/internal/node.hpp>
 #include <tauloop/internal/presets.hpp>
 #include <tauloop/internal/settings.hpp>
@@ -47,7 +48,10 @@ internal::Node internal::load_config_document(const std::string& path_or_preset,
   if (!exists && !ignored) {
     refuse_name("config file or preset", path_or_preset);
   }
-  return parse_yaml(read_text(path, max_document_bytes), path.string());
+  const std::string text = read_text(path, max_document_bytes);
+  if (is_modelfile(text))
+    throw InputError(path.string() + " is an Ollama Modelfile" + advice_to_import);
+  return parse_yaml(text, path.string());
 }
 
 std::vector<std::string> Config::presets() {

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/study.schema.json
 # Does each controller reach its target, and at what cost in repetition and under a larger judge?
 # About twelve minutes on two cores.
 version: 1

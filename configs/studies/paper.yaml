@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/study.schema.json
 # The experiments of Basu et al., "Mirostat" (ICLR 2021), and min-p beside top-p as the temperature
 # rises. Under an hour on two cores. The texts are credited in texts/README.md.
 version: 1

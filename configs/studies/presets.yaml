@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/study.schema.json
 # How the presets low_tau, story and chat were chosen. About three minutes on two cores.
 version: 1
 title: Choosing presets

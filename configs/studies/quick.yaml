@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schema/study.schema.json
 # A first look, in about three minutes on two cores: does each sampler hold a target, repeat or drift?
 version: 1
 title: Mirostat beside top-k and top-p

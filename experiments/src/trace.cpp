@@ -3,17 +3,19 @@
 #include <tauloop/core/error.hpp>
 #include <tauloop/experiments/text.hpp>
 #include <tauloop/internal/files.hpp>
+#include <tauloop/internal/json.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <utility>
 
 namespace tauloop {
 
-using Json = nlohmann::ordered_json;
+using internal::Json;
 
 std::vector<Token> Trace::tokens() const {
   std::vector<Token> tokens(steps.size());
@@ -66,12 +68,13 @@ std::string trace_lines(const Trace& trace) {
 }
 
 Trace read_trace(const std::filesystem::path& path) {
-  std::ifstream file = internal::open_file(path);
+  std::istringstream file(internal::read_text(path, 256 << 20));
   Trace trace;
   try {
     for (std::string text; std::getline(file, text);) {
-      const Json line = Json::parse(text);
-      const Json& sampled = line.at("sampled_surprise_bits");
+      if (text.find_first_not_of(" \t\r") == text.npos) continue;
+      const nlohmann::json line = internal::parse_data(text, path.string());
+      const nlohmann::json& sampled = line.at("sampled_surprise_bits");
       trace.texts.push_back(line.at("text").get<std::string>());
       trace.steps.push_back({line.at("token").get<Token>(), line.at("kept").get<std::int32_t>(),
                              line.at("surprise_bits").get<double>(),

@@ -17,6 +17,7 @@ def tauloop():
         pytest.skip("needs a process of its own, as ctest gives it")
     spec = importlib.util.spec_from_file_location("tauloop._core", MODULE)
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
     return importlib.import_module("tauloop")
 
 

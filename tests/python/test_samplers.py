@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -100,18 +99,16 @@ def test_every_kind_of_array_gives_the_same_token():
         assert len({Sampler(Config(), 1000, seed=seed).sample(each).token for each in kinds}) == 1
 
 
-def test_arrays_pass_without_a_copy():
-    rows = random_logits(4, 200_000)
-    sampler, batch = Sampler(Config(), 150_000), BatchSampler(150_000)
+def test_arrays_pass_without_a_copy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tauloop._arrays", None)  # Which does all the copying.
+    rows = torch.from_numpy(random_logits(4, 2000))
+    sampler, batch = Sampler(Config(), 1500), BatchSampler(1500)
     batch.join(0, Config())
-    tracemalloc.start()
-    with torch.profiler.profile(profile_memory=True) as profile:
-        for array in (rows, torch.from_numpy(rows)):
-            sampler.sample(array[1])
-            batch.sample(array[::2, :150_000], [-1, 0])
-    assert tracemalloc.get_traced_memory()[1] < 500_000
-    tracemalloc.stop()
-    assert not any(event.cpu_memory_usage for event in profile.events())
+    for array in (rows, rows.half(), rows.bfloat16(), rows.numpy(), rows.half().numpy()):
+        sampler.sample(array[1])
+        assert batch.sample(array[::2, :1500], [-1, 0])[1].status == "ok"
+    with pytest.raises(ImportError):
+        sampler.sample(rows.double()[0])
 
 
 def test_bad_input_raises_and_moves_nothing():

@@ -9,7 +9,7 @@ from vllm import SamplingParams
 from vllm.config import ModelConfig
 from vllm.exceptions import VLLMValidationError
 from vllm.v1.worker.cpu import states as cpu_states
-from vllm.v1.worker.gpu import states
+from vllm.v1.worker.gpu import buffer_utils, states
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, loader
 
 NAME = ["tauloop.vllm:LogitsProcessor"]
@@ -76,9 +76,12 @@ class Engine:
 
 
 @pytest.fixture(params=["gpu", "cpu"])
-def table(request):
+def table(request, monkeypatch):
     if request.param == "cpu":
         return cpu_states.CPURequestState(5, 256, 256, SIZE, torch.device("cpu"))
+    # Memory that is mapped to a device needs a driver, so this takes vLLM's own fallback.
+    monkeypatch.setattr(buffer_utils, "is_uva_available", lambda: False)
+    monkeypatch.setattr(buffer_utils, "is_pin_memory_available", lambda: False)
     return states.RequestState(5, 256, 256, 0, SIZE, torch.device("cpu"))
 
 

@@ -66,6 +66,8 @@ std::optional<Array> borrow(nb::handle object, bool masks) {
   const int last = tensor.ndim - 1;
   const std::int64_t rows = last == 1 ? tensor.shape[0] : 1;
   const std::int64_t columns = tensor.shape[last];
+  if (rows == 0 || columns == 0)
+    throw InputError(masks ? "the mask is empty" : "the logits are empty");
   const std::int64_t stride = rows > 1 && tensor.strides != nullptr ? tensor.strides[0] : columns;
   array.data = static_cast<const std::byte*>(tensor.data) + tensor.byte_offset;
   if (!usable || stride < columns ||

@@ -1,6 +1,7 @@
 #include "model/gpt2_weights.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/json.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -74,7 +75,7 @@ class Reader {
 }  // namespace
 
 Gpt2Shape::Gpt2Shape(std::string_view config_json, const std::string& model_name) try {
-  const auto config = nlohmann::json::parse(config_json);
+  const auto config = internal::parse_data(config_json, "config.json");
   const auto given = [&](const char* key) {
     return config.contains(key) && !config[key].is_null();
   };

@@ -243,4 +243,9 @@ void ModelFiles::report(const std::string& file, double done, double total) cons
   if (progress_) progress_(fmt::format("downloading {}", file), done, total);
 }
 
+fs::path model_file(const ModelOptions& options, const std::string& file,
+                    const Progress& progress) {
+  return ModelFiles(options, progress).require(file);
+}
+
 }  // namespace tauloop

@@ -3,6 +3,7 @@
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/files.hpp>
 #include <tauloop/internal/half.hpp>
+#include <tauloop/internal/json.hpp>
 
 #include <fmt/format.h>
 #include <xxhash.h>
@@ -29,7 +30,7 @@ Safetensors::Safetensors(const std::filesystem::path& path)
   file_.read(header.data(), static_cast<std::streamsize>(header_size));
   const std::uint64_t start = sizeof header_size + header_size;
   try {
-    const auto entries = nlohmann::json::parse(header);
+    const auto entries = internal::parse_data(header, path.string());
     for (const auto& [name, entry] : entries.items()) {
       if (name == "__metadata__") continue;
       const auto [begin, end] =

@@ -1,6 +1,7 @@
 #include "model/tokenizer.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/json.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -19,7 +20,7 @@ std::pair<std::string, std::string> split_merge(const std::string& line) {
 template <class Read>
 Tokenizer::Tables read_json(const char* file, std::string_view text, Read read) {
   try {
-    return read(nlohmann::json::parse(text));
+    return read(internal::parse_data(text, file));
   } catch (const nlohmann::json::exception& error) {
     throw InputError(fmt::format("the model's {} is damaged: {}", file, error.what()));
   }

@@ -4,6 +4,7 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/files.hpp>
+#include <tauloop/internal/json.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -26,7 +27,8 @@ using Answers = std::array<double, questions.size()>;
 using Ratings = std::map<std::pair<std::string, std::string>, std::pair<std::string, Answers>>;
 
 double answer_to(const nlohmann::json& rating, const std::string& question, const fs::path& path) {
-  const nlohmann::json answer = rating.value(question, nlohmann::json());
+  nlohmann::json answer = rating.value(question, nlohmann::json());
+  if (answer.is_string()) answer = internal::lower_case(answer.get<std::string>());
   if (answer.is_null()) return NAN;
   if (question == "author" && (answer == "human" || answer == "machine"))
     return answer == "human" ? 100 : 0;
@@ -40,7 +42,7 @@ double answer_to(const nlohmann::json& rating, const std::string& question, cons
 void read_file(const fs::path& path, const std::map<std::string, const Run*>& runs,
                Ratings& ratings) try {
   const nlohmann::json file =
-      nlohmann::json::parse(internal::read_text(path, 16 << 20), nullptr, true, true);
+      internal::parse_data(internal::read_text(path, 16 << 20), path.string());
   if (file.at("format") != 1)
     throw InputError(fmt::format("{} has format {}, which needs a newer tauloop", path.string(),
                                  file["format"].dump()));

@@ -2,6 +2,7 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/files.hpp>
+#include <tauloop/internal/json.hpp>
 
 #include <fmt/core.h>
 #include <xxhash.h>
@@ -144,7 +145,7 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
         fmt::format("{} holds no study's results: it has no study.json", folder.string()));
   }
   try {
-    nlohmann::json json = nlohmann::json::parse(internal::read_text(path, 1 << 30));
+    nlohmann::json json = internal::parse_data(internal::read_text(path, 256 << 20), path);
     if (json.at("format") != format) {
       throw InputError(fmt::format("{} has format {}, which needs a newer tauloop", path,
                                    json["format"].dump()));

@@ -35,7 +35,18 @@ std::string read_named(const internal::Node& name, const std::filesystem::path& 
 void read_own_sampler(const internal::Node& sampler, Variant& variant,
                       const std::filesystem::path& folder);
 
-std::vector<Prompt> read_prompts(const internal::Node& node, const std::filesystem::path& folder);
+std::vector<Prompt> read_prompts(const internal::Node& node, const std::filesystem::path& folder,
+                                 std::vector<std::string>& notices);
+
+const internal::Keys& model_keys();
+const internal::Keys& prompt_keys();
+const internal::Keys& match_keys();
+
+/// The memory that a variant takes, in units of about 150 bytes.
+std::size_t weight_of(const Variant& variant);
+
+/// Fails if there are too many sweep points, or if they would weigh too much together.
+void require_room(const internal::Node& node, std::size_t points, std::size_t weight_each);
 
 /// Gives `base`, which has all but its config, once for each point of the sampler's sweep.
 std::vector<Variant> expand_sampler(const internal::Node& sampler, Variant base,

@@ -4,7 +4,7 @@
 
 #include <tauloop/experiments/text.hpp>
 #include <tauloop/internal/files.hpp>
-#include <tauloop/internal/settings.hpp>
+#include <tauloop/internal/keys.hpp>
 
 #include <fmt/format.h>
 
@@ -28,13 +28,6 @@ std::string optional_text(const Node& map, const std::string& key, const std::st
   return text_of(*node, key);
 }
 
-const Node& required(const Node& map, const std::string& key, const std::string& example) {
-  const Node* node = map.find(key);
-  if (node == nullptr)
-    map.fail(fmt::format("'{0}' is missing; add a line such as '{0}: {1}'", key, example));
-  return *node;
-}
-
 /// Reads each entry of a list, and refuses one that stands twice.
 template <class Read>
 auto read_distinct(const Node& list, const std::string& path, Read read) {
@@ -51,28 +44,23 @@ auto read_distinct(const Node& list, const std::string& path, Read read) {
 ModelOptions read_model(const Node& entry, const std::string& path) {
   ModelOptions model;
   if (entry.kind == Node::Kind::map) {
-    internal::check_keys(entry, path,
-                         {"name", "revision", "backend", "dtype", "device", "batch_size", "chat"});
-    const Values values = internal::read_values(
-        entry,
-        {Option::choice("backend", backends), Option::choice("dtype", model_dtypes),
-         Option::integer("batch_size", 0, 1, 1024), Option::choice("chat", {"false", "true"})},
-        path);
+    const Values values = read_keys(entry, study::model_keys(), path);
     model.revision = optional_text(entry, "revision", model.revision);
     if (entry.find("backend") != nullptr) model.backend = values.choice("backend");
     if (entry.find("dtype") != nullptr) model.dtype = values.choice("dtype");
     model.device = optional_text(entry, "device", "");
-    model.batch_size = static_cast<int>(values.integer("batch_size"));
+    if (values.has("batch_size")) model.batch_size = static_cast<int>(values.integer("batch_size"));
     model.chat = values.choice("chat") == "true";
   }
-  model.name = text_of(
-      entry.kind == Node::Kind::map ? required(entry, "name", default_model) : entry, "a model");
+  model.name = text_of(entry.kind == Node::Kind::map ? *entry.find("name") : entry, "a model");
   require_utf8(model.name, entry.where + ": the model's name");
   return model;
 }
 
 std::vector<ModelOptions> read_models(const Node* list) {
   if (list == nullptr) return {ModelOptions{}};
+  if (list->children.size() > max_study_models)
+    list->fail(fmt::format("the study is past the limit of {} models", max_study_models));
   std::vector<ModelOptions> models;
   read_distinct(*list, "models", [&](const Node& entry) {
     return models.emplace_back(read_model(entry, "models")).identity();
@@ -93,11 +81,9 @@ std::vector<std::size_t> models_named(const Node& entry, const Study& study) {
 }
 
 /// Reads what a study sets for all its samplers, and a sampler may set for itself.
-void read_extent(const Node& map, Variant& variant) {
+void read_extent(const Node& map, const Values& values, Variant& variant) {
   if (const Node* judge = map.find("judge")) variant.judge = read_model(*judge, "judge");
-  variant.tokens = static_cast<int>(
-      internal::read_values(map, {Option::integer("tokens", variant.tokens, 1, 1 << 20)}, "")
-          .integer("tokens"));
+  if (values.has("tokens")) variant.tokens = static_cast<int>(values.integer("tokens"));
   if (const Node* seeds = map.find("seeds")) {
     variant.seeds = read_distinct(*seeds, "seeds", [](const Node& entry) {
       const auto seed = internal::read_seed(entry, "a seed");
@@ -110,26 +96,20 @@ void read_extent(const Node& map, Variant& variant) {
 
 std::vector<Variant> read_sampler(const Node& node, const Study& study, Variant variant,
                                   const fs::path& folder) {
-  internal::check_keys(node, "samplers",
-                       {"name", "config", "sweep", "match", "tokens", "seeds", "models", "prompts",
-                        "judge", "group", "showcase", "python", "params"},
-                       [](const std::string& key) {
-                         return Config::parse("").json().find('"' + key + "\":") !=
-                                        std::string::npos
-                                    ? "; a sampler's settings go under its 'config'"
-                                    : "";
-                       });
-  required(node, "name", "nucleus");
+  const Values values = read_keys(
+      node, key_named(Study::keys(), "samplers").keys, "samplers", [](const std::string& key) {
+        return Config::parse("").json().find('"' + key + "\":") != std::string::npos
+                   ? "; a sampler's settings go under its 'config'"
+                   : "";
+      });
   variant.sampler = optional_text(node, "name", "");
   if (variant.sampler.empty() || variant.sampler == human_sampler) {
     node.fail(fmt::format("a sampler needs a name, and '{}' is kept for the prompts' references",
                           human_sampler));
   }
   variant.group = optional_text(node, "group", "");
-  variant.showcase =
-      internal::read_values(node, {Option::choice("showcase", {"false", "true"})}, "")
-          .choice("showcase") == "true";
-  read_extent(node, variant);
+  variant.showcase = values.choice("showcase") == "true";
+  read_extent(node, values, variant);
   if (const Node* models = node.find("models")) {
     variant.models.clear();
     read_distinct(*models, "models", [&](const Node& entry) {
@@ -176,14 +156,7 @@ Study Study::load(const fs::path& path) {
   const Node document = internal::parse_yaml(study.source, path.string());
   const fs::path folder = path.parent_path();
   if (document.kind == Node::Kind::map) internal::check_version(document);
-  internal::check_keys(document, "",
-                       {"version", "title", "models", "prompts", "tokens", "end_of_text", "seeds",
-                        "samplers", "baseline", "judge", "memory_gib", "batch_size"});
-  const Values values = internal::read_values(
-      document,
-      {Option::choice("end_of_text", {"continue", "stop", "ban"}),
-       Option::number("memory_gib", 4.0, 0.1, 1e6), Option::integer("batch_size", 64, 1, 1024)},
-      "");
+  const Values values = read_keys(document, keys(), "");
   const std::string& ending = values.choice("end_of_text");
   study.end_of_text = ending == "stop"  ? EndOfText::stop
                       : ending == "ban" ? EndOfText::ban
@@ -193,22 +166,21 @@ Study Study::load(const fs::path& path) {
   study.title = optional_text(document, "title", path.stem().string());
   study.baseline = optional_text(document, "baseline", "");
   study.models = read_models(document.find("models"));
-  study.prompts =
-      study::read_prompts(required(document, "prompts", R"(["Once upon a time"])"), folder);
+  study.prompts = study::read_prompts(*document.find("prompts"), folder, study.notices);
 
   Variant common;
-  common.tokens = 200;
+
   common.seeds = {1};
   common.models = all_of(study.models.size());
   common.prompts = all_of(study.prompts.size());
-  read_extent(document, common);
+  read_extent(document, values, common);
   study.tokens = common.tokens;
 
   std::set<std::string> names;
   std::set<std::string> labels;
   std::size_t runs = 0;
-  for (const Node& node : entries_of(
-           required(document, "samplers", "[{name: nucleus, config: {top_p: 0.9}}]"), "samplers")) {
+  std::size_t weight = 0;
+  for (const Node& node : entries_of(*document.find("samplers"), "samplers")) {
     for (Variant& variant : read_sampler(node, study, common, folder)) {
       if (!labels.insert(variant.label()).second)
         node.fail(fmt::format("'{}' is repeated; keep one", variant.label()));
@@ -217,6 +189,7 @@ Study Study::load(const fs::path& path) {
         node.fail(fmt::format("the study is past the limit of {} runs or {} sweep points; split it",
                               max_study_runs, max_study_variants));
       }
+      study::require_room(node, 1, weight += study::weight_of(variant));
       study.variants.push_back(std::move(variant));
     }
     if (!names.insert(study.variants.back().sampler).second) {

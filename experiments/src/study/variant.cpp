@@ -64,17 +64,28 @@ Config checked_config(const Variant& variant) {
   return config;
 }
 
-void require_room(const Node& node, std::size_t variants, std::size_t values) {
-  if (variants * values <= max_study_variants) return;
-  node.fail(
-      fmt::format("the sweep has more than {} points, which is the limit", max_study_variants));
+/// [0,7] is two numbers to YAML, but may be one to whoever typed it.
+std::span<const Node> numbers_in(const Node& list, const std::string& path) {
+  const auto values = study::entries_of(list, path);
+  const bool spaced =
+      std::ranges::any_of(values.subspan(1), [](const Node& each) { return !each.glued; });
+  for (std::size_t i = 1; i < values.size() && !path.ends_with("top_k"); ++i) {
+    const std::string joined = values[i - 1].text + "." + values[i].text;
+    if (values[i].glued && (spaced || values[i - 1].text == "0") &&
+        internal::parse_number<double>(joined)) {
+      values[i].fail(fmt::format(
+          "{} has {},{}: for one number write {}, and for two put a space after the comma", path,
+          values[i - 1].text, values[i].text, joined));
+    }
+  }
+  return values;
 }
 
 std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axis) {
   const std::string key = axis.key.starts_with("logit_bias.") || axis.key.starts_with(params_prefix)
                               ? axis.key
                               : internal::lower_case(axis.key);
-  const auto values = study::entries_of(axis, "sweep." + key);
+  const auto values = numbers_in(axis, "sweep." + key);
   std::vector<Variant> swept;
   for (const Variant& variant : variants) {
     for (const Node& value : values) {
@@ -87,14 +98,9 @@ std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axi
 }
 
 Match read_match(const Node& node) {
-  internal::check_keys(node, "match", {"key", "cross_entropy", "range", "pilots"});
-  if (node.find("key") == nullptr || node.find("cross_entropy") == nullptr) {
-    node.fail("match needs a key and a cross_entropy, as in {key: top_p, cross_entropy: [3, 4]}");
-  }
+  const Values values = read_keys(node, study::match_keys(), "match");
   Match match{.key = internal::lower_case(study::text_of(*node.find("key"), "match.key"))};
-  match.pilots =
-      static_cast<int>(internal::read_values(node, {Option::integer("pilots", 8, 1, 1000)}, "match")
-                           .integer("pilots"));
+  match.pilots = static_cast<int>(values.integer("pilots"));
   const std::map<std::string, std::pair<double, double>> ranges{{"temperature", {0.25, 2}},
                                                                 {"top_k", {1, 65'536}},
                                                                 {"top_p", {0, 1}},
@@ -124,8 +130,8 @@ Match read_match(const Node& node) {
 
 std::vector<Variant> with_matches(const std::vector<Variant>& variants, const Node& node) {
   Match match = read_match(node);
-  const auto targets = study::entries_of(*node.find("cross_entropy"), "match.cross_entropy");
-  require_room(node, variants.size(), targets.size());
+  const auto targets = numbers_in(*node.find("cross_entropy"), "match.cross_entropy");
+  study::require_room(node, variants.size() * targets.size(), study::weight_of(variants[0]));
   std::vector<Variant> matched;
   for (Variant variant : variants) {
     if (std::ranges::count(variant.swept, match.key, &Setting::first) > 0) {
@@ -192,6 +198,25 @@ std::string Variant::identity() const {
   return identity.dump();
 }
 
+std::size_t study::weight_of(const Variant& variant) {
+  return variant.document.weight() + variant.params.weight() +
+         (variant.own.source.size() + variant.sampler.size() + variant.group.size()) / 100 +
+         (variant.models.size() + variant.prompts.size() + variant.seeds.size()) / 16;
+}
+
+void study::require_room(const Node& node, std::size_t points, std::size_t weight_each) {
+  constexpr std::size_t most_values = 500'000;
+  if (points > max_study_variants)
+    node.fail(
+        fmt::format("the sweep has more than {} points, which is the limit", max_study_variants));
+  if (points * weight_each > most_values) {
+    node.fail(
+        fmt::format("the sweep points hold more than {} values between them, which is the limit; "
+                    "split the study",
+                    most_values));
+  }
+}
+
 std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
                                            const std::filesystem::path& folder) {
   base.document.where = sampler.where;
@@ -205,9 +230,17 @@ std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
   if (const Node* axes = sampler.find("sweep")) {
     if (axes->kind != Node::Kind::map)
       axes->fail("sweep must be a map, such as {top_p: [0.4, 0.9]}");
+    if (axes->children.size() > 32)
+      axes->fail("the sweep has more than 32 keys, which is the limit");
     std::size_t points = 1;
-    for (const Node& axis : axes->children)
-      require_room(axis, points *= entries_of(axis, "sweep." + axis.key).size(), 1);
+    std::size_t weight = weight_of(variants[0]);
+    for (const Node& axis : axes->children) {
+      std::size_t heaviest = 0;
+      for (const Node& value : entries_of(axis, "sweep." + axis.key))
+        heaviest = std::max(heaviest, value.weight());
+      require_room(axis, points *= entries_of(axis, "sweep." + axis.key).size(),
+                   weight += heaviest + axis.key.size() / 4);
+    }
     for (const Node& axis : axes->children) variants = sweep(variants, axis);
   }
   for (Variant& variant : variants) {

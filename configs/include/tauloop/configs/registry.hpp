@@ -40,7 +40,7 @@ struct Values {
   }
 };
 
-/// One setting, declared once. The loader, its errors and `explain` all come from this.
+/// One setting, declared once. The loader, its errors, the schema and the help come from this.
 struct Option {
   enum class Type : std::uint8_t { number, integer, choice, tokens, biases };
 
@@ -55,6 +55,11 @@ struct Option {
   std::function<Value(const Values&)> derive = {};
 
   bool needed = false;  ///< Leaving it out is an error.
+
+  /// For the schema and the reference. It may hold Markdown's backticks.
+  std::string help = {};
+
+  Option with_help(std::string text) const;
 
   static Option number(std::string name, Value fallback, double low = -DBL_MAX,
                        double high = DBL_MAX);

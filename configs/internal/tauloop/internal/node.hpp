@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tauloop/core/error.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -27,6 +29,7 @@ struct Node {
   std::string where = {};  ///< "file:line", or the command-line argument.
   std::string text = {};
   bool quoted = false;
+  bool glued = false;  ///< One character parts it from the value before, as in [0,7].
   std::vector<Node> children = {};
 
   /// The entry with this lower-case key, in whatever case it was written; or null.
@@ -35,12 +38,24 @@ struct Node {
   /// Puts `value` at a dotted path, making maps on the way.
   void set(std::string_view path, Node value);
 
+  /// The values in it, itself included, and a further one for each 100 bytes of their text.
+  std::size_t weight() const;
+
   /// Throws an InputError that begins with where this was written.
   [[noreturn]] void fail(const std::string& message) const;
 };
 
-/// Parses a single document, and refuses repeated keys. `origin` names it in errors.
+/// Parses a single YAML or JSON document, and refuses repeated keys. `origin` names it in errors.
 Node parse_yaml(std::string_view text, const std::string& origin);
+
+struct JsonSyntaxError : InputError {
+  using InputError::InputError;
+};
+
+bool looks_like_json(std::string_view text);
+
+/// JSON alone, with comments. An error quotes nothing of the text.
+Node parse_json(std::string_view text, const std::string& origin);
 
 /// Applies KEY=VALUE, where the value is YAML.
 void apply_override(Node& document, const std::string& assignment);

@@ -36,10 +36,12 @@ std::optional<Number> parse_number(std::string_view text) {
 /// "; did you mean 'x'?" for the closest of `names`, or nothing if none is close.
 std::string suggestion(const std::string& typed, const Names& names);
 
-/// Fails unless `node` is a map or null whose keys are all in `allowed`. `hint` may know better
-/// than the spelling why a key is wrong, and otherwise returns nothing.
+/// May know better than the spelling why a key is wrong, and otherwise returns nothing.
+using Hint = std::function<std::string(const std::string& key)>;
+
+/// Fails unless `node` is a map or null whose keys are all in `allowed`.
 void check_keys(const Node& node, const std::string& path, const Names& allowed,
-                const std::function<std::string(const std::string&)>& hint = {});
+                const Hint& hint = {});
 
 Value read_value(const Node& node, const Option& option, const std::string& path);
 

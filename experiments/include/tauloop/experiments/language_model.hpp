@@ -3,6 +3,7 @@
 #include <tauloop/core/logits.hpp>
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -91,5 +92,9 @@ struct ModelOptions {
   /// The name, with the options that change the model's logits.
   std::string identity() const;
 };
+
+/// One of a model's files, which is downloaded first if need be.
+std::filesystem::path model_file(const ModelOptions& options, const std::string& file,
+                                 const Progress& progress);
 
 }  // namespace tauloop

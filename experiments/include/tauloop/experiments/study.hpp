@@ -3,6 +3,7 @@
 #include <tauloop/configs/config.hpp>
 #include <tauloop/experiments/extensions.hpp>
 #include <tauloop/experiments/language_model.hpp>
+#include <tauloop/internal/keys.hpp>
 #include <tauloop/internal/node.hpp>
 
 #include <cstddef>
@@ -17,6 +18,8 @@ namespace tauloop {
 
 inline constexpr std::size_t max_study_variants = 10'000;
 inline constexpr std::size_t max_study_runs = 200'000;
+inline constexpr std::size_t max_study_models = 100;
+inline constexpr std::size_t max_prompt_bytes = 64 << 20;  ///< Of all a study's prompts together.
 
 /// The name that a prompt's reference is scored under, as if it were a sampler.
 inline constexpr const char* human_sampler = "human";
@@ -84,6 +87,8 @@ struct Study {
   /// Throws an InputError that gives the file and the line.
   static Study load(const std::filesystem::path& path);
 
+  static const internal::Keys& keys();
+
   std::string source;  ///< The file's text.
   std::string title;
   std::vector<ModelOptions> models;
@@ -94,6 +99,7 @@ struct Study {
   std::string baseline;  ///< A variant's label, or `human_sampler`, or empty.
   double memory_gib = 0;
   int batch_size = 0;
+  std::vector<std::string> notices;  ///< What the user should know of how it was read.
 };
 
 }  // namespace tauloop

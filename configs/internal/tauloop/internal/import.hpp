@@ -1,0 +1,34 @@
+#pragma once
+
+// Other engines' saved settings, as tauloop configs.
+
+#include <tauloop/internal/node.hpp>
+#include <tauloop/internal/settings.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace tauloop::internal {
+
+struct Imported {
+  std::string yaml;
+  Names
+      losses;  ///< The active settings that it does not honour. The YAML's comments name them too.
+};
+
+/// An empty `engine` is told from the file. Neither the result nor an error quotes a value that is
+/// not a sampler's, since it may be a prompt or a key.
+Imported import_settings(std::string_view text, const std::string& origin,
+                         const std::string& engine);
+
+Names engine_names();
+
+bool is_modelfile(std::string_view text);
+
+/// Whether it has a key that another engine writes, other than `ours`.
+bool is_foreign(const Node& document, const Names& ours);
+
+inline constexpr const char* advice_to_import =
+    "\n  if these are another engine's settings, convert them with: tauloop import FILE > my.yaml";
+
+}  // namespace tauloop::internal

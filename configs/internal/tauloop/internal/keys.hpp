@@ -1,0 +1,51 @@
+#pragma once
+
+// The keys of a kind of file, each declared once. The loader checks against them, and the JSON
+// Schema, the help and the manual's tables are made from them.
+
+#include <tauloop/configs/registry.hpp>
+#include <tauloop/internal/settings.hpp>
+
+#include <string>
+#include <vector>
+
+namespace tauloop::internal {
+
+struct Key;
+using Keys = std::vector<Key>;
+
+/// An option that `read_value` reads, a map of further keys, or a value with a reader of its own.
+struct Key : Option {
+  Key(Option option) : Option(std::move(option)) {}
+
+  /// `form` is its JSON Schema, in which "$keys" stands for a map of `inner`. `usual` is its
+  /// default.
+  static Key own(std::string name, std::string form, std::string usual, std::string help,
+                 Keys inner = {});
+
+  std::string schema = {};
+  Keys keys = {};
+
+  /// `keys` are not keys but kinds, each with its own, among which `type` chooses.
+  bool by_type = false;
+};
+
+const Key& key_named(const Keys& keys, const std::string& name);
+
+/// Fails on a key that is not among `keys`, and reads those that are plain options.
+Values read_keys(const Node& map, const Keys& keys, const std::string& path, const Hint& hint = {});
+
+/// A config's keys other than its stages. `stages` are those that `order` may name.
+Keys general_keys(const Names& stages);
+
+Keys config_keys(const Registry& registry);
+
+std::string schema_of(const Keys& keys, const std::string& title);
+
+/// A Markdown table.
+std::string reference_of(const Keys& keys);
+
+/// The same for a terminal.
+std::string help_of(const Keys& keys);
+
+}  // namespace tauloop::internal

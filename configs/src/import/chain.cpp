@@ -1,0 +1,316 @@
+// From a file as an engine reads it, to the config that samples the same way.
+
+#include "saved.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <sstream>
+
+namespace tauloop::internal::importing {
+namespace {
+
+Json json_number(double value) {
+  return value == std::floor(value) && std::abs(value) < 1e15
+             ? Json(static_cast<std::int64_t>(value))
+             : Json(value);
+}
+
+class Converter {
+ public:
+  explicit Converter(const Saved& saved) : saved_(saved), title_(saved.fact("title").text) {}
+
+  Conversion run() {
+    read_seed();
+    if (Json biases = biases_of(saved_, made_.losses); !biases.empty())
+      made_.config["logit_bias"] = std::move(biases);
+    const int version = mirostat_version();
+    const Names order = version > 0 ? order_beside_mirostat() : source_order();
+    dynamic_ = version == 0 || saved_.fact("beside_mirostat").children.empty()
+                   ? dynamic_temperature()
+                   : Json();
+    const bool no_draw = saved_.has("do_sample") && !saved_.flag("do_sample");
+    const bool greedy = no_draw || (among(order, "temperature") &&
+                                    saved_.number("temperature") == 0 && dynamic_.is_null());
+    Names running = greedy ? before_greedy(order, no_draw) : order;
+    const Names chain = write_stages(running);
+    if (greedy) {
+      made_.config["temperature"] = 0;
+      made_.notes.push_back(
+          no_draw
+              ? fmt::format("Without do_sample, {} is greedy, whatever filters are saved.", title_)
+              : "A temperature of 0 is greedy.");
+    } else if (version > 0) {
+      write_mirostat(version);
+    } else if (among(order, "adaptive_p")) {
+      write_adaptive_p();
+    }
+    write_order(chain, greedy);
+    name_lacking(running);
+    return std::move(made_);
+  }
+
+ private:
+  void read_seed() {
+    const Node& seed = saved_.value("seed");
+    const double value = seed.kind == Node::Kind::null ? -1 : saved_.number("seed");
+    if (value < 0 || seed.text == "4294967295") return;
+    Node plain = seed;
+    plain.quoted = false;
+    made_.config["seed"] = internal::read_seed(plain, seed.key).value_or(0);
+    made_.notes.push_back(
+        fmt::format("The seed makes runs repeat, but not with {}'s random numbers.", title_));
+  }
+
+  int mirostat_version() {
+    const double version = saved_.number("mirostat");
+    if (version != 0 && version != 1 && version != 2)
+      saved_.value("mirostat").fail("the Mirostat mode must be 0, 1 or 2");
+    const Names known = texts_of(saved_.fact("mirostat_versions"));
+    if (lower_case(saved_.value("mirostat").text) == "true" && known.size() == 1)
+      return std::stoi(known[0]);
+    if (version == 0 || among(known, fmt::format("{}", version))) return static_cast<int>(version);
+    made_.notes.push_back(
+        fmt::format("{} has no Mirostat v{}, and sampled without it.", title_, version));
+    return 0;
+  }
+
+  /// The words of an order: a list, lines, or a word of llama.cpp's letters.
+  Names listed_names(const Node& given) const {
+    if (given.kind == Node::Kind::map) given.fail(given.key + " must be a list");
+    if (given.kind == Node::Kind::list) return texts_of(given);
+    std::string text = given.text;
+    std::ranges::replace_if(
+        text, [](char letter) { return letter == ',' || letter == ';'; }, ' ');
+    std::istringstream words(text);
+    Names names{std::istream_iterator<std::string>(words), {}};
+    Names letters;
+    for (const char letter : names.size() == 1 ? names[0] : "") letters.emplace_back(1, letter);
+    const bool spelled =
+        !letters.empty() && std::ranges::all_of(letters, [&](const std::string& letter) {
+          return saved_.fact("order_names").find(letter) != nullptr;
+        });
+    return spelled && !among(texts_of(saved_.fact("order")), names[0]) &&
+                   saved_.fact("order_names").find(names[0]) == nullptr
+               ? letters
+               : names;
+  }
+
+  Names source_order() const {
+    const Names usual = texts_of(saved_.fact("order"));
+    Names order = usual;
+    if (const Node* given = saved_.entry(texts_of(saved_.fact("order_key")))) {
+      order.clear();
+      const Names names = listed_names(*given);
+      for (std::string name : names) {
+        name = lower_case(name);
+        std::ranges::replace(name, '-', '_');
+        const Node* meant = saved_.fact("order_names").find(name);
+        for (const std::string& stage : meant != nullptr ? texts_of(*meant) : Names{name}) {
+          const bool known = among(usual, stage) || stage == "adaptive_p" || stage == "infill";
+          if (known && !among(order, stage)) order.push_back(stage);
+        }
+      }
+      const Names old_marks = texts_of(saved_.fact("penalties_first_with"));
+      const bool old = std::ranges::any_of(old_marks, [&](const std::string& mark) {
+        return among(names, mark) || saved_.entry({mark}) != nullptr;
+      });
+      Names first = saved_.fact("unlisted").text == "first" ? usual
+                    : old                                   ? Names{"penalties"}
+                                                            : Names{};
+      std::erase_if(first, [&](const std::string& stage) { return among(order, stage); });
+      order.insert(order.begin(), first.begin(), first.end());
+    }
+    if (saved_.flag("temperature_last")) {
+      const Names moved = texts_of(saved_.fact("moved_by_temperature_last"));
+      std::ranges::stable_partition(order,
+                                    [&](const std::string& stage) { return !among(moved, stage); });
+    }
+    Names whole = texts_of(saved_.fact("fixed_first"));
+    for (const Names& part : {order, texts_of(saved_.fact("fixed_last"))})
+      whole.insert(whole.end(), part.begin(), part.end());
+    return whole;
+  }
+
+  /// Mirostat picks the token, so nothing after it has any effect.
+  Names order_beside_mirostat() const {
+    if (!saved_.fact("beside_mirostat").children.empty())
+      return texts_of(saved_.fact("beside_mirostat"));
+    Names order = source_order();
+    order.erase(std::ranges::find(order, "mirostat"), order.end());
+    return order;
+  }
+
+  /// Only edits, and what leads up to a filter that can drop the top token, change a greedy choice.
+  Names before_greedy(Names order, bool no_draw) const {
+    auto end = no_draw ? order.begin() : std::ranges::find(order, "temperature");
+    while (end != order.begin() &&
+           !((end[-1] == "typical_p" || end[-1] == "xtc") && !settings_of(end[-1]).is_null()))
+      --end;
+    order.erase(
+        std::remove_if(end, order.end(), [](const std::string& stage) { return !is_edit(stage); }),
+        order.end());
+    return order;
+  }
+
+  static bool is_edit(const std::string& stage) { return stage == "penalties" || stage == "dry"; }
+
+  Json dynamic_temperature() {
+    const double temperature = saved_.number("temperature");
+    double low = saved_.number("dynamic_temperature.low");
+    double high = saved_.number("dynamic_temperature.high");
+    if (saved_.has("dynamic_temperature") && !saved_.flag("dynamic_temperature")) return {};
+    if (const double range = saved_.number("dynamic_range"); range > 0) {
+      low = std::stod(fmt::format("{:.7g}", std::max(0.0, temperature - range)));
+      high = std::stod(fmt::format("{:.7g}", std::min(1e30, temperature + range)));
+    } else if (!saved_.has("dynamic_temperature")) {
+      return {};
+    } else if (saved_.has("dynamic_floor")) {
+      low = saved_.number("dynamic_floor");
+      high = temperature;
+    } else {
+      also_heated_ = temperature != 1 && saved_.fact("dynamic_adds_to_temperature").text == "true";
+    }
+    return {{"low", json_number(low)},
+            {"high", json_number(high)},
+            {"exponent", json_number(saved_.number("dynamic_temperature.exponent"))}};
+  }
+
+  /// A stage's value in our config, or null if it is off or we lack it.
+  Json settings_of(const std::string& stage) const {
+    const auto definition = std::ranges::find(registry_.stages(), stage, &StageDefinition::name);
+    if (definition == registry_.stages().end()) return {};
+    const bool plain = definition->options.size() == 1;
+    Json settings = Json::object();
+    Values values{{{"min_keep", std::int64_t{1}}}};
+    for (const Option& option : definition->options) {
+      const std::string setting = plain ? stage : stage + "." + option.name;
+      values.by_name[option.name] = option.fallback;
+      if (!saved_.has(setting)) continue;
+      if (option.type == Option::Type::tokens) {
+        if (Json breakers = breakers_of(saved_); !breakers.empty())
+          settings[option.name] = std::move(breakers);
+        continue;
+      }
+      double number = saved_.number(setting);
+      if (option.name == "last_n" && number == 0)
+        number = std::stoi(at(saved_.fact("zero_window"), stage).text);
+      const Value value = option.type == Option::Type::integer
+                              ? Value(static_cast<std::int64_t>(number))
+                              : Value(number);
+      if (value != option.fallback) settings[option.name] = json_number(number);
+      values.by_name[option.name] = value;
+    }
+    if (!definition->make(values)) return {};
+    return plain ? settings[stage] : settings;
+  }
+
+  /// Returns the stages that are on, other than the edits. `running` loses those of ours that are
+  /// off.
+  Names write_stages(Names& running) {
+    Names chain;
+    for (const std::string& stage : Names(running)) {
+      const bool dynamic = stage == "temperature" && !dynamic_.is_null();
+      const Json settings = dynamic ? dynamic_ : settings_of(stage);
+      if (settings.is_null() && stage == "penalties") std::erase(running, stage);
+      if (settings.is_null()) continue;
+      if (dynamic && also_heated_)
+        made_.losses.push_back(
+            fmt::format("temperature ({} applied it as well as the dynamic one)", title_));
+      if (is_edit(stage)) check_edit(stage, settings, chain);
+      made_.config[dynamic ? "dynamic_temperature" : stage] = settings;
+      if (!is_edit(stage)) chain.push_back(stage);
+    }
+    return chain;
+  }
+
+  /// Our edits come first, with the penalties before DRY. A scaling commutes with a temperature,
+  /// and two subtractions with each other.
+  void check_edit(const std::string& stage, const Json& settings, Names earlier) {
+    const bool subtracts =
+        stage == "dry" || settings.contains("frequency") || settings.contains("presence");
+    if (!subtracts && dynamic_.is_null()) std::erase(earlier, "temperature");
+    if (settings.contains("repeat") && made_.config.contains("dry")) earlier.emplace_back("dry");
+    if (!earlier.empty()) {
+      made_.losses.push_back(
+          fmt::format("the order of {} ({} applied it after {}, and tauloop does so before)", stage,
+                      title_, fmt::join(earlier, ", ")));
+    }
+    for (const std::string& setting : texts_of(saved_.fact("counts_output_only"))) {
+      if (!setting.starts_with(stage) || saved_.number(setting) == 0) continue;
+      made_.losses.push_back(
+          fmt::format("the reach of {} ({} counts the output alone, and tauloop the prompt too)",
+                      lower_case(saved_.value(setting).key), title_));
+    }
+  }
+
+  void write_mirostat(int version) {
+    made_.config["controller"] = {{"type", fmt::format("mirostat_v{}", version)},
+                                  {"tau", json_number(saved_.number("controller.tau"))},
+                                  {"eta", json_number(saved_.number("controller.eta"))},
+                                  {"feedback", "sampled"}};
+    made_.notes.push_back(
+        fmt::format("What {} did not apply before Mirostat is left out.", title_));
+    for (const std::string& note : texts_of(saved_.fact("mirostat_note")))
+      made_.notes.push_back(note);
+  }
+
+  void write_adaptive_p() {
+    const double target = saved_.number("controller.target", -1);
+    if (target < 0 || (target == 0 && saved_.fact("adaptive_off_at_zero").text == "true")) return;
+    made_.config["controller"] = {
+        {"type", "adaptive_p"}, {"target", target}, {"decay", saved_.number("controller.decay")}};
+  }
+
+  void write_order(Names chain, bool greedy) {
+    if (greedy && chain.empty()) return;
+    if (greedy) chain.emplace_back("temperature");
+    const double min_keep = saved_.number("min_keep");
+    const bool binds = std::ranges::any_of(
+        chain, [](const std::string& stage) { return stage != "temperature" && stage != "top_k"; });
+    if (min_keep > 1 && binds) made_.config["min_keep"] = json_number(min_keep);
+    made_.config["compose"] = "sequential";
+    Names usual = names_of(registry_.stages());
+    std::erase_if(usual, [&](const std::string& stage) { return !among(chain, stage); });
+    if (chain != usual) made_.config["order"] = chain;
+  }
+
+  void name_lacking(const Names& running) {
+    for (const std::string& name : texts_of(saved_.fact("lacking"))) {
+      const Node& setting = at(at(table(), "lacking"), name);
+      const std::string what = at(setting, "what").text;
+      if (name == "infill" && among(running, name))
+        made_.losses.push_back(fmt::format("{} ({})", name, what));
+      if (const Node* stage = setting.find("stage");
+          stage != nullptr && !among(running, stage->text))
+        continue;
+      for (const std::string& spelling : setting.find("spellings") != nullptr
+                                             ? texts_of(at(setting, "spellings"))
+                                             : Names{name}) {
+        const Node* given = saved_.entry({spelling});
+        if (given == nullptr) continue;
+        Node plain = *given;
+        plain.quoted = false;
+        const Json value = to_json(plain);
+        const bool zero = value == 0 && setting.find("zero_is_on") == nullptr;
+        if (zero || value == false || value == "" || (value.is_structured() && value.empty()) ||
+            value == to_json(at(setting, "off")))
+          continue;
+        made_.losses.push_back(fmt::format("{} ({})", spelling, what));
+      }
+    }
+  }
+
+  const Saved& saved_;
+  std::string title_;
+  Registry registry_;
+  Json dynamic_;
+  bool also_heated_ = false;
+  Conversion made_;
+};
+
+}  // namespace
+
+Conversion convert(const Saved& saved) { return Converter(saved).run(); }
+
+}  // namespace tauloop::internal::importing

@@ -1,0 +1,143 @@
+// The keys of a study.
+
+#include "study/reading.hpp"
+
+#include <fmt/core.h>
+
+namespace tauloop {
+namespace {
+
+using internal::Key;
+using internal::Keys;
+
+constexpr const char* any_text = R"({"type": ["string", "number"]})";
+constexpr const char* text_or_map = R"({"anyOf": [{"type": "string"}, "$keys"]})";
+
+Key text_key(std::string name, std::string usual, std::string help) {
+  return Key::own(std::move(name), any_text, std::move(usual), std::move(help));
+}
+
+Key needed(Key key) {
+  key.needed = true;
+  return key;
+}
+
+Option optional(Option option) {
+  option.fallback = {};
+  return option;
+}
+
+/// A list, or one entry alone.
+std::string list_of(const std::string& entry) {
+  return fmt::format(R"({{"anyOf": [{0}, {{"type": "array", "minItems": 1, "items": {0}}}]}})",
+                     entry);
+}
+
+Option tokens_option() { return Option::integer("tokens", 200, 1, 1 << 20); }
+Option batch_option() { return Option::integer("batch_size", 64, 1, 1024); }
+Option flag(std::string name) { return Option::choice(std::move(name), {"false", "true"}); }
+
+Key seeds_key(std::string usual, std::string help) {
+  return Key::own("seeds", list_of(R"({"type": "integer", "minimum": 0})"), std::move(usual),
+                  std::move(help));
+}
+
+Key judge_key(std::string help) {
+  return Key::own("judge", R"({"$ref": "#/properties/models/anyOf/0"})", "", std::move(help));
+}
+
+Keys sampler_keys() {
+  return {needed(text_key("name", "", "what the results call it")),
+          Key::own("config", R"({"anyOf": [{"type": "string"}, {"type": ["object", "null"]}]})", "",
+                   "a config without a seed, or the name of a file or a preset"),
+          Key::own(
+              "sweep", R"({"type": "object", "maxProperties": 32})", "",
+              "dotted keys, each with a list. Several give their product; the first is the x axis"),
+          Key::own("match", R"("$keys")", "",
+                   "finds a key's value for each cross-entropy, by five rounds of pilot runs",
+                   study::match_keys()),
+          text_key("python", "",
+                   "a sampler of your own, as `file.py:Class` or `module:Class`. It runs before "
+                   "the config, and needs `--allow-code`"),
+          Key::own("params", R"({"type": ["object", "null"]})", "",
+                   "its keyword arguments, which `sweep` and `match` call `params.NAME`"),
+          optional(tokens_option()).with_help("for this sampler alone"),
+          seeds_key("", "likewise"),
+          judge_key("likewise"),
+          Key::own("models", list_of(R"({"type": "string"})"), "", "some of the study's, by name"),
+          Key::own("prompts", list_of(R"({"type": "integer", "minimum": 0})"), "",
+                   "some of the study's, by index"),
+          text_key("group", "", "its panel in the figure against length"),
+          flag("showcase").with_help("whether it is in the figure of surprise")};
+}
+
+}  // namespace
+
+const Keys& study::model_keys() {
+  static const Keys keys{
+      needed(text_key("name", "", "a Hugging Face name, a folder or a GGUF file")),
+      text_key("revision", "main", "a branch, tag or commit"),
+      Option::choice("backend", backends)
+          .with_help("what runs it; `llama_cpp` is the default for a GGUF file. `embedded` takes "
+                     "the GPT-2 family, and the others need the Python package"),
+      optional(Option::choice("dtype", model_dtypes))
+          .with_help("for `transformers`; by default `float32` on the CPU, and else `auto`"),
+      text_key("device", "cpu", "for `transformers` and `llama_cpp`, such as `cuda`"),
+      optional(batch_option()).with_help("for this model alone"),
+      flag("chat").with_help("whether a prompt is a user's turn in the model's chat template")};
+  return keys;
+}
+
+const Keys& study::prompt_keys() {
+  static const Keys keys{text_key("text", "", "the prompt"),
+                         text_key("text_file", "", "the same, from a file"),
+                         text_key("reference", "", "its human-written continuation"),
+                         text_key("reference_file", "", "the same, from a file"),
+                         text_key("file", "", "alone: a list file")};
+  return keys;
+}
+
+const Keys& study::match_keys() {
+  static const Keys keys{
+      needed(text_key("key", "", "the dotted key whose value is sought")),
+      needed(Key::own("cross_entropy",
+                      list_of(R"({"type": "number", "minimum": 0, "maximum": 64})"), "",
+                      "the targets, in bits")),
+      Key::own("range",
+               R"({"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2})",
+               "",
+               "the values for the least and the most cross-entropy. Only `top_k`, `top_p`, "
+               "`min_p`, `temperature` and `controller.tau` can do without"),
+      Option::integer("pilots", 8, 1, 1000)
+          .with_help("runs for each value that is tried, with seeds of their own")};
+  return keys;
+}
+
+const Keys& Study::keys() {
+  static const Keys keys{
+      Key::own("version", R"({"const": 1})", "1", "the format's version"),
+      text_key("title", "", "of the report; by default the file's name"),
+      Key::own("models", list_of(text_or_map), default_model, "names, or maps",
+               study::model_keys()),
+      needed(Key::own(
+          "prompts", list_of(text_or_map), "",
+          R"(a list of texts or maps, such as ["Once upon a time"], or the name of a list file)",
+          study::prompt_keys())),
+      tokens_option().with_help("of each run"),
+      Option::choice("end_of_text", {"continue", "stop", "ban"})
+          .with_help("what a run does about it"),
+      seeds_key("1", "a run draws from its seed, in the stream of its prompt's index"),
+      text_key("baseline", "",
+               "what differences are taken from: a sampler's label, such as `nucleus top_p=0.9`, "
+               "or `human`"),
+      judge_key("a larger model that also scores each text"),
+      Option::number("memory_gib", 4.0, 0.1, 1e6)
+          .with_help("for the weights and the runs in flight"),
+      batch_option().with_help("the most runs in flight"),
+      needed(Key::own("samplers", list_of(R"("$keys")"), "",
+                      "a list of maps, such as [{name: nucleus, config: {top_p: 0.9}}]",
+                      sampler_keys()))};
+  return keys;
+}
+
+}  // namespace tauloop
