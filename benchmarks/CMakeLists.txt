@@ -4,6 +4,10 @@ if(TAULOOP_HAS_CUDA AND TAULOOP_TESTS)
   add_subdirectory(gpu)
 endif()
 
+add_library(native_calls MODULE peers/native_calls.cpp)
+tauloop_settings(native_calls)
+target_link_libraries(native_calls PRIVATE tauloop::configs)
+
 if(TARGET llama_cpp)
   find_package(benchmark REQUIRED)
   add_executable(sampler_bench cpu/floor.cpp cpu/main.cpp)

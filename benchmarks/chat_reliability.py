@@ -19,6 +19,4 @@ for line in Path(sys.argv[1], "texts.jsonl").read_text().split("\n")[:-1]:
         runs=1, ended=run["text"].endswith("<|im_end|>"), right=WANTED[run["prompt"]] in run["text"]
     )
 for (prompt, sampler), count in sorted(counts.items()):
-    print(
-        f"prompt {prompt}, {sampler}: of {count['runs']}, {count['ended']:d} ended and {count['right']:d} were right"
-    )
+    print(f"prompt {prompt}, {sampler}:", *(f"{number:d} {what}" for what, number in count.items()))

@@ -11,4 +11,10 @@ target_link_libraries(tauloop_core PRIVATE $<BUILD_INTERFACE:tauloop_internal> T
 
 # It fills whole rows, and GCC's -O2 leaves those loops scalar.
 set_source_files_properties(src/row.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+# The kernels are checked for their addresses alone: Clang takes minutes to instrument them further.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "fuzzer")
+  set_source_files_properties(src/kernels.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
+endif()
+
 tauloop_install(core)

@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(ca-certificates cmake g++ libcli11-dev libcurl4-openssl-dev libeigen3-dev libfmt-dev
   libhwy-dev libpcre2-dev libutfcpp-dev libxxhash-dev libyaml-cpp-dev ninja-build nlohmann-json3-dev
   pkg-config)
+test_packages=(libbenchmark-dev libgmock-dev libgtest-dev librandom123-dev python3-dev)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 tauloop=build/release/bin/tauloop
 paper_prompt=configs/studies/texts/shannon.txt
@@ -43,25 +44,45 @@ build() {
   cmake --build --preset "$preset" --parallel "$jobs" ${1:+--target "$@"} >&2
 }
 
-# Makes build/venv hold what tests/requirements.txt lists.
+# Clang, with the sanitizers' and libFuzzer's libraries.
+need_clang() {
+  need clang
+  need "libclang-rt-$(clang -dumpversion | cut -d . -f 1)-dev"
+}
+
+# python_environment REQUIREMENTS makes build/venv hold what the file lists.
 python_environment() {
   need python3 python3-venv
   [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
-  cmp -s tests/requirements.txt build/venv/requirements.txt && return
-  say "Installing the tests' Python packages into build/venv"
-  build/venv/bin/pip install --quiet --no-compile --requirement tests/requirements.txt >&2
-  cp tests/requirements.txt build/venv/
+  local installed=build/venv/${1//\//-}
+  cmp -s "$1" "$installed" && return
+  say "Installing $1 into build/venv"
+  build/venv/bin/pip install --quiet --no-compile --requirement "$1" >&2
+  cp "$1" "$installed"
+}
+
+# from_conda_forge PREFIX PACKAGES... Fails if there is no installer.
+from_conda_forge() {
+  local installer
+  installer=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+  say "Installing ${*:2} from conda-forge into $1"
+  "$installer" create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "${@:2}" >&2
+}
+
+# Gives build/venv llama-cpp-python, unless it has it. pip would compile it for nine minutes, so this
+# links conda-forge's build, which is plain Python beside its own llama.cpp.
+find_llama_cpp_python() {
+  local site prefix=build/llama-cpp-python
+  site=$(echo build/venv/lib/python*/site-packages)
+  [[ ! -e $site/llama_cpp ]] || return 0
+  from_conda_forge $prefix llama-cpp-python python=3.11 'llama.cpp=*=cpu*' || return 1
+  ln -sfn "$PWD/$prefix/lib" $prefix/lib/python3.11/site-packages/llama_cpp/lib
+  ln -sfn "$PWD/$prefix/lib/python3.11/site-packages/llama_cpp" "$site/llama_cpp"
 }
 
 # Sets LLAMA_CPP_DIR, unless the user has, to conda-forge's CPU build. Fails if that cannot be had.
 find_llama_cpp() {
   [[ -z ${LLAMA_CPP_DIR:-} ]] || return 0
-  local prefix=$PWD/build/llama.cpp installer
-  if [[ ! -e $prefix/include/llama.h ]]; then
-    installer=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-    say "Installing llama.cpp from conda-forge into build/llama.cpp"
-    "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-      'llama.cpp=*=cpu*' >&2 || return 1
-  fi
-  LLAMA_CPP_DIR=$prefix
+  [[ -e build/llama.cpp/include/llama.h ]] || from_conda_forge build/llama.cpp 'llama.cpp=*=cpu*' || return 1
+  LLAMA_CPP_DIR=$PWD/build/llama.cpp
 }

@@ -19,7 +19,7 @@ struct Case {
   std::function<std::vector<llama_sampler*>(int)> llama_cpp = {};
 
   bool statistics = false;
-  bool everywhere = true;  ///< If false, it runs only on the recorded rows, in fp32.
+  bool everywhere = true;  ///< If false, it runs only on the first recorded rows, in fp32.
 };
 
 inline std::vector<Case> cases() {
@@ -81,6 +81,7 @@ inline std::vector<Case> cases() {
       {"top_k_statistics", "top_k: 40", 1, {}, true},
       {"top_k_10000", "top_k: 10000", 1},
       {"top_p_0.999", "top_p: 0.999", 1},
+      {"plain", "", 1},
       {"mirostat_v2_open", "controller: {mu_init: 100, eta: 0}", 1},
   };
 }

@@ -163,7 +163,7 @@ std::string cell(double value, const char* unit = "") {
 }
 
 void report(const std::vector<Line>& lines, Collector& times, const std::filesystem::path& folder) {
-  constexpr std::string_view layout = "{:<26}{:<11}{:>11}{:>12}{:>14}{:>10}{:>15}{:>12}{:>16}\n";
+  constexpr std::string_view layout = "{:<30}{:<11}{:>11}{:>12}{:>14}{:>10}{:>15}{:>12}{:>16}\n";
   fmt::print(layout, "case", "logits", "vocabulary", "tauloop_us", "llama_cpp_us", "floor_us",
              "llama/tauloop", "over floor", "tauloop_p99_us");
   std::string csv = "case,logits,vocabulary,tauloop_us,llama_cpp_us,floor_us,tauloop_p99_us\r\n";
@@ -193,18 +193,35 @@ void run(const std::vector<std::string>& arguments) {
   std::deque<Rows> sets;
   for (const std::string& argument : std::span(arguments).subspan(1))
     sets.push_back(recorded(argument));
-  for (const std::size_t size : {128'256UL, 262'144UL})
+  for (const std::size_t size : {32'000UL, 128'256UL, 262'144UL})
     sets.push_back({"synthetic", size, synthetic_rows(10'000'000 / size, size)});
   std::vector<Line> lines;
   for (const Rows& rows : sets) {
-    const bool real = rows.name != "synthetic";
     for (const Case& test : cases()) {
-      if (test.everywhere || real) lines.push_back(add_case(test, rows, Dtype::float32, false));
+      if (test.everywhere || &rows == &sets.front())
+        lines.push_back(add_case(test, rows, Dtype::float32, false));
     }
     for (const Case& test : cases()) {
-      if (!test.llama_cpp || !test.everywhere) continue;
+      if (!test.everywhere || !(test.llama_cpp || test.name == "thermostat")) continue;
       lines.push_back(add_case(test, rows, Dtype::bfloat16, false));
-      if (real) lines.push_back(add_case(test, rows, Dtype::float32, true));
+      if (&rows == &sets.front()) lines.push_back(add_case(test, rows, Dtype::float32, true));
+    }
+  }
+  // Rows on which a shortcut cannot help. Their floor always has the exponential pass.
+  const Rows& real = sets.front();
+  const std::vector<float> some(real.values.begin(),
+                                real.values.begin() + static_cast<std::ptrdiff_t>(20 * real.size));
+  for (const std::string name : {"equal", "rising", "falling"}) {
+    std::vector<float> values = name == "equal" ? std::vector<float>(some.size()) : some;
+    for (float* row = values.data(); row != values.data() + values.size(); row += real.size) {
+      std::sort(row, row + real.size);
+      if (name == "falling") std::reverse(row, row + real.size);
+    }
+    sets.push_back({name, real.size, std::move(values)});
+    for (const Case& test : cases()) {
+      if (test.everywhere && !test.statistics)
+        lines.push_back(
+            add_case({test.name + "_" + name, test.config, 1}, sets.back(), Dtype::float32, false));
     }
   }
   for (const int threads : {1, 2}) add_batch(sets.front(), threads);

@@ -12,6 +12,7 @@
 
 #include <climits>
 #include <memory>
+#include <sstream>
 
 namespace tauloop::cli {
 namespace {
@@ -327,7 +328,10 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    std::ostringstream out;
+    const int status = app.exit(error, out);
+    print(out.str());
+    return status == 0 ? 0 : 2;
   }
   return 0;
 }

@@ -151,6 +151,7 @@ Values read_keys(const Node& map, const Keys& keys, const std::string& path, con
 
 std::string schema_of(const Keys& keys, const std::string& title) {
   Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", title}};
+  if (title.empty()) schema.clear();
   schema.update(schema_of_map(keys));
   if (!schema.contains("required")) schema["type"] = Json::array({"object", "null"});
   return dumped(schema, 2) + "\n";

@@ -5,6 +5,7 @@
 #include <tauloop/internal/philox.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cfloat>
 #include <cmath>
 #include <string>
@@ -14,12 +15,6 @@ namespace {
 
 std::size_t checked_size(int vocab_size) {
   return static_cast<std::size_t>(require_range("vocab_size", vocab_size, 1, max_vocab_size));
-}
-
-/// An edge that keeps all of a row with `count` tokens. Any but `uncut` has them listed first,
-/// which for a few is far quicker than sums over the whole row.
-Key edge_for_all(std::size_t count, int vocab_size) {
-  return count < static_cast<std::size_t>(vocab_size) / 2 ? uncut + 1 : uncut;
 }
 
 void require_size(const char* what, std::size_t size, std::size_t needed) {
@@ -122,7 +117,7 @@ void Evaluator::keep_only(std::span<const Candidate> kept) {
   }
   if (count == 0 || kept_.edge == kept_.row->top()) return keep({kept_.row, kept_.row->top()});
   thinned_.assign({candidates_.data(), count});
-  keep({&thinned_, edge_for_all(count, vocab_size_)});
+  keep({&thinned_, thinned_.whole(count)});
 }
 
 void Evaluator::drop(std::span<const Candidate> dropped) {
@@ -130,7 +125,7 @@ void Evaluator::drop(std::span<const Candidate> dropped) {
   if (dropped.empty() || kept_.edge == first) return;
   std::size_t left = kept_.row->count(kept_.edge);
   thinned_.assign(*kept_.row, kept_.edge);
-  keep({&thinned_, edge_for_all(left, vocab_size_)});
+  keep({&thinned_, thinned_.whole(left)});
   for (const Candidate candidate : dropped) {
     if (logit(candidate.token) == -INFINITY) continue;
     thinned_.set(candidate.token, -INFINITY);
@@ -149,7 +144,7 @@ void Evaluator::reshape(const std::function<void(std::span<float>)>& rewrite) {
   rewrite(values);
   reshaped_.assign(Row::List{values, tokens});
   if (!reshaped_.index()) throw RowError(RowStatus::nan_logit);
-  measured_ = kept_ = {&reshaped_, edge_for_all(values.size(), vocab_size_)};
+  measured_ = kept_ = {&reshaped_, reshaped_.whole(values.size())};
   temperature_ = 1;
 }
 
@@ -170,6 +165,17 @@ std::span<Candidate> Evaluator::listed(Prefix prefix) {
 std::span<const Candidate> Evaluator::ranked(Prefix prefix, int count) {
   if (count <= 0) return {};
   const Key edge = prefix.row->rank_edge(static_cast<std::size_t>(count), prefix.edge);
+  constexpr std::size_t few = 4 * kernels::block_size;
+  if (const auto [logits, tokens] = prefix.row->list(edge); tokens.size() <= few) {
+    std::array<std::int32_t, few> ranks;
+    std::array<std::uint16_t, few> ties{};
+    kernels::count_greater(logits, ranks.data());
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      const auto rank = static_cast<std::size_t>(ranks[i]);
+      candidates_[rank + ties[rank]++] = {tokens[i], logits[i]};
+    }
+    return {candidates_.data(), tokens.size()};
+  }
   const std::span<Candidate> first = listed({prefix.row, edge});
   std::ranges::sort(first, [](Candidate a, Candidate b) {
     return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;

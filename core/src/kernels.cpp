@@ -223,27 +223,100 @@ std::size_t find_nth(Logits row, float value, std::size_t n) {
   return position;
 }
 
-std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, float* values,
-                   Token* tokens) {
+std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
+                   float* values, Token* tokens) {
+  constexpr std::size_t picked = 3;
   const Floats thresholds = hn::Set(df, threshold);
-  const auto lane_numbers = hn::Iota(di, 0);
   std::size_t size = 0;
   for_blocks(
       row, no_logit, blocks.size(),
       [blocks](std::size_t i) TAULOOP_INLINE { return static_cast<std::size_t>(blocks[i]); },
       [&](const auto* block, std::size_t first) TAULOOP_INLINE {
-        auto indices = hn::Add(lane_numbers, hn::Set(di, static_cast<Token>(first)));
+        if (sparse) {
+          std::uint64_t reached = 0;
+          TAULOOP_UNROLL
+          for (std::size_t i = 0; i < block_size; i += lanes)
+            reached |= bits_of(hn::Ge(load(block + i), thresholds)) << i;
+          if (const std::size_t count = hwy::PopCount(reached); count <= picked) {
+            TAULOOP_UNROLL
+            for (std::size_t i = 0; i < picked; ++i, reached &= reached - 1) {
+              const std::size_t place = hwy::Num0BitsBelowLS1Bit_Nonzero64(reached | 1ULL << 63);
+              values[size + i] = load_one(block + place);
+              tokens[size + i] = static_cast<Token>(first + place);
+            }
+            size += count;
+            return;
+          }
+        }
+        auto start = hn::Set(di, static_cast<Token>(first));
         TAULOOP_UNROLL
         for (std::size_t i = 0; i < block_size; i += lanes) {
           const Floats logits = load(block + i);
           const Compactor keep(hn::Ge(logits, thresholds));
           keep.store(logits, df, values + size);
-          keep.store(indices, di, tokens + size);
+          hn::StoreU(hn::Add(keep.lane_numbers(), start), di, tokens + size);
           size += keep.count();
-          indices = hn::Add(indices, hn::Set(di, Token{lanes}));
+          start = hn::Add(start, hn::Set(di, Token{lanes}));
         }
       });
   return size;
+}
+
+float rank_bound(std::span<float> values, std::size_t count, float top) {
+  constexpr std::size_t stride = abreast * lanes;
+  std::fill_n(values.data() + values.size(), stride, no_logit);
+
+  // If `count` of the maxima of some groups reach a threshold, so do as many values.
+  std::array<float, 512> folded;
+  const std::size_t groups = (3 * count + block_size) / block_size * block_size;
+  if (groups <= folded.size() && 2 * groups <= values.size()) {
+    for (std::size_t group = 0; group < groups; group += lanes) {
+      Floats highest = hn::Set(df, no_logit);
+      for (std::size_t i = group; i < values.size(); i += groups)
+        highest = hn::Max(highest, load(&values[i]));
+      hn::StoreU(highest, df, &folded[group]);
+    }
+    values = std::span(folded).first(groups);
+  }
+
+  float bound = no_logit;
+  float guess = top - 16;
+  for (float step = 8; step > 1.0F / 256; step /= 2) {
+    auto sum = hn::Zero(di);
+    for (std::size_t i = 0; i < values.size(); i += stride) {
+      auto some = hn::Zero(di);
+      TAULOOP_UNROLL
+      for (std::size_t j = 0; j < stride; j += lanes)
+        some =
+            hn::Sub(some, hn::VecFromMask(di, hn::RebindMask(di, hn::Ge(load(values.data() + i + j),
+                                                                        hn::Set(df, guess)))));
+      sum = hn::Add(sum, some);
+    }
+    const auto reached = static_cast<std::size_t>(hn::GetLane(hn::SumOfLanes(di, sum)));
+    // Written without a branch, which would be a coin's toss.
+    const std::array bounds{bound, guess};
+    bound = bounds[reached >= count];
+    guess += step * static_cast<float>(2 * static_cast<int>(reached >= count) - 1);
+    if (reached - count <= count / 8) break;
+  }
+  return bound;
+}
+
+void count_greater(std::span<const float> values, std::int32_t* out) {
+  constexpr std::size_t together = 2;
+  for (std::size_t first = 0; first < values.size(); first += together * lanes) {
+    const Floats left = load(values.data() + first);
+    const Floats right = load(values.data() + first + lanes);
+    auto lefts = hn::Zero(di);
+    auto rights = hn::Zero(di);
+    for (const float value : values) {
+      const Floats other = hn::Set(df, value);
+      lefts = hn::Sub(lefts, hn::VecFromMask(di, hn::RebindMask(di, hn::Gt(other, left))));
+      rights = hn::Sub(rights, hn::VecFromMask(di, hn::RebindMask(di, hn::Gt(other, right))));
+    }
+    hn::StoreU(lefts, di, out + first);
+    hn::StoreU(rights, di, out + first + lanes);
+  }
 }
 
 std::size_t trim(float* values, Token* tokens, std::size_t size, Key edge) {
@@ -300,6 +373,8 @@ HWY_EXPORT(lowest);
 HWY_EXPORT(count_allowed);
 HWY_EXPORT(find_nth);
 HWY_EXPORT(gather);
+HWY_EXPORT(rank_bound);
+HWY_EXPORT(count_greater);
 HWY_EXPORT(trim);
 HWY_EXPORT(split);
 
@@ -327,9 +402,17 @@ std::size_t find_nth(Logits row, float value, std::size_t n) {
   return HWY_DYNAMIC_DISPATCH(find_nth)(row, value, n);
 }
 
-std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, float* values,
-                   Token* tokens) {
-  return HWY_DYNAMIC_DISPATCH(gather)(row, blocks, threshold, values, tokens);
+std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
+                   float* values, Token* tokens) {
+  return HWY_DYNAMIC_DISPATCH(gather)(row, blocks, threshold, sparse, values, tokens);
+}
+
+float rank_bound(std::span<float> values, std::size_t count, float top) {
+  return HWY_DYNAMIC_DISPATCH(rank_bound)(values, count, top);
+}
+
+void count_greater(std::span<const float> values, std::int32_t* out) {
+  HWY_DYNAMIC_DISPATCH(count_greater)(values, out);
 }
 
 std::size_t trim(float* values, Token* tokens, std::size_t size, Key edge) {

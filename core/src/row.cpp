@@ -131,10 +131,10 @@ Row::List Row::list(Key edge) {
   if (edge < list_edge_) {
     const float threshold = logit_of(edge);
     const std::size_t reached =
-        kernels::gather(maxima(), {numbers_.data(), blocks_in(blocks_)}, threshold,
+        kernels::gather(maxima(), {numbers_.data(), blocks_in(blocks_)}, threshold, false,
                         reached_maxima_.data(), reached_blocks_.data());
     list_size_ = kernels::gather(view_, {reached_blocks_.data(), reached}, threshold,
-                                 list_logits_.data(), list_tokens_.data());
+                                 reached < blocks_ / 2, list_logits_.data(), list_tokens_.data());
     list_edge_ = edge & ~Key{last_index};
   }
   if (edge > list_edge_) {
@@ -183,10 +183,17 @@ Key Row::rank_edge(std::size_t count, Key within) {
   if (list_edge_ != nothing && list_size_ >= count) {
     edge = std::max(within, list_edge_);
   } else if (count <= blocks_ && list_edge_ > within) {
-    // `count` blocks reach the count-th largest of their maxima, so as many tokens do.
-    edge = std::max(within, key_of(selector_.by_count(maxima(), count).logit, last_index));
+    // If `count` blocks reach a threshold, so do as many tokens.
+    float bound = kernels::rank_bound({maxima_.data(), blocks_}, count, logit_of(first));
+    if (bound == -INFINITY) bound = selector_.by_count(maxima(), count).logit;
+    edge = std::max(within, key_of(bound, last_index));
   }
-  const List listed = list(edge);
+  List listed = list(edge);
+  if (listed.tokens.size() > count + count / 4 && listed.tokens.size() <= 1024) {
+    const float bound =
+        kernels::rank_bound({list_logits_.data(), list_size_}, count, logit_of(first));
+    listed = list(edge = std::max(edge, key_of(bound, last_index)));
+  }
   if (listed.tokens.size() <= count) return edge;
   return edge_of(selector_.by_count(listed.logits, count), listed);
 }
@@ -207,7 +214,7 @@ Key Row::mass_edge(Mass target, Mass total, double temperature, Key within) {
     const Mass listed_mass = mass(edge, scale);
     if (listed_mass >= target) {
       const List listed = list(edge);
-      return edge_of(selector_.by_mass(listed.logits, target, highest, scale), listed);
+      return edge_of(selector_.by_mass(listed.logits, target, listed_mass, highest, scale), listed);
     }
     if (edge == within) return within;
     gap += 1 + 2.5 * (top_surprise(total - listed_mass) - spare_bits);
@@ -227,9 +234,9 @@ Token Row::draw(Key edge, float scale, std::uint64_t random_bits) {
       return kernels::sum_mass(piece(logits, i, block_size), highest, scale, nullptr);
     });
   }
-  position = walk(position, 1, point, [&](std::size_t i) {
-    return mass_of(load_logit(logits.data, logits.dtype, i), highest, scale);
-  });
+  std::array<float, block_size> masses;
+  kernels::scaled_masses(piece(logits, position, block_size), highest, scale, 1, masses.data());
+  position += walk(0, 1, point, [&](std::size_t i) { return nearest_whole(masses[i]); });
   return edge == uncut ? static_cast<Token>(position) : list_tokens_[position];
 }
 

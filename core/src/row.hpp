@@ -52,6 +52,10 @@ class Row {
   /// The first token's key. Throws RowError if every token has been banned.
   Key top();
 
+  /// An edge that keeps every token, of which there are `count`. Any but `uncut` has them listed
+  /// first, which for a few is far quicker than sums over the whole row.
+  Key whole(std::size_t count) const { return count < size_ / 2 ? uncut + 1 : uncut; }
+
   /// Whether more than one token is above -inf.
   bool offers_choice();
 

@@ -22,12 +22,13 @@ class Selector {
   explicit Selector(std::size_t capacity) : first_(capacity), second_(capacity) {}
 
   /// `logits` needs the kernels' slack, and must hold the count or the mass that is asked for.
+  /// `total` is all the mass that it holds.
   Place by_count(std::span<const float> logits, std::size_t count);
-  Place by_mass(std::span<const float> logits, Mass mass, float top, float scale);
+  Place by_mass(std::span<const float> logits, Mass mass, Mass total, float top, float scale);
 
  private:
   template <class Weights>
-  Place select(std::span<const float> logits, Mass target, const Weights& weights);
+  Place select(std::span<const float> logits, Mass target, Mass total, const Weights& weigh);
 
   Buffer<float> first_;
   Buffer<float> second_;

@@ -12,12 +12,17 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
 #undef TAULOOP_UNROLL
+#if HWY_IS_ASAN || HWY_IS_TSAN
+#define TAULOOP_UNROLL  // Instrumenting the unrolled loops takes minutes.
+#else
 #define TAULOOP_UNROLL _Pragma("GCC unroll 8")
+#endif
 
 // For lambdas, whose captured accumulators stay in registers only if they are inlined.
 #undef TAULOOP_INLINE
@@ -54,6 +59,14 @@ HWY_INLINE Floats load(const hwy::float16_t* logits) {
 #endif
 }
 
+HWY_INLINE float load_one(const float* logit) { return *logit; }
+HWY_INLINE float load_one(const hwy::bfloat16_t* logit) {
+  return load_logit(logit, Dtype::bfloat16, 0);
+}
+HWY_INLINE float load_one(const hwy::float16_t* logit) {
+  return load_logit(logit, Dtype::float16, 0);
+}
+
 /// Calls `visit(block, first_index)` for blocks `number(0)` to `number(count - 1)`, which ascend.
 /// A last, partial block is copied and padded, so that nothing beyond the row is read.
 template <class Number, class Visit>
@@ -78,8 +91,12 @@ HWY_INLINE void for_blocks(Logits row, float padding, std::size_t count, Number 
   std::array<float, block_size> last;
   last.fill(padding);
   const std::size_t first = whole * block_size;
-  for (std::size_t i = first; i < row.size; ++i)
-    last[i - first] = load_logit(row.data, row.dtype, i);
+  if (row.dtype == Dtype::float32) {
+    std::copy_n(static_cast<const float*>(row.data) + first, row.size - first, last.data());
+  } else {
+    for (std::size_t i = first; i < row.size; ++i)
+      last[i - first] = load_logit(row.data, row.dtype, i);
+  }
   visit(static_cast<const float*>(last.data()), first);
 }
 
@@ -103,6 +120,7 @@ class Compactor {
   HWY_INLINE explicit Compactor(Choice choice) : bits_(bits_of(choice)) {}
 
   HWY_INLINE std::size_t count() const { return hwy::PopCount(bits_); }
+  HWY_INLINE auto lane_numbers() const { return hn::Load(di, orders[bits_].data()); }
 
   template <class D>
   HWY_INLINE void store(hn::Vec<D> vector, D d, hn::TFromD<D>* out) const {
@@ -129,6 +147,9 @@ class Compactor {
   HWY_INLINE explicit Compactor(Choice choice) : choice_(choice) {}
 
   HWY_INLINE std::size_t count() const { return hn::CountTrue(df, choice_); }
+  HWY_INLINE auto lane_numbers() const {
+    return hn::Compress(hn::Iota(di, 0), hn::RebindMask(di, choice_));
+  }
 
   template <class D>
   HWY_INLINE void store(hn::Vec<D> vector, D d, hn::TFromD<D>* out) const {

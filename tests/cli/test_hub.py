@@ -3,6 +3,7 @@
 import hashlib
 import http.server
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -132,7 +133,7 @@ def test_an_interruption_leaves_no_half_file_and_a_second_process_takes_over(hub
 
 @pytest.mark.parametrize(
     ("code", "status", "advice"),
-    [(401, 2, "HF_TOKEN"), (404, 2, "check the name"), (503, 1, "again")],
+    [(401, 2, "HF_TOKEN"), (404, 2, "check the name"), (429, 1, "again"), (503, 1, "again")],
 )
 def test_refusals_are_explained(hub, code, status, advice):
     hub.statuses = [code] * 10
@@ -144,3 +145,32 @@ def test_a_name_cannot_lead_out_of_the_cache(hub, tmp_path):
     for name in ["../absent", "a/../../absent", "/absent/model", "a/b/c", "a/b?c", ""]:
         assert "neither a folder" in run(*GENERATE, name, env=hub.env, status=2).stderr
     assert hub.requests == [] and list(tmp_path.iterdir()) == []
+
+
+def test_a_full_disk_leaves_no_half_file_and_the_download_goes_on_later(hub, tiny, weights):
+    done = subprocess.run(
+        [TAULOOP, *GENERATE, "own/tiny"],
+        env=os.environ | hub.env,
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)),
+    )
+    assert done.returncode == 1 and b"File too large" in done.stderr and not weights.exists()
+    run(*GENERATE, "own/tiny", env=hub.env)
+    assert weights.read_bytes() == (tiny / "model.safetensors").read_bytes()
+    assert hub.requests[-1][2]["Range"] == "bytes=30000-"
+
+
+def test_processes_that_fetch_at_once_download_each_file_once(hub):
+    options = {"env": os.environ | hub.env, "stdout": subprocess.PIPE}
+    all_four = [subprocess.Popen([TAULOOP, *GENERATE, "own/tiny"], **options) for _ in range(4)]
+    assert len({each.communicate()[0] for each in all_four}) == 1
+    assert [each.returncode for each in all_four] == [0] * 4
+    assert [method for method, _, _ in hub.requests].count("GET") == 3
+
+
+def test_import_takes_a_models_name(hub, tmp_path):
+    hub.folder = tmp_path / "served"
+    hub.folder.mkdir()
+    assert "no generation_config.json" in run("import", "own/m", env=hub.env, status=2).stderr
+    (hub.folder / "generation_config.json").write_text('{"do_sample": true, "top_p": 0.7}')
+    assert "top_k: 50\ntop_p: 0.7\n" in run("import", "own/m", env=hub.env).stdout

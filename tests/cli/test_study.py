@@ -251,3 +251,44 @@ def test_a_judge_scores_each_text_after_its_prompt(study, tmp_path):
         json.loads(scored.stdout)["cross_entropy_bits"]
     )
     assert (out / "figures/judge.svg").exists()
+
+
+def test_lists_may_have_comments_and_be_yaml_or_json(study, tmp_path):
+    lists = {
+        "a.txt": "# Two prompts\nthe cat\n\n#\na dog\n",
+        "a.jsonl": '// Two\n"the cat"\n#more\n{"prompt": "a dog"}\n',
+        "a.json": '[\n  "the cat",\n  {"text": "a dog"}\n]',
+        "a.YAML": "# Two\n- the cat\n- a dog\n",
+    }
+    for name, text in lists.items():
+        (tmp_path / name).write_text(text, "utf-16" if name == "a.YAML" else "utf-8")
+        out = tmp_path / f"out {name}"
+        run("experiment", study(prompts=name, tokens=2, samplers=[{"name": "a"}]), "--out", out)
+        stored = json.loads((out / "study.json").read_text())["prompts"]
+        assert [prompt["text"] for prompt in stored] == ["the cat", "a dog"]
+    for name, text, cause in [
+        ("b.txt", "#tag\n", "comment or a prompt"),
+        ("b.csv", "id,text\n", "table"),
+    ]:
+        (tmp_path / name).write_text(text)
+        assert cause in run("experiment", study(prompts=name), "--dry-run", status=2).stderr
+
+
+def test_a_decimal_comma_in_a_sweep_is_not_two_values(tiny, tmp_path):
+    for values, runs in [
+        ("[0,7]", 0),
+        ("[1,5, 2]", 0),
+        ("[0, 7]", 2),
+        ("[1,2,3]", 3),
+        ("[0.5,0.7]", 2),
+    ]:
+        (tmp_path / "s.yaml").write_text(
+            f"models: {tiny}\nprompts: [a]\n"
+            f"samplers:\n- name: a\n  sweep:\n    temperature: {values}\n"
+        )
+        done = run("experiment", tmp_path / "s.yaml", "--dry-run", status=0 if runs else 2)
+        assert (
+            done.stdout.startswith(f"{runs} runs")
+            if runs
+            else "for one number write" in done.stderr
+        )

@@ -70,7 +70,8 @@ judge: c
 baseline: human
 samplers:
   - {name: n, config: story, sweep: {top_p: [0.5, 1], logit_bias.3: [1]}, models: a, prompts: [0]}
-  - {name: m, python: "m:C", params: {k: 1}, match: {key: params.k, cross_entropy: 3, range: [1, 2]}}
+  - {name: m, python: "m:C", params: {k: 1},
+     match: {key: params.k, cross_entropy: 3, range: [1, 2]}}
 """
 SEEDS = {
     "config": lambda: files("configs/presets/*") + files("tests/fixtures/format_1/config.yaml"),

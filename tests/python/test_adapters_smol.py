@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-import tauloop.llama_cpp
 import torch
 import transformers
 from harness import CONFIGS, SMOL, random_logits
+
+import tauloop.llama_cpp
 from tauloop import Config, RowError, Sampler, _vocabulary
 from tauloop.transformers import LogitsProcessor
 

@@ -9,9 +9,10 @@ import threading
 
 import numpy as np
 import pytest
-import tauloop
 import torch
 from harness import BUILD, CONFIGS, ROOT, lines_of, random_logits, run
+
+import tauloop
 from tauloop import BatchSampler, Config, RowError, Sampler
 
 P = np.log([1 / 2, 1 / 4, 1 / 8, 1 / 8])

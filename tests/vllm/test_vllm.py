@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 from harness import CONFIGS, SMOL, random_logits
-from tauloop import Config, Sampler
 from vllm import SamplingParams
 from vllm.config import ModelConfig
 from vllm.exceptions import VLLMValidationError
 from vllm.v1.worker.cpu import states as cpu_states
 from vllm.v1.worker.gpu import buffer_utils, states
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, loader
+
+from tauloop import Config, Sampler
 
 NAME = ["tauloop.vllm:LogitsProcessor"]
 SIZE = 1000

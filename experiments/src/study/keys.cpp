@@ -48,8 +48,10 @@ Key judge_key(std::string help) {
 
 Keys sampler_keys() {
   return {needed(text_key("name", "", "what the results call it")),
-          Key::own("config", R"({"anyOf": [{"type": "string"}, {"type": ["object", "null"]}]})", "",
-                   "a config without a seed, or the name of a file or a preset"),
+          Key::own("config",
+                   R"({"anyOf": [{"type": "string"}, )" +
+                       internal::schema_of(internal::config_keys({}), "") + "]}",
+                   "", "a config without a seed, or the name of a file or a preset"),
           Key::own(
               "sweep", R"({"type": "object", "maxProperties": 32})", "",
               "dotted keys, each with a list. Several give their product; the first is the x axis"),

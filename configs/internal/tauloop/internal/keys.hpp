@@ -40,6 +40,7 @@ Keys general_keys(const Names& stages);
 
 Keys config_keys(const Registry& registry);
 
+/// Without a title, it is to be a part of another.
 std::string schema_of(const Keys& keys, const std::string& title);
 
 /// A Markdown table.

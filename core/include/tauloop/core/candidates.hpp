@@ -24,7 +24,7 @@ struct Softmax {
   double top_surprise;
 
   double surprise(float logit) const {
-    return (static_cast<double>(top_logit) - logit) * numerics::log2_e / temperature + top_surprise;
+    return numerics::gap_of(logit, top_logit, temperature) + top_surprise;
   }
   double logit_at(double bits) const {
     return top_logit - (bits - top_surprise) * numerics::ln_2 * temperature;

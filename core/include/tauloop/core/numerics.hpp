@@ -81,4 +81,9 @@ TAULOOP_PORTABLE double exp2(double x) {
   return series * bit_cast<double>(static_cast<std::uint64_t>(whole + 1023) << 52);
 }
 
+/// How many bits more surprising than the top token a logit is.
+TAULOOP_PORTABLE double gap_of(float logit, float top, double temperature) {
+  return (static_cast<double>(top) - logit) * log2_e / temperature;
+}
+
 }  // namespace tauloop::numerics

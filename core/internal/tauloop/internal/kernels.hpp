@@ -50,8 +50,16 @@ std::size_t count_allowed(Logits row);
 std::size_t find_nth(Logits row, float value, std::size_t n);
 
 /// Copies the logits at or above `threshold` from the listed blocks, with their indices.
-std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, float* values,
-                   Token* tokens);
+/// `sparse` says that most blocks will give only one or two.
+std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
+                   float* values, Token* tokens);
+
+/// A threshold that `count` of the values reach, and not many more; or -inf, if they lie far below
+/// `top`. It writes in their slack.
+float rank_bound(std::span<float> values, std::size_t count, float top);
+
+/// For each value, how many are greater. It takes quadratic time, and works in whole blocks.
+void count_greater(std::span<const float> values, std::int32_t* out);
 
 /// Drops the entries of a gathered list that are beyond `edge`, and returns how many are left.
 std::size_t trim(float* values, Token* tokens, std::size_t size, Key edge);

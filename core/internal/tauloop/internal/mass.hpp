@@ -101,10 +101,7 @@ TAULOOP_PORTABLE double top_surprise(Mass total) {
   return numerics::log2(static_cast<double>(total) * 0x1p-44);
 }
 
-/// How many bits more surprising than the top token a logit is.
-TAULOOP_PORTABLE double gap_of(float logit, float top, double temperature) {
-  return (static_cast<double>(top) - logit) * numerics::log2_e / temperature;
-}
+using numerics::gap_of;
 
 /// The edge that keeps the tokens at most `bits` more surprising than the top one.
 TAULOOP_PORTABLE Key edge_at_gap(double bits, float top, double temperature) {

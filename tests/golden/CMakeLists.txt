@@ -1,0 +1,5 @@
+add_executable(golden main.cpp)
+tauloop_settings(golden)
+target_compile_options(golden PRIVATE -Wno-missing-field-initializers)
+target_link_libraries(golden PRIVATE tauloop::filters tauloop::controllers)
+add_test(NAME golden COMMAND golden ${CMAKE_CURRENT_SOURCE_DIR}/tokens.txt)
