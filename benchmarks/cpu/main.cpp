@@ -75,27 +75,35 @@ class Collector final : public benchmark::BenchmarkReporter {
 };
 
 /// An iteration is one pass over all the rows, so that every contender meets the same ones. Each
-/// step is timed by itself; fetching its input is not timed.
-template <class Fetch, class Make>
+/// step is timed by itself; fetching its input is not timed. `beside` takes turns with the steps,
+/// so that a machine whose speed drifts gives both the same share of it.
+template <class Fetch, class Make, class Beside = std::nullptr_t>
 void add(const std::string& name, std::size_t steps, std::size_t tokens_a_step, Fetch fetch,
-         Make make) {
+         Make make, Beside beside = nullptr) {
   benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) mutable {
+    const auto timed = [&](auto& work, std::size_t i) {
+      const auto input = fetch(i % steps);
+      const auto began = std::chrono::steady_clock::now();
+      benchmark::DoNotOptimize(work(input));
+      const std::chrono::duration<double, std::micro> time =
+          std::chrono::steady_clock::now() - began;
+      return time.count() / static_cast<double>(tokens_a_step);
+    };
     auto step = make();
-    step(fetch(0));
+    for (std::size_t i = 0; i < std::min<std::size_t>(steps, 4); ++i) timed(step, i);
     std::vector<double> times;
+    std::vector<double> times_beside;
     for (auto _ : state) {
       for (std::size_t i = 0; i < steps; ++i) {
-        const auto input = fetch(i);
-        const auto began = std::chrono::steady_clock::now();
-        benchmark::DoNotOptimize(step(input));
-        const std::chrono::duration<double, std::micro> time =
-            std::chrono::steady_clock::now() - began;
-        times.push_back(time.count() / static_cast<double>(tokens_a_step));
+        times.push_back(timed(step, i));
+        if constexpr (!std::is_null_pointer_v<Beside>)
+          times_beside.push_back(timed(beside, i + steps / 2));
       }
     }
     std::ranges::sort(times);
     state.counters["mean"] = mean(times);
     state.counters["p99"] = times[times.size() * 99 / 100];
+    state.counters["beside"] = mean(times_beside);
   })->UseRealTime();
 }
 
@@ -119,14 +127,15 @@ Line add_case(const Case& test, const Rows& rows, Dtype dtype, bool cold) {
     std::memcpy(buffer.data(), rows.logits(i, dtype).data, rows.size * size_of(dtype));
     return Logits(buffer.data(), rows.size, dtype);
   };
-  add(line.key("tauloop"), rows.count(), 1, fetch, [=] {
-    return [=, sampler =
-                   Sampler(Config::parse(test.config).pipeline(), size, {1})](Logits row) mutable {
-      return test.statistics ? sampler.sample(row).token : sampler.sample_token(row);
-    };
-  });
-  add(line.key("floor"), rows.count(), 1, fetch,
-      [=] { return [=](Logits row) { return floor_of(row, test.mass_passes); }; });
+  add(
+      line.key("tauloop"), rows.count(), 1, fetch,
+      [=] {
+        return [=, sampler = Sampler(Config::parse(test.config).pipeline(), size, {1})](
+                   Logits row) mutable {
+          return test.statistics ? sampler.sample(row).token : sampler.sample_token(row);
+        };
+      },
+      [=](Logits row) { return floor_of(row, test.mass_passes); });
   if (!test.llama_cpp || dtype != Dtype::float32) return line;
   add(line.key("llama_cpp"), rows.count(), 1, fetch, [=] {
     return [chain = LlamaChain(test.llama_cpp(size))](Logits row) mutable {
@@ -170,7 +179,7 @@ void report(const std::vector<Line>& lines, Collector& times, const std::filesys
   for (const Line& line : lines) {
     const double ours = times.of(line.key("tauloop"));
     const double llama = times.of(line.key("llama_cpp"));
-    const double floor = times.of(line.key("floor"));
+    const double floor = times.of(line.key("tauloop"), "beside");
     const double tail = times.of(line.key("tauloop"), "p99");
     if (std::isnan(ours)) continue;
     fmt::print(layout, line.name, line.rows->name, line.rows->size, cell(ours), cell(llama),

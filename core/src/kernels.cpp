@@ -21,23 +21,42 @@ namespace tauloop::internal::kernels::HWY_NAMESPACE {
 
 constexpr float no_logit = -std::numeric_limits<float>::infinity();
 
+/// A maximum may drop a NaN, but a sum keeps it, and costs less than a comparison and an OR.
+template <class T>
+HWY_INLINE Floats lane_maxima(const T* block, Floats& sum) {
+  Floats top = load(block);
+  Floats block_sum = top;
+  TAULOOP_UNROLL
+  for (std::size_t i = lanes; i < block_size; i += lanes) {
+    const Floats logits = load(block + i);
+    top = hn::Max(top, logits);
+    block_sum = hn::Add(block_sum, logits);
+  }
+  sum = hn::Add(sum, block_sum);
+  return top;
+}
+
 Scan scan(Logits row, float* block_maxima) {
   Floats top = hn::Set(df, no_logit);
-  // A maximum may drop a NaN, but a sum keeps it, and costs less than a comparison and an OR.
   Floats sum = hn::Zero(df);
-  for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
-    Floats block_top = load(block);
-    Floats block_sum = block_top;
-    TAULOOP_UNROLL
-    for (std::size_t i = lanes; i < block_size; i += lanes) {
-      const Floats logits = load(block + i);
-      block_top = hn::Max(block_top, logits);
-      block_sum = hn::Add(block_sum, logits);
+  const std::size_t fours = row.size / (4 * block_size);
+  with_type(row, [&](const auto* logits) TAULOOP_INLINE {
+    for (std::size_t four = 0; four < fours; ++four, logits += 4 * block_size) {
+      const Floats first = lane_maxima(logits, sum);
+      const Floats second = lane_maxima(logits + block_size, sum);
+      const Floats third = lane_maxima(logits + 2 * block_size, sum);
+      const Floats fourth = lane_maxima(logits + 3 * block_size, sum);
+      top = hn::Max(top, store_maxima(first, second, third, fourth, block_maxima + 4 * four));
     }
-    block_maxima[first / block_size] = hn::GetLane(hn::MaxOfLanes(df, block_top));
-    top = hn::Max(top, block_top);
-    sum = hn::Add(sum, block_sum);
   });
+  const std::size_t done = 4 * fours * block_size;
+  for_each_block(row.slice(done, row.size - done), no_logit,
+                 [&](const auto* block, std::size_t first) TAULOOP_INLINE {
+                   const Floats block_top = lane_maxima(block, sum);
+                   block_maxima[(done + first) / block_size] =
+                       hn::GetLane(hn::MaxOfLanes(df, block_top));
+                   top = hn::Max(top, block_top);
+                 });
   return {hn::GetLane(hn::MaxOfLanes(df, top)), !hn::AllFalse(df, hn::IsNaN(sum))};
 }
 
@@ -262,6 +281,18 @@ std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, b
   return size;
 }
 
+std::size_t reaching(std::span<const float> values, float threshold, Token* places) {
+  auto start = hn::Zero(di);
+  std::size_t size = 0;
+  for (std::size_t i = 0; i < values.size(); i += lanes) {
+    const Compactor keep(hn::Ge(load(values.data() + i), hn::Set(df, threshold)));
+    hn::StoreU(hn::Add(keep.lane_numbers(), start), di, places + size);
+    size += keep.count();
+    start = hn::Add(start, hn::Set(di, Token{lanes}));
+  }
+  return size;
+}
+
 float rank_bound(std::span<float> values, std::size_t count, float top) {
   constexpr std::size_t stride = abreast * lanes;
   std::fill_n(values.data() + values.size(), stride, no_logit);
@@ -375,6 +406,7 @@ HWY_EXPORT(find_nth);
 HWY_EXPORT(gather);
 HWY_EXPORT(rank_bound);
 HWY_EXPORT(count_greater);
+HWY_EXPORT(reaching);
 HWY_EXPORT(trim);
 HWY_EXPORT(split);
 
@@ -405,6 +437,10 @@ std::size_t find_nth(Logits row, float value, std::size_t n) {
 std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
                    float* values, Token* tokens) {
   return HWY_DYNAMIC_DISPATCH(gather)(row, blocks, threshold, sparse, values, tokens);
+}
+
+std::size_t reaching(std::span<const float> values, float threshold, Token* places) {
+  return HWY_DYNAMIC_DISPATCH(reaching)(values, threshold, places);
 }
 
 float rank_bound(std::span<float> values, std::size_t count, float top) {

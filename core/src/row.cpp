@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace tauloop::internal {
 namespace {
@@ -40,13 +39,12 @@ Row::Row(std::size_t size, Selector& selector)
       selector_(selector),
       copy_(size),
       maxima_(blocks_),
-      numbers_(blocks_in(blocks_)),
-      reached_maxima_(blocks_),
+
       reached_blocks_(blocks_),
       list_logits_(size),
       list_tokens_(size),
       sums_{Sums(size), Sums(size), Sums(size)} {
-  std::iota(numbers_.data(), numbers_.data() + blocks_in(blocks_), 0);
+  std::fill_n(maxima_.data() + blocks_, kernels::slack, -INFINITY);
 }
 
 void Row::load(Logits logits, Mask mask) {
@@ -104,7 +102,9 @@ void Row::set(Token token, float logit) {
 
 bool Row::index() {
   const auto [highest, maybe_nan] = kernels::scan(view_, maxima_.data());
-  const std::size_t first = kernels::find_nth(maxima(), highest, 0) * block_size;
+  const std::size_t first =
+      kernels::find_nth(std::span(maxima_.data(), blocks_in(blocks_) * block_size), highest, 0) *
+      block_size;
   const std::size_t token =
       first < size_ ? first + kernels::find_nth(piece(view_, first, block_size), highest, 0) : 0;
   top_ = key_of(highest, static_cast<Token>(token));
@@ -130,9 +130,7 @@ Row::List Row::list(Key edge) {
   top();
   if (edge < list_edge_) {
     const float threshold = logit_of(edge);
-    const std::size_t reached =
-        kernels::gather(maxima(), {numbers_.data(), blocks_in(blocks_)}, threshold, false,
-                        reached_maxima_.data(), reached_blocks_.data());
+    const std::size_t reached = kernels::reaching(maxima(), threshold, reached_blocks_.data());
     list_size_ = kernels::gather(view_, {reached_blocks_.data(), reached}, threshold,
                                  reached < blocks_ / 2, list_logits_.data(), list_tokens_.data());
     list_edge_ = edge & ~Key{last_index};
@@ -175,6 +173,16 @@ Key Row::edge_of(Selector::Place place, List list) const {
                 list.tokens[kernels::find_nth(list.logits, place.logit, place.ties - 1)]);
 }
 
+float Row::sampled_bound(std::size_t count) {
+  constexpr std::size_t size = 1024;
+  std::array<float, size + kernels::slack> sample;
+  for (std::size_t i = 0; i < size; ++i) sample[i] = logit(static_cast<Token>(i * size_ / size));
+  const double expected = static_cast<double>(count * size) / static_cast<double>(size_);
+  return kernels::rank_bound({sample.data(), size},
+                             static_cast<std::size_t>(expected + 2.5 * std::sqrt(expected) + 2),
+                             logit_of(top_));
+}
+
 Key Row::rank_edge(std::size_t count, Key within) {
   const Key first = top();
   if (count == 1) return first;
@@ -182,6 +190,9 @@ Key Row::rank_edge(std::size_t count, Key within) {
   Key edge = within;
   if (list_edge_ != nothing && list_size_ >= count) {
     edge = std::max(within, list_edge_);
+  } else if (count > blocks_ / 2 && size_ > 4096 && list_edge_ > within) {
+    const Key guess = std::max(within, key_of(sampled_bound(count), last_index));
+    if (list(guess).tokens.size() >= count) edge = guess;
   } else if (count <= blocks_ && list_edge_ > within) {
     // If `count` blocks reach a threshold, so do as many tokens.
     float bound = kernels::rank_bound({maxima_.data(), blocks_}, count, logit_of(first));
@@ -189,7 +200,7 @@ Key Row::rank_edge(std::size_t count, Key within) {
     edge = std::max(within, key_of(bound, last_index));
   }
   List listed = list(edge);
-  if (listed.tokens.size() > count + count / 4 && listed.tokens.size() <= 1024) {
+  if (listed.tokens.size() > std::max(block_size, count + count / 4) && listed.tokens.size() <= 1024) {
     const float bound =
         kernels::rank_bound({list_logits_.data(), list_size_}, count, logit_of(first));
     listed = list(edge = std::max(edge, key_of(bound, last_index)));

@@ -86,6 +86,10 @@ class Row {
   };
 
   void own();
+
+  /// A threshold that `count` logits are likely to reach, or -inf. It decides only the speed.
+  float sampled_bound(std::size_t count);
+
   Logits logits_to(Key edge) { return edge == uncut ? view_ : list(edge).logits; }
   Key edge_of(Selector::Place place, List list) const;
   const Sums& sums(Key edge, float scale);
@@ -101,8 +105,6 @@ class Row {
   Buffer<float> maxima_;
   Key top_ = 0;
 
-  Buffer<Token> numbers_;  ///< 0, 1, 2 and so on: every block of the block maxima.
-  Buffer<float> reached_maxima_;
   Buffer<Token> reached_blocks_;
 
   Key list_edge_ = 0;

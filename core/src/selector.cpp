@@ -47,7 +47,17 @@ struct Ranked {
     weigh.of_each(logits, weights);
   }
 
-  Selector::Place place_of(Mass target) const {
+  /// The rank at which the run that holds this one starts.
+  std::size_t run_of(std::size_t rank) const {
+    return rank - static_cast<std::size_t>(std::countl_zero(starts << (few - 1 - rank)));
+  }
+
+  Selector::Place place_of(Mass target, Counts /*weigh*/) const {
+    const std::size_t run = run_of(target - 1);
+    return {logits[run], target - run};
+  }
+
+  Selector::Place place_of(Mass target, Masses /*weigh*/) const {
     for (std::uint64_t left = starts;;) {
       const auto rank = static_cast<std::size_t>(std::countr_zero(left));
       left &= left - 1;
@@ -78,16 +88,13 @@ float choose_pivot(std::span<const float> logits, Mass spare, const Weights& wei
     sample[i] = logits[(random >> 32) * logits.size() >> 32];
   }
   const Ranked ranked({sample.data(), size}, weigh);
-  const auto run_of = [&](std::size_t rank) {
-    return static_cast<std::size_t>(63 -
-                                    std::countl_zero(ranked.starts << (63 - rank) >> (63 - rank)));
-  };
+  
   auto left =
       static_cast<float>(spare) * static_cast<float>(size) / static_cast<float>(logits.size());
   std::size_t rank = size - 1;
-  while (rank > 0 && (left -= ranked.weights[run_of(rank)]) > 0) --rank;
+  while (rank > 0 && (left -= ranked.weights[ranked.run_of(rank)]) > 0) --rank;
   const std::size_t lean = 1 + size / 32;
-  return ranked.logits[run_of(rank < size / 2 ? rank + lean : rank - lean)];
+  return ranked.logits[ranked.run_of(rank < size / 2 ? rank + lean : rank - lean)];
 }
 
 }  // namespace
@@ -114,7 +121,7 @@ Selector::Place Selector::select(std::span<const float> logits, Mass target, Mas
       total -= higher + tied;
     }
   }
-  return Ranked(logits, weigh).place_of(target);
+  return Ranked(logits, weigh).place_of(target, weigh);
 }
 
 Selector::Place Selector::by_count(std::span<const float> logits, std::size_t count) {

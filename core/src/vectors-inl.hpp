@@ -67,6 +67,18 @@ HWY_INLINE float load_one(const hwy::float16_t* logit) {
   return load_logit(logit, Dtype::float16, 0);
 }
 
+/// Calls `visit` with a pointer of the row's own type.
+template <class Visit>
+HWY_INLINE void with_type(Logits row, Visit visit) {
+  if (row.dtype == Dtype::float32) {
+    visit(static_cast<const float*>(row.data));
+  } else if (row.dtype == Dtype::bfloat16) {
+    visit(static_cast<const hwy::bfloat16_t*>(row.data));
+  } else {
+    visit(static_cast<const hwy::float16_t*>(row.data));
+  }
+}
+
 /// Calls `visit(block, first_index)` for blocks `number(0)` to `number(count - 1)`, which ascend.
 /// A last, partial block is copied and padded, so that nothing beyond the row is read.
 template <class Number, class Visit>
@@ -80,13 +92,7 @@ HWY_INLINE void for_blocks(Logits row, float padding, std::size_t count, Number 
       visit(logits + first, first);
     }
   };
-  if (row.dtype == Dtype::float32) {
-    visit_whole(static_cast<const float*>(row.data));
-  } else if (row.dtype == Dtype::bfloat16) {
-    visit_whole(static_cast<const hwy::bfloat16_t*>(row.data));
-  } else {
-    visit_whole(static_cast<const hwy::float16_t*>(row.data));
-  }
+  with_type(row, visit_whole);
   if (!partial) return;
   std::array<float, block_size> last;
   last.fill(padding);
@@ -104,6 +110,30 @@ template <class Visit>
 HWY_INLINE void for_each_block(Logits row, float padding, Visit visit) {
   const auto itself = [](std::size_t i) TAULOOP_INLINE { return i; };
   for_blocks(row, padding, (row.size + block_size - 1) / block_size, itself, visit);
+}
+
+/// Stores each of four vectors' maximum, and returns a vector whose maximum is theirs. Reducing
+/// them together takes under half the shuffles of reducing each alone.
+HWY_INLINE Floats store_maxima(Floats a, Floats b, Floats c, Floats d, float* out) {
+#if HWY_TARGET == HWY_SCALAR
+  for (const Floats each : {a, b, c, d}) *out++ = hn::GetLane(each);
+  return hn::Max(hn::Max(a, b), hn::Max(c, d));
+#else
+  const hn::Repartition<std::uint64_t, decltype(df)> pairs;
+  const auto ab =
+      hn::BitCast(pairs, hn::Max(hn::InterleaveLower(df, a, b), hn::InterleaveUpper(df, a, b)));
+  const auto cd =
+      hn::BitCast(pairs, hn::Max(hn::InterleaveLower(df, c, d), hn::InterleaveUpper(df, c, d)));
+  const Floats all = hn::Max(hn::BitCast(df, hn::InterleaveLower(pairs, ab, cd)),
+                             hn::BitCast(df, hn::InterleaveUpper(pairs, ab, cd)));
+  const hn::FixedTag<float, 4> four;
+  std::array<float, lanes> parts;
+  hn::StoreU(all, df, parts.data());
+  auto maxima = hn::LoadU(four, parts.data());
+  for (std::size_t i = 4; i < lanes; i += 4) maxima = hn::Max(maxima, hn::LoadU(four, &parts[i]));
+  hn::StoreU(maxima, four, out);
+  return all;
+#endif
 }
 
 HWY_INLINE std::uint64_t bits_of(Choice choice) {

@@ -54,6 +54,9 @@ std::size_t find_nth(Logits row, float value, std::size_t n);
 std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
                    float* values, Token* tokens);
 
+/// The places of the values at or above `threshold`. Their slack must hold -inf.
+std::size_t reaching(std::span<const float> values, float threshold, Token* places);
+
 /// A threshold that `count` of the values reach, and not many more; or -inf, if they lie far below
 /// `top`. It writes in their slack.
 float rank_bound(std::span<float> values, std::size_t count, float top);
