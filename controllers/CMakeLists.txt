@@ -1,5 +1,5 @@
-tauloop_library(controllers
-  src/adaptive_p.cpp src/mirostat_v1.cpp src/mirostat_v2.cpp src/mu_controller.cpp src/thermostat.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+tauloop_library(controllers ${sources})
 target_link_libraries(tauloop_controllers PUBLIC tauloop::core)
 
 # Its one loop is over the whole row, and -O2 leaves that scalar.

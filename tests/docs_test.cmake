@@ -1,5 +1,5 @@
-# Makes the C++ blocks of docs/library.md the body of a test, so that they are compiled and run.
-set(page ${PROJECT_SOURCE_DIR}/docs/library.md)
+# Makes the C++ blocks of docs/embedding.md the body of a test, so that they are compiled and run.
+set(page ${PROJECT_SOURCE_DIR}/docs/embedding.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
 file(READ ${page} rest)
 set(code "")

@@ -200,7 +200,8 @@ Key Row::rank_edge(std::size_t count, Key within) {
     edge = std::max(within, key_of(bound, last_index));
   }
   List listed = list(edge);
-  if (listed.tokens.size() > std::max(block_size, count + count / 4) && listed.tokens.size() <= 1024) {
+  if (listed.tokens.size() > std::max(block_size, count + count / 4) &&
+      listed.tokens.size() <= 1024) {
     const float bound =
         kernels::rank_bound({list_logits_.data(), list_size_}, count, logit_of(first));
     listed = list(edge = std::max(edge, key_of(bound, last_index)));

@@ -88,7 +88,7 @@ float choose_pivot(std::span<const float> logits, Mass spare, const Weights& wei
     sample[i] = logits[(random >> 32) * logits.size() >> 32];
   }
   const Ranked ranked({sample.data(), size}, weigh);
-  
+
   auto left =
       static_cast<float>(spare) * static_cast<float>(size) / static_cast<float>(logits.size());
   std::size_t rank = size - 1;

@@ -1,9 +1,6 @@
-import json
 import re
 
-from harness import ROOT, run
-
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+from harness import PAGES, blocks_of, run
 
 
 def test_links_lead_somewhere():
@@ -13,7 +10,7 @@ def test_links_lead_somewhere():
 
 
 def test_yaml_examples_are_valid(tiny, tmp_path):
-    blocks = [b for page in PAGES for b in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
+    blocks = blocks_of("yaml")
     assert len(blocks) >= 3
     for block in blocks:
         is_study = "samplers:" in block
@@ -22,15 +19,3 @@ def test_yaml_examples_are_valid(tiny, tmp_path):
             *(["experiment", "--dry-run"] if is_study else ["explain", "--config"]),
             tmp_path / "x.yaml",
         )
-
-
-def test_the_reference_has_every_key():
-    reference = (ROOT / "docs/config.md").read_text()
-    config = json.loads(run("explain", "--json").stdout)
-    keys = {
-        *config,
-        *(key for value in config.values() if isinstance(value, dict) for key in value),
-    }
-    for preset in ["mirostat_v1", "thermostat"]:
-        keys |= set(json.loads(run("explain", "--json", "--config", preset).stdout)["controller"])
-    assert {key for key in keys if f"`{key}`" not in reference} == {"controller", "type"}

@@ -19,7 +19,7 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const std::vector<float> halves = logs({0.5, 0.25, 0.125, 0.125});
+const std::vector<float> halving = logs({0.5, 0.25, 0.125, 0.125});
 
 Sampler with_history() {
   Sampler sampler(pipeline_of({.controller = "thermostat", .penalty_window = 5, .dry = true}), 4,
@@ -30,7 +30,7 @@ Sampler with_history() {
 
 std::vector<std::string> next_steps(Sampler& sampler, std::size_t count) {
   std::vector<std::string> steps;
-  while (steps.size() < count) steps.push_back(bits_of(sampler.sample(halves)));
+  while (steps.size() < count) steps.push_back(bits_of(sampler.sample(halving)));
   return steps;
 }
 
@@ -85,7 +85,7 @@ TEST(Speculation, GivesTheTokensOfPlainDecodingWhateverTheDraft) {
   Random random(1);
   Sampler plain = with_history();
   Sampler speculative = with_history();
-  const std::vector<Logits> rows(4, halves);
+  const std::vector<Logits> rows(4, halving);
   std::size_t longest = 0;
   for (int round = 0; round < 100; ++round) {
     const std::vector<Token> draft{static_cast<Token>(random() % 2),
@@ -93,7 +93,7 @@ TEST(Speculation, GivesTheTokensOfPlainDecodingWhateverTheDraft) {
                                    static_cast<Token>(random() % 4)};
     const std::vector<Step> steps = speculative.verify(draft, rows);
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      EXPECT_EQ(bits_of(steps[i]), bits_of(plain.sample(halves)));
+      EXPECT_EQ(bits_of(steps[i]), bits_of(plain.sample(halving)));
       EXPECT_EQ(i + 1 < steps.size(), i < draft.size() && steps[i].token == draft[i]);
     }
     longest = std::max(longest, steps.size());
@@ -107,7 +107,7 @@ TEST(Speculation, ADraftThatWasCutIsAlwaysRejected) {
   for (int i = 0; i < 600; ++i) {
     const double mu = sampler.state().control.mu;
     const std::vector<Step> steps =
-        sampler.verify(std::vector<Token>{2}, std::vector<Logits>(2, halves));
+        sampler.verify(std::vector<Token>{2}, std::vector<Logits>(2, halving));
     ASSERT_EQ(steps.size(), 1U);
     ASSERT_LT(steps[0].token, 2);
     EXPECT_DOUBLE_EQ(steps[0].mu, mu - 0.001 * (steps[0].surprise_bits - 3));
@@ -121,7 +121,7 @@ TEST(Speculation, ABadRowUndoesTheWholeDraft) {
   const std::vector<std::byte> before = sampler.save();
   const std::vector<float> bad(4, NAN);
   const std::vector<std::uint32_t> only_three{8};
-  EXPECT_THROW(sampler.verify(std::vector<Token>{3}, std::vector<Logits>{halves, bad},
+  EXPECT_THROW(sampler.verify(std::vector<Token>{3}, std::vector<Logits>{halving, bad},
                               std::vector<Mask>{only_three, {}}),
                RowError);
   EXPECT_EQ(sampler.save(), before);
@@ -142,7 +142,7 @@ TEST(AdaptiveP, HoldsTheChosenProbabilityNearItsTarget) {
   for (const double target : {0.2, 0.35}) {
     Sampler sampler(Pipeline({}, std::make_shared<AdaptiveP>(target)), 4, {1});
     double sum = 0;
-    for (int i = 0; i < 500; ++i) sum += std::exp2(-sampler.sample(halves).surprise_bits);
+    for (int i = 0; i < 500; ++i) sum += std::exp2(-sampler.sample(halving).surprise_bits);
     EXPECT_NEAR(sum / 500, target, 0.04);
     EXPECT_THROW(sampler.set_tau(3), InputError);
   }
@@ -153,7 +153,7 @@ TEST(Xtc, FiresWithItsProbabilityApartFromTheDraw) {
   int fired = 0;
   int ones_when_fired = 0;
   for (int i = 0; i < 2000; ++i) {
-    const Step step = sampler.sample(halves);
+    const Step step = sampler.sample(halving);
     fired += step.kept == 3 ? 1 : 0;
     ones_when_fired += step.kept == 3 && step.token == 1 ? 1 : 0;
   }

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ TAULOOP = os.environ.get("TAULOOP", str(ROOT / "build/release/bin/tauloop"))
 BUILD = Path(os.environ.get("TAULOOP_BUILD", ROOT / "build/release"))
 PACKAGE = (sys.executable, "-m", "tauloop")
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 END = 258
 
 # Between them, they use the history, both compositions, a second random number and each controller.
@@ -35,6 +37,12 @@ def run(*arguments, status=0, env=None, cwd=None, command=(TAULOOP,)):
     assert done.returncode == status, done.stderr
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return done
+
+
+def blocks_of(language):
+    """The manual's fenced blocks."""
+    fence = f"```{language}\n(.*?)```"
+    return [block for page in PAGES for block in re.findall(fence, page.read_text(), re.S)]
 
 
 def random_logits(steps, size=1000, seed=0):

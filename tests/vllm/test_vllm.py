@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from harness import CONFIGS, SMOL, random_logits
+from harness import CONFIGS, SMOL, blocks_of, random_logits
 from vllm import SamplingParams
 from vllm.config import ModelConfig
 from vllm.exceptions import VLLMValidationError
@@ -176,3 +176,10 @@ def test_texts_are_looked_up_and_a_config_that_cannot_run_ends_only_its_request(
     engine.add("beyond", {"logit_bias": {5000: 1}}, [1], _eos_token_id=2)
     engine.step()
     assert engine.tokens == {"text": [1, 260], "beyond": [1, 2]}
+
+
+def test_the_manuals_request_is_admitted():
+    (code,) = [code for code in blocks_of("python") if "vllm" in code]
+    exec(code, names := {})
+    loader.build_custom_logits_processors_params_validator(NAME)(names["params"])
+    assert "tauloop" in names["params"].extra_args

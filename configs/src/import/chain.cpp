@@ -123,8 +123,8 @@ class Converter {
     }
     if (saved_.flag("temperature_last")) {
       const Names moved = texts_of(saved_.fact("moved_by_temperature_last"));
-      std::ranges::stable_partition(order,
-                                    [&](const std::string& stage) { return !among(moved, stage); });
+      std::stable_partition(order.begin(), order.end(),
+                            [&](const std::string& stage) { return !among(moved, stage); });
     }
     Names whole = texts_of(saved_.fact("fixed_first"));
     for (const Names& part : {order, texts_of(saved_.fact("fixed_last"))})

@@ -77,31 +77,7 @@ struct Reader {
       for (int i = 0; i < group_size; ++i) slide(logits, logit(first + i));
       return;
     }
-    if (dtype == Dtype::float32) {
-      const auto* vectors =
-          reinterpret_cast<const float4*>(static_cast<const float*>(data) + first);
-#pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        const float4 four = __ldg(vectors + i);
-        logits[4 * i] = four.x;
-        logits[4 * i + 1] = four.y;
-        logits[4 * i + 2] = four.z;
-        logits[4 * i + 3] = four.w;
-      }
-    } else {
-      const uint4 words =
-          __ldg(reinterpret_cast<const uint4*>(static_cast<const std::uint16_t*>(data) + first));
-      const std::uint32_t pairs[] = {words.x, words.y, words.z, words.w};
-      if (dtype == Dtype::bfloat16) {
-#pragma unroll
-        for (int i = 0; i < group_size; ++i)
-          logits[i] = __uint_as_float(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000);
-      } else {
-#pragma unroll
-        for (int i = 0; i < group_size; ++i)
-          logits[i] = from_half(static_cast<std::uint16_t>(pairs[i / 2] >> i % 2 * 16));
-      }
-    }
+    load(first, dtype, logits);
     if (mask == nullptr) return;
     const std::uint32_t allowed = __funnelshift_r(
         __ldg(mask + (first >> 5)), __ldg(mask + ((first + group_size - 1) >> 5)), first);
@@ -121,7 +97,68 @@ struct Reader {
     }
   }
 
+  /// The same for the passes that every step makes. A plain row's inner groups have loops of their
+  /// own, which spares `read`'s tests at the cost of more code.
+  template <class Visit>
+  __device__ void stream(int begin, int end, Visit visit) const {
+    const bool plain = mask == nullptr && !infinite && !edited && dtype != Dtype::float16;
+    const int inner_end = numerics::min(end, group_of(size));
+#pragma unroll 1
+    for (int group = begin + static_cast<int>(threadIdx.x); group < end;) {
+      if (!plain || first_of(group) < 0 || group >= inner_end) {
+        Group logits{};
+        read(group, logits);
+        visit(group, logits);
+        group += block_threads;
+      } else if (dtype == Dtype::float32) {
+        group = sweep_whole<Dtype::float32>(group, inner_end, visit);
+      } else {
+        group = sweep_whole<Dtype::bfloat16>(group, inner_end, visit);
+      }
+    }
+  }
+
  private:
+  /// A whole group, as it lies in memory.
+  __device__ void load(Token first, Dtype type, Group& logits) const {
+    if (type == Dtype::float32) {
+      const auto* vectors =
+          reinterpret_cast<const float4*>(static_cast<const float*>(data) + first);
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        const float4 four = __ldg(vectors + i);
+        logits[4 * i] = four.x;
+        logits[4 * i + 1] = four.y;
+        logits[4 * i + 2] = four.z;
+        logits[4 * i + 3] = four.w;
+      }
+    } else {
+      const uint4 words =
+          __ldg(reinterpret_cast<const uint4*>(static_cast<const std::uint16_t*>(data) + first));
+      const std::uint32_t pairs[] = {words.x, words.y, words.z, words.w};
+      if (type == Dtype::bfloat16) {
+#pragma unroll
+        for (int i = 0; i < group_size; ++i)
+          logits[i] = __uint_as_float(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000);
+      } else {
+#pragma unroll
+        for (int i = 0; i < group_size; ++i)
+          logits[i] = from_half(static_cast<std::uint16_t>(pairs[i / 2] >> i % 2 * 16));
+      }
+    }
+  }
+
+  template <Dtype Type, class Visit>
+  __device__ int sweep_whole(int group, int end, Visit& visit) const {
+#pragma unroll 1
+    for (; group < end; group += block_threads) {
+      Group logits;
+      load(first_of(group), Type, logits);
+      visit(group, logits);
+    }
+    return group;
+  }
+
   __device__ static float from_half(std::uint16_t bits) {
     return __half2float(__ushort_as_half(bits));
   }

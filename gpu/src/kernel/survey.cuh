@@ -136,11 +136,18 @@ class Surveyor {
     for (unsigned slice = by_turns ? take() : blockIdx.x; slice < blocks_;
          slice = by_turns ? take() : blocks_) {
       ++slices;
-      row_.sweep(slice_start(slice), slice_start(slice + 1), [&](int group, const Group& logits) {
+      row_.stream(slice_start(slice), slice_start(slice + 1), [&](int group, const Group& logits) {
+        // A finite sum shows at one instruction a logit that none is masked or NaN.
+        float sum = logits[0];
 #pragma unroll
-        for (const float logit : logits) {
-          peak.allowed += logit > internal::minus_infinity() ? 1 : 0;
-          if (logit != logit) peak.nan = 1;
+        for (int i = 1; i < group_size; ++i) sum += logits[i];
+        peak.allowed += group_size;
+        if (!(fabsf(sum) <= FLT_MAX)) {
+#pragma unroll
+          for (const float logit : logits) {
+            peak.allowed -= logit > internal::minus_infinity() ? 0 : 1;
+            if (logit != logit) peak.nan = 1;
+          }
         }
         const float highest = highest_of(logits);
         if (highest > best) {  // A thread's groups ascend, so the first of equals stays.
@@ -177,16 +184,16 @@ class Surveyor {
     const float first = plan_.mass_scales[0];
     const float second = plan_.mass_scales[1];
     Masses masses{};
-    row_.sweep(slice_start(blockIdx.x), slice_start(blockIdx.x + 1),
-               [&](int /*group*/, const Group& logits) {
+    row_.stream(slice_start(blockIdx.x), slice_start(blockIdx.x + 1),
+                [&](int /*group*/, const Group& logits) {
 #pragma unroll
-                 for (const float logit : logits)
-                   masses.at[0] += internal::mass_of(logit, top, first);
-                 if (second == 0) return;
+                  for (const float logit : logits)
+                    masses.at[0] += internal::mass_of(logit, top, first);
+                  if (second == 0) return;
 #pragma unroll
-                 for (const float logit : logits)
-                   masses.at[1] += internal::mass_of(logit, top, second);
-               });
+                  for (const float logit : logits)
+                    masses.at[1] += internal::mass_of(logit, top, second);
+                });
     return block_total(masses);
   }
 
