@@ -253,9 +253,14 @@ void add_controllers(Registry& registry) {
 }  // namespace
 
 Registry::Registry() {
-  add_edits(*this);
-  add_stages(*this);
-  add_controllers(*this);
+  // Every config that is read makes one, and a copy is far quicker than the checks.
+  static const Registry built_in = [this] {
+    add_edits(*this);
+    add_stages(*this);
+    add_controllers(*this);
+    return *this;
+  }();
+  *this = built_in;
 }
 
 }  // namespace tauloop

@@ -179,8 +179,10 @@ std::string line_for(const Part<Product>& part) {
 
 Config::Config(const Node& document, const Registry& registry) {
   if (document.kind == Node::Kind::map) internal::check_version(document);
-  const internal::Keys keys = internal::config_keys(registry);
-  internal::check_keys(document, "", names_of(keys), [&](const std::string& key) {
+  static const internal::Keys keys = internal::general_keys({});
+  Names allowed = names_of(keys);
+  for (const StageDefinition& stage : registry.stages()) allowed.push_back(stage.name);
+  internal::check_keys(document, "", allowed, [&](const std::string& key) {
     const std::string option = key.starts_with("mirostat_") ? key.substr(9) : key;
     const auto stage = std::ranges::find_if(registry.stages(), [&](const StageDefinition& each) {
       return contains(names_of(each.options), option);
@@ -192,8 +194,8 @@ Config::Config(const Node& document, const Registry& registry) {
         parent.empty()
             ? ""
             : fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);
-    if (!internal::is_foreign(document, names_of(keys))) return correction;
-    return (correction.empty() ? internal::suggestion(key, names_of(keys)) : correction) +
+    if (!internal::is_foreign(document, allowed)) return correction;
+    return (correction.empty() ? internal::suggestion(key, allowed) : correction) +
            internal::advice_to_import;
   });
   if (const Node* seed = document.find("seed")) seed_ = internal::read_seed(*seed, "seed");

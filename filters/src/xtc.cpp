@@ -16,9 +16,14 @@ void Xtc::apply(Candidates& candidates) const {
   if (candidates.random() >= probability_) return;
   const int most =
       min_keep_ > 1 ? candidates.survivor_count() - min_keep_ : candidates.vocab_size();
-  const std::span<Candidate> likely = candidates.survivors(
-      threshold_ > 0 ? candidates.survivor_softmax().logit_at(-numerics::log2(threshold_))
-                     : -DBL_MAX);
+  double lowest = -DBL_MAX;
+  if (threshold_ > 0) {
+    const Softmax softmax = candidates.survivor_softmax();
+    const double bits = -numerics::log2(threshold_);
+    if (bits < softmax.top_surprise) return;  // `logit_at` could round that away.
+    lowest = softmax.logit_at(bits);
+  }
+  const std::span<Candidate> likely = candidates.survivors(lowest);
   if (std::ssize(likely) - 1 > most) return;
   std::swap(likely.back(), *std::ranges::min_element(likely, {}, [](Candidate each) {
               return std::pair(each.logit, -each.token);

@@ -84,7 +84,7 @@ def test_ctrl_c_ends_a_replay_at_a_whole_line(tmp_path):
 
 
 def test_ctrl_c_keeps_a_studys_finished_runs(study, tmp_path):
-    path = study(seeds=list(range(2000)), batch_size=2)
+    path = study(prompts=["a", "b"], seeds=list(range(2000)), batch_size=2)
     with subprocess.Popen(
         [TAULOOP, "experiment", path, "--out", tmp_path / "out"], stderr=subprocess.PIPE
     ) as first:
@@ -95,4 +95,4 @@ def test_ctrl_c_keeps_a_studys_finished_runs(study, tmp_path):
     traces = list(tmp_path.glob("out/traces/*"))
     assert first.returncode == 130 and all(len(lines_of(trace)) == 40 for trace in traces)
     left = run("experiment", path, "--out", tmp_path / "out", "--dry-run").stdout
-    assert f"of which {16_001 - len(traces)} are new" in left
+    assert f"of which {16_000 - len(traces)} are new" in left

@@ -31,6 +31,20 @@ double chi_square_score(const std::vector<int>& seen, const std::vector<double>&
   return (std::cbrt(statistic / freedom) - 1 + 2 / (9 * freedom)) / std::sqrt(2 / (9 * freedom));
 }
 
+TEST(Thresholds, HoldWhereRoundingHidesTheirDistanceFromTheTopLogit) {
+  for (const auto& [logit, temperature] : {std::pair(1e24F, 1.0), {1.0F, 1e-38}}) {
+    const std::vector<float> tied(4, logit);  // Each has a probability of 1/4.
+    const auto kept = [&, heat = temperature](const char* stage, double value) {
+      return Sampler(filters({{"temperature", heat}, {stage, value}}), 4).sample(tied).kept;
+    };
+    EXPECT_EQ(kept("epsilon_cutoff", 0.3), 1);
+    EXPECT_EQ(kept("epsilon_cutoff", 0.2), 4);
+    EXPECT_EQ(kept("top_a", 5), 1);
+    EXPECT_EQ(kept("xtc", 0.3), 4);
+    EXPECT_EQ(kept("xtc", 0.2), 1);
+  }
+}
+
 TEST(Draws, FollowTheSampledDistribution) {
   Random random(3);
   const std::vector<float> row = make_row(Shape::zipf, 1500, random);

@@ -17,6 +17,7 @@ import safetensors.numpy
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASED = ROOT / "tests/fixtures/format_1"
+QUICKER = "malloc_context_size=2:quarantine_size_mb=16"
 PART = b"\n====\n"
 
 
@@ -104,7 +105,7 @@ def fuzz(program, seconds, target):
         if target in ("config", "study", "import"):
             Path(folder, "words").write_bytes(b"".join(b'"%s"\n' % word for word in words))
             flags.append("-dict=words")
-        environment = os.environ | {"TAULOOP_FUZZ": target}
+        environment = os.environ | {"TAULOOP_FUZZ": target, "ASAN_OPTIONS": QUICKER}
         done = subprocess.run(
             [program, *flags, corpus], cwd=folder, env=environment, capture_output=True
         )

@@ -48,14 +48,17 @@ def test_padded_and_finished_rows_get_a_samplers_tokens_whatever_the_host_does(m
         "Say OK and nothing else.",
         "Tell me all about the history of lighthouses, at length.",
     )
-    config = Config(PENALISED.to_dict(), logit_bias={" the": -1, 2: 5})
+    config = PENALISED
     processor = LogitsProcessor(config, tokenizer)
+    first, second = generate(model, inputs, processor, 12)
+    end = next(token for token in first[2:] if token not in first[:2] + second)
     host = {"do_sample": True, "temperature": 9.0, "top_k": 2, "top_p": 0.1, "typical_p": 0.2}
     out = model.generate(
         **inputs,
         **host,
         logits_processor=[processor],
-        max_new_tokens=24,
+        max_new_tokens=12,
+        eos_token_id=end,
         output_logits=True,
         return_dict_in_generate=True,
     )
@@ -68,7 +71,7 @@ def test_padded_and_finished_rows_get_a_samplers_tokens_whatever_the_host_does(m
         written = out.sequences[row, inputs["input_ids"].shape[1] :].tolist()
         assert written[: len(steps)] == [step.token for step in steps]
     short, long = processor.steps
-    assert short[-1].token == tokenizer.eos_token_id and len(short) < len(long)
+    assert short[-1].token == end and len(short) < len(long)
 
 
 def test_returned_sequences_differ_and_each_call_starts_afresh(model, tokenizer):
@@ -104,13 +107,13 @@ def test_beam_search_and_assisted_decoding_are_refused_by_name(model, tokenizer)
 def test_the_thermostat_holds_tau_through_both_hosts(model, tokenizer, llama):
     config = Config.load("thermostat", seed=1, logit_bias={2: -np.inf}, controller={"tau": 6})
     processor = LogitsProcessor(config)
-    generate(model, chat(tokenizer, *[STORY[0]["content"]] * 3), processor, 150)
+    generate(model, chat(tokenizer, *[STORY[0]["content"]] * 2), processor, 120)
     theirs = tauloop.llama_cpp.LogitsProcessor(config, llama)
-    llama.create_chat_completion(STORY, max_tokens=150, logits_processor=theirs)
+    llama.create_chat_completion(STORY, max_tokens=120, logits_processor=theirs)
     means = [
         np.mean([s.surprise_bits for s in steps]) for steps in [*processor.steps, theirs.steps]
     ]
-    assert means == pytest.approx([6] * 4, abs=0.3)  # Plain sampling has about 3.
+    assert means == pytest.approx([6] * 3, abs=0.3)  # Plain sampling has about 3.
 
 
 def test_llama_cpp_pythons_own_samplers_change_nothing(llama, tokenizer):

@@ -7,6 +7,7 @@ from harness import CONFIGS, SMOL, blocks_of, random_logits
 from vllm import SamplingParams
 from vllm.config import ModelConfig
 from vllm.exceptions import VLLMValidationError
+from vllm.platforms import current_platform
 from vllm.v1.worker.cpu import states as cpu_states
 from vllm.v1.worker.gpu import buffer_utils, states
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, loader
@@ -83,6 +84,7 @@ def table(request, monkeypatch):
     # Memory that is mapped to a device needs a driver, so this takes vLLM's own fallback.
     monkeypatch.setattr(buffer_utils, "is_uva_available", lambda: False)
     monkeypatch.setattr(buffer_utils, "is_pin_memory_available", lambda: False)
+    monkeypatch.setattr(current_platform, "device_type", "cpu")
     return states.RequestState(5, 256, 256, 0, SIZE, torch.device("cpu"))
 
 

@@ -1,5 +1,6 @@
 """tauloop inside llama-cpp-python."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ __all__ = ["LogitsProcessor"]
 class LogitsProcessor:
     """Picks the token for a llama_cpp.Llama, whatever its own samplers then do.
 
-    Each new prompt starts afresh. Pass it as logits_processor=LogitsProcessorList([processor]).
+    Each new prompt starts afresh. Pass it as logits_processor, alone or last in a list.
     """
 
     def __init__(self, config: ConfigLike, llama: Any) -> None:
@@ -33,6 +34,10 @@ class LogitsProcessor:
         self._sequences = Sequences(self._size, 1, "cpu", self._vocabulary)
         self._row: npt.NDArray[np.float32] | None = None
         self._start([])  # An error in a callback is only printed, so find a bad config now.
+
+    def __iter__(self) -> Iterator["LogitsProcessor"]:
+        """It can stand for a list of one. The host would otherwise sample on without it."""
+        yield self
 
     def reset(self) -> None:
         """Ends a completion. Only a prompt that is exactly the last one's tokens needs this."""

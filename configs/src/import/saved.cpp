@@ -73,7 +73,8 @@ const Node& Saved::value(const std::string& setting) const {
 double Saved::number(const std::string& setting, double otherwise) const {
   Node node = value(setting);
   if (node.kind == Node::Kind::null) return otherwise;
-  const Key* ours = option_at(ours_, setting);
+  static const Keys keys = config_keys({});
+  const Key* ours = option_at(keys, setting);
   const std::string word = lower_case(node.text);
   if (ours == nullptr && (word == "true" || word == "yes" || word == "on")) return 1;
   if (ours == nullptr && (word == "false" || word == "no" || word == "off")) return 0;

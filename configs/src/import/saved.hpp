@@ -38,7 +38,6 @@ class Saved {
  private:
   const Entries& entries_;
   const Node& engine_;
-  Keys ours_ = config_keys({});
 };
 
 /// What one file comes to, in the order that it is to be written.

@@ -186,7 +186,11 @@ std::string run_gnuplot(const std::string& script) {
   int status = 0;
   if (failure != 0 || waitpid(child, &status, 0) < 0 || status != 0)
     throw Error("gnuplot failed: " + contents(streams[2]));
-  return contents(streams[1]);
+  // gnuplot does not notice when its own writes fail.
+  std::string svg = contents(streams[1]);
+  if (svg.find("</svg>") == svg.npos)
+    throw Error("gnuplot's output is cut short; is the disk full?");
+  return svg;
 }
 
 }  // namespace

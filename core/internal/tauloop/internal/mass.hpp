@@ -105,7 +105,8 @@ using numerics::gap_of;
 
 /// The edge that keeps the tokens at most `bits` more surprising than the top one.
 TAULOOP_PORTABLE Key edge_at_gap(double bits, float top, double temperature) {
-  return edge_at(top - bits * numerics::ln_2 * temperature);
+  // Beside a huge logit, or at a tiny temperature, the subtraction would lose the sign of `bits`.
+  return bits < 0 ? key_of(top, 0) : edge_at(top - bits * numerics::ln_2 * temperature);
 }
 
 /// The mass that a top-p cut must reach. Without the slack, 0.8 keeps nine of ten equal tokens.
