@@ -3,7 +3,7 @@ tauloop_library(configs
   src/json_parser.cpp src/keys.cpp src/node.cpp src/registry.cpp src/settings.cpp src/sources.cpp
   src/yaml_parser.cpp
   src/import/chain.cpp src/import/engines.cpp src/import/import.cpp src/import/modelfile.cpp
-  src/import/saved.cpp src/import/tokens.cpp)
+  src/import/order.cpp src/import/saved.cpp src/import/tokens.cpp)
 tauloop_embed(tauloop_configs engines ${CMAKE_CURRENT_SOURCE_DIR}/src/import/engines.yaml)
 
 add_library(tauloop_configs_internal INTERFACE)

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <sstream>
 
 namespace tauloop::internal::importing {
 namespace {
@@ -25,7 +24,7 @@ class Converter {
     if (Json biases = biases_of(saved_, made_.losses); !biases.empty())
       made_.config["logit_bias"] = std::move(biases);
     const int version = mirostat_version();
-    const Names order = version > 0 ? order_beside_mirostat() : source_order();
+    const Names order = version > 0 ? order_beside_mirostat(saved_) : source_order(saved_);
     dynamic_ = version == 0 || saved_.fact("beside_mirostat").children.empty()
                    ? dynamic_temperature()
                    : Json();
@@ -73,72 +72,6 @@ class Converter {
     made_.notes.push_back(
         fmt::format("{} has no Mirostat v{}, and sampled without it.", title_, version));
     return 0;
-  }
-
-  /// The words of an order: a list, lines, or a word of llama.cpp's letters.
-  Names listed_names(const Node& given) const {
-    if (given.kind == Node::Kind::map) given.fail(given.key + " must be a list");
-    if (given.kind == Node::Kind::list) return texts_of(given);
-    std::string text = given.text;
-    std::ranges::replace_if(
-        text, [](char letter) { return letter == ',' || letter == ';'; }, ' ');
-    std::istringstream words(text);
-    Names names{std::istream_iterator<std::string>(words), {}};
-    Names letters;
-    for (const char letter : names.size() == 1 ? names[0] : "") letters.emplace_back(1, letter);
-    const bool spelled =
-        !letters.empty() && std::ranges::all_of(letters, [&](const std::string& letter) {
-          return saved_.fact("order_names").find(letter) != nullptr;
-        });
-    return spelled && !among(texts_of(saved_.fact("order")), names[0]) &&
-                   saved_.fact("order_names").find(names[0]) == nullptr
-               ? letters
-               : names;
-  }
-
-  Names source_order() const {
-    const Names usual = texts_of(saved_.fact("order"));
-    Names order = usual;
-    if (const Node* given = saved_.entry(texts_of(saved_.fact("order_key")))) {
-      order.clear();
-      const Names names = listed_names(*given);
-      for (std::string name : names) {
-        name = lower_case(name);
-        std::ranges::replace(name, '-', '_');
-        const Node* meant = saved_.fact("order_names").find(name);
-        for (const std::string& stage : meant != nullptr ? texts_of(*meant) : Names{name}) {
-          const bool known = among(usual, stage) || stage == "adaptive_p" || stage == "infill";
-          if (known && !among(order, stage)) order.push_back(stage);
-        }
-      }
-      const Names old_marks = texts_of(saved_.fact("penalties_first_with"));
-      const bool old = std::ranges::any_of(old_marks, [&](const std::string& mark) {
-        return among(names, mark) || saved_.entry({mark}) != nullptr;
-      });
-      Names first = saved_.fact("unlisted").text == "first" ? usual
-                    : old                                   ? Names{"penalties"}
-                                                            : Names{};
-      std::erase_if(first, [&](const std::string& stage) { return among(order, stage); });
-      order.insert(order.begin(), first.begin(), first.end());
-    }
-    if (saved_.flag("temperature_last")) {
-      const Names moved = texts_of(saved_.fact("moved_by_temperature_last"));
-      std::stable_partition(order.begin(), order.end(),
-                            [&](const std::string& stage) { return !among(moved, stage); });
-    }
-    Names whole = texts_of(saved_.fact("fixed_first"));
-    for (const Names& part : {order, texts_of(saved_.fact("fixed_last"))})
-      whole.insert(whole.end(), part.begin(), part.end());
-    return whole;
-  }
-
-  /// Mirostat picks the token, so nothing after it has any effect.
-  Names order_beside_mirostat() const {
-    if (!saved_.fact("beside_mirostat").children.empty())
-      return texts_of(saved_.fact("beside_mirostat"));
-    Names order = source_order();
-    order.erase(std::ranges::find(order, "mirostat"), order.end());
-    return order;
   }
 
   /// Only edits, and what leads up to a filter that can drop the top token, change a greedy choice.

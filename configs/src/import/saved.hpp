@@ -49,6 +49,10 @@ struct Conversion {
 
 Conversion convert(const Saved& saved);
 
+/// The stages that ran, on or off, by our names for them.
+Names source_order(const Saved& saved);
+Names order_beside_mirostat(const Saved& saved);
+
 /// The file's biases and bans, as a `logit_bias`.
 Json biases_of(const Saved& saved, Names& losses);
 
