@@ -54,7 +54,7 @@ def beside_transformers() -> None:
         token = processor(so_far[0], row).argmax(-1, keepdim=True)
         so_far[0] = torch.cat([so_far[0], token], 1)
 
-    contenders = {
+    contenders: dict[str, Callable[[Any], object]] = {
         "transformers": lambda row: torch.multinomial(theirs(ids, row).softmax(-1), 1),
         "Sampler.sample": sampler.sample,
         "our processor, then argmax": through_the_processor,

@@ -47,18 +47,19 @@ class JsonEvents final : public nlohmann::json_sax<Json> {
                    const Json::exception& error) override {
     const std::string message = error.what();
     const std::size_t expected = message.rfind("; expected ");
-    const bool whole_token =
-        message.find(" - unexpected ") != message.npos && position <= text_.size();
-    const std::size_t length = whole_token && token.starts_with('"') ? token.size() : 1;
+    const bool whole_text =
+        message.find(" - unexpected string") != message.npos && position <= text_.size();
+    const std::size_t length = whole_text ? token.size() : 1;
     const std::string_view before = text_.substr(0, position - std::min(position, length));
     const std::string_view rest = text_.substr(before.size());
     const bool after_comma =
         before.substr(0, before.find_last_not_of(" \t\r\n0123456789") + 1).ends_with(',');
     const char* hint =
-        !after_comma                                     ? ""
-        : rest.starts_with('}') || rest.starts_with(']') ? "; remove the comma before it"
-        : parse_number<int>(rest.substr(0, 1))           ? "; write a decimal point, not a comma"
-                                                         : "";
+        rest.starts_with("NaN") || rest.starts_with("Infinity") ? "; JSON has no NaN or Infinity"
+        : !after_comma                                          ? ""
+        : rest.starts_with('}') || rest.starts_with(']')        ? "; remove the comma before it"
+        : parse_number<int>(rest.substr(0, 1)) ? "; write a decimal point, not a comma"
+                                               : "";
     throw JsonSyntaxError(fmt::format(
         "{}: not valid JSON at line {}, column {}{}{}", builder_.where(line_at(before.size())),
         line_at(before.size()), before.size() - (before.rfind('\n') + 1) + 1,

@@ -51,7 +51,11 @@ internal::Node internal::load_config_document(const std::string& path_or_preset,
   const std::string text = read_text(path, max_document_bytes);
   if (is_modelfile(text))
     throw InputError(path.string() + " is an Ollama Modelfile" + advice_to_import);
-  return parse_yaml(text, path.string());
+  try {
+    return parse_yaml(text, path.string());
+  } catch (const InputError& error) {
+    throw InputError(std::string(error.what()) + (looks_like_json(text) ? advice_to_import : ""));
+  }
 }
 
 std::vector<std::string> Config::presets() {

@@ -70,6 +70,7 @@ std::string cause_near(const std::string& text, int line) {
     if (number < line - 1) continue;
     if (content.find('\t') < content.find_first_not_of(" \t"))
       return "; indent with spaces, not a tab";
+    if (content.starts_with("```")) return "; remove the Markdown fence";
     if (content.find(no_break_space) != content.npos)
       return "; there is a no-break space here, so type a plain one";
   }
@@ -123,9 +124,8 @@ Node parse_yaml(std::string_view text, const std::string& origin) {
     try {
       return parse_json(text, origin);
     } catch (const JsonSyntaxError&) {
-      // YAML's own brackets look the same, but it has no such comments and no such file name.
-      if (text[text.find_first_not_of(" \t\r\n")] == '/' || lower_case(origin).ends_with(".json"))
-        throw;
+      // YAML's own brackets look the same, but it has no such comments.
+      if (text[text.find_first_not_of(" \t\r\n")] == '/') throw;
     }
   }
   return parse(std::string(text), origin, true);

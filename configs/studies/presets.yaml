@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schema/study.schema.json
-# How the presets low_tau, story and chat were chosen. About three minutes on two cores.
+# How the presets low_tau and story were chosen. About three minutes on two cores.
 version: 1
 title: Choosing presets
 models: [openai-community/gpt2]
@@ -22,10 +22,5 @@ samplers:
     config: {controller: {type: thermostat}}
     sweep: {controller.tau: [3, 3.5, 4], dry.multiplier: [0, 0.8]}
     prompts: [1]
-    seeds: &more [1, 2, 3, 4, 5, 6, 7, 8]
+    seeds: [1, 2, 3, 4, 5, 6, 7, 8]
     tokens: 400
-  - name: chat
-    config: {controller: {tau: 3}}
-    sweep: {controller.type: [mirostat_v2, thermostat], min_p: [0, 0.02]}
-    prompts: [2]
-    seeds: *more

@@ -71,6 +71,7 @@ def test_each_engines_files_import_quietly_however_they_were_saved(name, engine,
     comment = "// a note\n" if name.endswith(".json") else "# a note\n"
     variants = ["\ufeff" + text, text.replace("\n", "\r\n"), "\n" + text.replace("\n", "\n\n")]
     variants += [comment + text + comment, text.replace("top_", "Top_"), text.rstrip()]
+    variants += [text.replace("\n", "\r")]
     variants += [text.encode("utf-16")] if name.endswith(".yaml") else [text.replace("  ", "\t")]
     for variant in variants:
         assert run("import", saved(variant, "é " + name), *flags).stdout == clean.stdout
@@ -81,6 +82,7 @@ def test_each_engines_files_import_quietly_however_they_were_saved(name, engine,
     [
         ("llama.cpp", {"temp": None, "top_k": None}, LLAMA | {"temperature": 0.8}),
         ("transformers", {"do_sample": True, "top_k": None}, {}),
+        ("vllm", {"seed": 4294967295.0, "logit_bias": {"1": "-2"}}, {"logit_bias": {1: -2}}),
         ("llama.cpp", {"temp": -1, "mirostat": 2}, {"temperature": 0}),
         (
             "llama.cpp",
@@ -173,6 +175,9 @@ def test_it_asks_for_the_engine_only_where_that_matters(saved):
             "a.json",
             "line 2, column 1; expected string literal; remove the comma",
         ),
+        ('{"n_predict": "1",\n}', "a.json", "line 2, column 1; expected string literal; remove"),
+        ('{"n_predict": 1, "temp": NaN}', "a.json", "no NaN"),
+        ("```yaml\ntop_k: 1\n```", "a.yaml", "fence"),
         ('{"n_predict": 1, "prompt": "SECRET', "a.json", "cut short"),
         ('{"n_predict": 1,\n "top_p": 90}', "a.json", "a.json:2: top_p is '90'"),
         ('{"n_predict": 1, "temp": 1, "temperature": 2}', "a.json", "one setting"),

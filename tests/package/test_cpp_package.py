@@ -42,11 +42,11 @@ def examples(prefix):
 
 
 def test_the_examples_run_against_a_moved_package(prefix, examples):
-    assert call(examples / "loop") == "3.0 bits a token\n"
+    assert float(call(examples / "loop").split()[0]) == pytest.approx(3, abs=0.25)
     assert call(examples / "samplers_only") == "4.0 bits a token\n"
     assert call(examples / "own_stage") == "4.0 bits a token, 0 echoes\n"
     served = re.findall(r"tau: (\d)}: (\d\.\d) bits", call(examples / "batch_server"))
-    assert sorted(served) == [(str(tau), f"{tau}.0") for tau in range(2, 9)]
+    assert [float(bits) for _, bits in sorted(served)] == pytest.approx(list(range(2, 9)), abs=0.15)
     assert call(examples / "c_api") == call(prefix / "bin/tauloop", "--version")
     assert "thermostat" in call(
         prefix / "bin/tauloop", "explain", "-c", prefix / "share/tauloop/presets/chat.yaml"

@@ -78,28 +78,31 @@ class Cluster:
 
 
 _worker = _command.Worker()
-_received: dict[str, tempfile.TemporaryDirectory[str]] = {}
+_open: dict[str, str] = {}
+"""The model that the worker has open, and the path that it was given for it."""
 
 
 def _perform(part: str, threads: int, files: dict[str, list[Any]]) -> list[str]:
     assignment = json.loads(part)
     model = assignment["model"]
     model["threads"] = assignment["limits"]["threads"] = threads
-    if files:
-        model["name"] = _receive(assignment["revision"], files)
-    return _worker.run(json.dumps(assignment))
+    wanted = json.dumps([model, assignment["revision"]])
+    path = _open.get(wanted)
+    _open.clear()
+    # An open model needs its files no more.
+    with tempfile.TemporaryDirectory(prefix="tauloop-model-") as folder:
+        if files:
+            model["name"] = path or _receive(files, Path(folder))
+        traces = _worker.run(json.dumps(assignment))
+    _open[wanted] = model["name"]
+    return traces
 
 
-def _receive(revision: str, files: dict[str, list[Any]]) -> str:
+def _receive(files: dict[str, list[Any]], folder: Path) -> str:
     import ray
 
-    if revision not in _received:
-        _received.clear()
-        folder = tempfile.TemporaryDirectory(prefix="tauloop-model-")
-        for name, pieces in files.items():
-            path = Path(folder.name, name)
-            path.parent.mkdir(exist_ok=True)
-            with path.open("wb") as file:
-                file.writelines(ray.get(piece) for piece in pieces)
-        _received[revision] = folder
-    return str(Path(_received[revision].name, Path(next(iter(files))).parts[0]))
+    for name, pieces in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (folder / name).open("wb") as file:
+            file.writelines(ray.get(piece) for piece in pieces)
+    return str(next(folder.iterdir()))

@@ -63,7 +63,7 @@ class Sequences:
 
     def draw(self, logits: Any, slots: dict[int, int]) -> dict[int, Step]:
         """Takes a step for each row that `slots` maps to a slot, and gives the rows' steps."""
-        steps = {}
+        steps: dict[int, Step] = {}
         before = {slot: self.state(slot) for slot in slots.values()}
         for device in dict.fromkeys([self._device, "cpu"]):
             rows = [row for row, slot in slots.items() if self.by_slot[slot].device == device]

@@ -158,7 +158,7 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
     def _read_vocabulary(self) -> list[bytes]:
         from vllm.tokenizers import cached_tokenizer_from_config
 
-        tokenizer = self._model and cached_tokenizer_from_config(self._model)
+        tokenizer: Any = self._model and cached_tokenizer_from_config(self._model)
         if not hasattr(tokenizer, "added_tokens_decoder"):
             raise ValueError("this model's tokenizer does not give its tokens' text; use ids")
         return _vocabulary.of_transformers(

@@ -53,9 +53,10 @@ class Converter {
   void read_seed() {
     const Node& seed = saved_.value("seed");
     const double value = seed.kind == Node::Kind::null ? -1 : saved_.number("seed");
-    if (value < 0 || seed.text == "4294967295") return;
     Node plain = seed;
     plain.quoted = false;
+    if (plain.text.ends_with(".0")) plain.text.resize(plain.text.size() - 2);
+    if (value < 0 || plain.text == "4294967295") return;
     made_.config["seed"] = internal::read_seed(plain, seed.key).value_or(0);
     made_.notes.push_back(
         fmt::format("The seed makes runs repeat, but not with {}'s random numbers.", title_));

@@ -16,7 +16,9 @@ const Names modelfile_commands{"from",    "parameter", "template", "system",   "
 
 class Cursor {
  public:
-  explicit Cursor(std::string_view text) : text_(text) {}
+  explicit Cursor(std::string_view text) : text_(text) {
+    if (text_.find('\n') == text_.npos) std::ranges::replace(text_, '\r', '\n');
+  }
 
   std::size_t line() const { return line_; }
   std::size_t column() const { return place_ - line_start_ + 1; }
@@ -53,7 +55,7 @@ class Cursor {
   }
 
  private:
-  std::string_view rest() const { return text_.substr(place_); }
+  std::string_view rest() const { return std::string_view(text_).substr(place_); }
   void skip_blanks() { take(rest().find_first_not_of(blanks)); }
 
   void finish_line() {
@@ -70,7 +72,7 @@ class Cursor {
     return taken;
   }
 
-  std::string_view text_;
+  std::string text_;
   std::size_t place_ = 0;
   std::size_t line_ = 1;
   std::size_t line_start_ = 0;
@@ -94,7 +96,8 @@ Node importing::parse_modelfile(std::string_view text, const std::string& origin
     const std::size_t start = cursor.column();
     const std::string command = lower_case(cursor.word());
     if (!among(modelfile_commands, command))
-      refuse(start, "a line must begin with a command, such as FROM or PARAMETER");
+      refuse(start,
+             "a line must begin with a command, such as FROM or PARAMETER, and then a plain space");
     const bool named = command == "parameter" || command == "message";
     const std::size_t name_column = cursor.column();
     const std::string name = named ? lower_case(cursor.word()) : "";

@@ -37,7 +37,9 @@ Json biases_of(const Saved& saved, Names& losses) {
                      (amount != nullptr && amount->kind == Node::Kind::null);
     biases[token.text] +=
         ban ? -INFINITY
-            : std::get<double>(read_value(*amount, Option::number("", 0.0, -1e30, 1e30), "a bias"));
+            : std::get<double>(
+                  read_value({.kind = amount->kind, .where = amount->where, .text = amount->text},
+                             Option::number("", 0.0, -1e30, 1e30), "a bias"));
   };
   for (const char* name : {"logit_bias", "sequence_bias"}) {
     const Node& setting = saved.value(name);
