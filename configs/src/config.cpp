@@ -190,7 +190,7 @@ Config::Config(const Node& document, const Registry& registry) {
     const std::string parent = !types_with(option, registry).empty() ? "controller"
                                : stage != registry.stages().end()    ? stage->name
                                                                      : "";
-    const std::string correction =
+    std::string correction =
         parent.empty()
             ? ""
             : fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);

@@ -227,8 +227,8 @@ class Converter {
         plain.quoted = false;
         const Json value = to_json(plain);
         const bool zero = value == 0 && setting.find("zero_is_on") == nullptr;
-        if (zero || value == false || value == "" || (value.is_structured() && value.empty()) ||
-            value == to_json(at(setting, "off")))
+        if (zero || value == false || (value.is_string() && given->text.empty()) ||
+            (value.is_structured() && value.empty()) || value == to_json(at(setting, "off")))
           continue;
         made_.losses.push_back(fmt::format("{} ({})", spelling, what));
       }
