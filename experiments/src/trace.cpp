@@ -1,5 +1,7 @@
 #include <tauloop/experiments/trace.hpp>
 
+#include "counts.hpp"
+
 #include <tauloop/core/error.hpp>
 #include <tauloop/experiments/text.hpp>
 #include <tauloop/internal/files.hpp>
@@ -76,11 +78,12 @@ Trace read_trace(const std::filesystem::path& path) {
       const nlohmann::json line = internal::parse_data(text, path.string());
       const nlohmann::json& sampled = line.at("sampled_surprise_bits");
       trace.texts.push_back(line.at("text").get<std::string>());
-      trace.steps.push_back({line.at("token").get<Token>(), line.at("kept").get<std::int32_t>(),
-                             line.at("surprise_bits").get<double>(),
-                             sampled.is_null() ? INFINITY : sampled.get<double>(),
-                             line.value("mu", double{NAN}), line.value("unreachable", false),
-                             line.value("temperature", double{NAN})});
+      trace.steps.push_back(
+          {counts_in(line.at("token"), max_vocab_size, path.string()).get<Token>(),
+           counts_in(line.at("kept"), max_vocab_size, path.string()).get<std::int32_t>(),
+           line.at("surprise_bits").get<double>(),
+           sampled.is_null() ? INFINITY : sampled.get<double>(), line.value("mu", double{NAN}),
+           line.value("unreachable", false), line.value("temperature", double{NAN})});
     }
   } catch (const Json::exception& error) {
     throw InputError(

@@ -292,3 +292,22 @@ def test_a_decimal_comma_in_a_sweep_is_not_two_values(tiny, tmp_path):
             if runs
             else "for one number write" in done.stderr
         )
+
+
+def test_damage_that_a_cast_or_a_label_would_hide_is_named(study, tiny, tmp_path):
+    path = study(seeds=[1], tokens=3)
+    run("experiment", path, "--out", tmp_path / "out")
+    trace = next((tmp_path / "out/traces").iterdir())
+    for file, key in [(trace, '"token":'), (tmp_path / "out/study.json", '"tokens": ')]:
+        whole = file.read_text()
+        file.write_text(whole.replace(key, key + "2.5e", 1))
+        assert "damaged" in run("report", tmp_path / "out", status=2).stderr
+        file.write_text(whole)
+
+    model = shutil.copytree(tiny, tmp_path / "model")
+    text = (model / "tokenizer.json").read_text()
+    (model / "tokenizer.json").write_text(text.replace('"the": 257', '"the": 4e43'))
+    assert "damaged" in run("generate", "-p", "a", "-m", model, status=2).stderr
+
+    path.write_bytes(path.read_bytes().replace(b'"top_p"', b'"logit_bias.\xff"'))
+    assert "not UTF-8" in run("experiment", path, "--dry-run", status=2).stderr

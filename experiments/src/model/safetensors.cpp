@@ -1,5 +1,7 @@
 #include "model/safetensors.hpp"
 
+#include "counts.hpp"
+
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/files.hpp>
 #include <tauloop/internal/half.hpp>
@@ -33,6 +35,7 @@ Safetensors::Safetensors(const std::filesystem::path& path)
     const auto entries = internal::parse_data(header, path.string());
     for (const auto& [name, entry] : entries.items()) {
       if (name == "__metadata__") continue;
+      counts_in(entry, UINT64_MAX, path.string());
       const auto [begin, end] =
           entry.at("data_offsets").get<std::pair<std::uint64_t, std::uint64_t>>();
       if (begin > end || end > size - start) {

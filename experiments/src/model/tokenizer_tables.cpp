@@ -1,5 +1,7 @@
 #include "model/tokenizer.hpp"
 
+#include "counts.hpp"
+
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/json.hpp>
 
@@ -36,14 +38,16 @@ Tokenizer::Tables Tokenizer::parse(std::string_view tokenizer_json) {
                  splitter.value("use_regex", true) &&
                  !json.at("model").value("ignore_merges", false);
     Tables tables;
-    json.at("model").at("vocab").get_to(tables.vocabulary);
+    counts_in(json.at("model").at("vocab"), max_vocab_size, "tokenizer.json")
+        .get_to(tables.vocabulary);
     for (const nlohmann::json& merge : json.at("model").at("merges")) {
       tables.merges.push_back(merge.is_string() ? split_merge(merge.get<std::string>())
                                                 : merge.get<std::pair<std::string, std::string>>());
     }
     for (const nlohmann::json& added : json.at("added_tokens")) {
-      tables.special.emplace_back(added.at("content").get<std::string>(),
-                                  added.at("id").get<Token>());
+      tables.special.emplace_back(
+          added.at("content").get<std::string>(),
+          counts_in(added.at("id"), max_vocab_size, "tokenizer.json").get<Token>());
       for (const char* rule : {"lstrip", "rstrip", "single_word"})
         plain = plain && !added.value(rule, false);
     }
@@ -58,7 +62,10 @@ Tokenizer::Tables Tokenizer::parse(std::string_view tokenizer_json) {
 
 Tokenizer::Tables Tokenizer::parse(std::string_view vocab_json, std::string_view merges) {
   Tables tables = read_json("vocab.json", vocab_json, [](const nlohmann::json& json) {
-    return Tables{json.get<std::unordered_map<std::string, Token>>(), {}, {}};
+    return Tables{
+        counts_in(json, max_vocab_size, "vocab.json").get<std::unordered_map<std::string, Token>>(),
+        {},
+        {}};
   });
   std::istringstream lines{std::string(merges)};
   for (std::string line; std::getline(lines, line);) {

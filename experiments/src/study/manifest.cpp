@@ -1,5 +1,7 @@
 #include <tauloop/experiments/manifest.hpp>
 
+#include "counts.hpp"
+
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/files.hpp>
 #include <tauloop/internal/json.hpp>
@@ -155,7 +157,7 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
         model.emplace("options", nlohmann::json::object());
     }
     for (nlohmann::json& arm : json.at("arms")) arm.emplace("python", "");
-    auto manifest = json.get<Manifest>();
+    auto manifest = counts_in(json, UINT64_MAX, path, "matched_cross_entropy").get<Manifest>();
     if (!is_consistent(manifest))
       throw InputError(path + " is damaged: a run refers to something that is not there");
     return manifest;

@@ -21,10 +21,16 @@ using internal::Node;
 using study::entries_of;
 using study::text_of;
 
+void require_all_utf8(const Node& node) {
+  for (const std::string& text : {node.key, node.text})
+    require_utf8(text, node.where + ": the text");
+  for (const Node& child : node.children) require_all_utf8(child);
+}
+
 std::string optional_text(const Node& map, const std::string& key, const std::string& otherwise) {
   const Node* node = map.find(key);
   if (node == nullptr) return otherwise;
-  require_utf8(node->text, fmt::format("{}: {}", node->where, key));
+
   return text_of(*node, key);
 }
 
@@ -53,7 +59,7 @@ ModelOptions read_model(const Node& entry, const std::string& path) {
     model.chat = values.choice("chat") == "true";
   }
   model.name = text_of(entry.kind == Node::Kind::map ? *entry.find("name") : entry, "a model");
-  require_utf8(model.name, entry.where + ": the model's name");
+
   return model;
 }
 
@@ -154,6 +160,7 @@ Study Study::load(const fs::path& path) {
   Study study;
   study.source = internal::read_text(path, internal::max_document_bytes);
   const Node document = internal::parse_yaml(study.source, path.string());
+  require_all_utf8(document);
   const fs::path folder = path.parent_path();
   if (document.kind == Node::Kind::map) internal::check_version(document);
   const Values values = read_keys(document, keys(), "");
