@@ -151,6 +151,7 @@ const Row::Sums& Row::sums(Key edge, float scale) {
   for (const Sums& known : std::span(sums_).first(std::min(sums_made_, sums_.size()))) {
     if (known.edge == edge && known.scale == scale) return known;
   }
+  if (edge != uncut && list(edge).tokens.size() == size_) return sums(uncut, scale);
   Sums& fresh = sums_[sums_made_++ % sums_.size()];
   fresh.edge = edge;
   fresh.scale = scale;
