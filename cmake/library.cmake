@@ -66,6 +66,7 @@ function(tauloop_use_highway target)
     target_link_libraries(${target} PRIVATE hwy::hwy)
   endif()
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/src)
-  target_compile_definitions(${target} PRIVATE
+  # The last resort is its scalar target: its emulated one gave wrong results under Clang 14.
+  target_compile_definitions(${target} PRIVATE HWY_BROKEN_EMU128=1
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 endfunction()

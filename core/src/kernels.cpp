@@ -81,15 +81,14 @@ void widen(Logits row, Mask mask, float* out) {
 
 /// The polynomial is one long chain of dependent steps, so several vectors go through it abreast.
 constexpr std::size_t abreast = 4;
-using Group = std::array<Floats, abreast>;
+using Group = Floats[abreast];  // A std::array's constructor would lack the target's attributes.
 
 /// `mass_of` before its last rounding.
 template <class T>
-HWY_INLINE Group unrounded_masses(const T* logits, Floats top, Floats scale) {
+HWY_INLINE void unrounded_masses(const T* logits, Floats top, Floats scale, Group& power) {
   const Floats rounder = hn::Set(df, exponent_rounder);
   Group rounded;
   Group f;
-  Group power;
   TAULOOP_UNROLL
   for (std::size_t i = 0; i < abreast; ++i) {
     f[i] = hn::Max(hn::Mul(hn::Sub(load(logits + i * lanes), top), scale),
@@ -117,15 +116,13 @@ HWY_INLINE Group unrounded_masses(const T* logits, Floats top, Floats scale) {
     power[i] = hn::BitCast(
         df, hn::Add(hn::BitCast(du, power[i]), hn::ShiftLeft<23>(hn::BitCast(du, rounded[i]))));
   }
-  return power;
 }
 
 /// `term_of` before its last rounding.
 template <Term What, class T>
-HWY_INLINE Group unrounded_terms(const T* logits, Floats top, Floats scale) {
-  Group terms;
+HWY_INLINE void unrounded_terms(const T* logits, Floats top, Floats scale, Group& terms) {
   if constexpr (What == Term::mass || What == Term::mass_times_gap)
-    terms = unrounded_masses(logits, top, scale);
+    unrounded_masses(logits, top, scale, terms);
   TAULOOP_UNROLL
   for (std::size_t i = 0; i < abreast; ++i) {
     const Floats logit = load(logits + i * lanes);
@@ -138,7 +135,6 @@ HWY_INLINE Group unrounded_terms(const T* logits, Floats top, Floats scale) {
       terms[i] = hn::Mul(What == Term::depth ? held : hn::Mul(held, held), hn::Set(df, 0x1p44F));
     }
   }
-  return terms;
 }
 
 template <Term What>
@@ -154,8 +150,10 @@ Mass sum_of(Logits row, float top, float scale, Mass* chunk_sums) {
   Mass total = 0;
   for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
     for (std::size_t i = 0; i < block_size; i += abreast * lanes) {
+      Group terms;
+      unrounded_terms<What>(block + i, tops, scales, terms);
       TAULOOP_UNROLL
-      for (const Floats mass : unrounded_terms<What>(block + i, tops, scales)) {
+      for (const Floats mass : terms) {
         const Floats high = hn::Add(mass, hn::Set(df, high_rounder));
         const Floats rest = hn::Sub(mass, hn::Sub(high, hn::Set(df, high_rounder)));
         highs = hn::Add(highs, hn::BitCast(du, high));
@@ -189,7 +187,8 @@ Mass sum_terms(Term term, Logits row, float top, float scale) {
 void scaled_masses(Logits row, float top, float scale, float factor, float* out) {
   for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
     for (std::size_t i = 0; i < block_size; i += abreast * lanes) {
-      const Group masses = unrounded_masses(block + i, hn::Set(df, top), hn::Set(df, scale));
+      Group masses;
+      unrounded_masses(block + i, hn::Set(df, top), hn::Set(df, scale), masses);
       TAULOOP_UNROLL
       for (std::size_t j = 0; j < abreast; ++j)
         hn::StoreU(hn::Mul(masses[j], hn::Set(df, factor)), df, out + first + i + j * lanes);
