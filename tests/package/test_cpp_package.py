@@ -122,6 +122,15 @@ def test_the_samplers_need_nothing_but_highway(prefix, tmp_path, how):
 
 
 def test_missing_build_packages_are_named_together(tmp_path):
-    command = ["cmake", "-S", ROOT, "-B", tmp_path, "-DTAULOOP_CUDA=OFF", *without("hwy", "Eigen3")]
+    command = [
+        "cmake",
+        "-GNinja",
+        "-S",
+        ROOT,
+        "-B",
+        tmp_path,
+        "-DTAULOOP_CUDA=OFF",
+        *without("hwy", "Eigen3"),
+    ]
     said = subprocess.run(command, capture_output=True, text=True).stderr
     assert "apt-get install libhwy-dev libeigen3-dev" in said
