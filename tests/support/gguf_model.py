@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 
 import gguf
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 
 
 def converted(name):
@@ -22,22 +20,15 @@ def converted(name):
 
 
 def write(name, path):
+    # These take seconds to import, and the tiny models need neither.
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
     config, tokenizer, settings = (
         json.loads(Path(hf_hub_download(name, f"{file}.json")).read_text())
         for file in ("config", "tokenizer", "tokenizer_config")
     )
-    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     out = gguf.GGUFWriter(path, "llama")
-    out.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
-    out.add_block_count(config["num_hidden_layers"])
-    out.add_context_length(config["max_position_embeddings"])
-    out.add_embedding_length(config["hidden_size"])
-    out.add_feed_forward_length(config["intermediate_size"])
-    out.add_head_count(heads["q_proj"])
-    out.add_head_count_kv(heads["k_proj"])
-    out.add_rope_freq_base(config["rope_theta"])
-    out.add_layer_norm_rms_eps(config["rms_norm_eps"])
-
     tokens = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
     special = {each["id"] for each in tokenizer["added_tokens"]}
     kinds = {True: gguf.TokenType.CONTROL, False: gguf.TokenType.NORMAL}
@@ -51,16 +42,35 @@ def write(name, path):
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
     out.add_chat_template(settings["chat_template"])
+    tensors = load_file(hf_hub_download(name, "model.safetensors"))
+    add_llama(out, config, {key: each.float().numpy() for key, each in tensors.items()}, half=True)
+    finish(out)
+
+
+def add_llama(out, config, tensors, half):
+    """Adds the shape and the weights of a Llama, given as transformers stores them."""
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    out.add_file_type(gguf.LlamaFileType.MOSTLY_F16 if half else gguf.LlamaFileType.ALL_F32)
+    out.add_block_count(config["num_hidden_layers"])
+    out.add_context_length(config["max_position_embeddings"])
+    out.add_embedding_length(config["hidden_size"])
+    out.add_feed_forward_length(config["intermediate_size"])
+    out.add_head_count(heads["q_proj"])
+    out.add_head_count_kv(heads["k_proj"])
+    out.add_rope_freq_base(config["rope_theta"])
+    out.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for key, tensor in load_file(hf_hub_download(name, "model.safetensors")).items():
-        weights = tensor.float().numpy()
+    for key, weights in tensors.items():
         # llama.cpp rotates neighbouring features, and transformers those half a head apart.
         if count := heads.get(key.split(".")[-2]):
             halves = weights.reshape(count, 2, -1, weights.shape[1])
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
-        kind = "f2" if weights.ndim == 2 else "f4"
+        kind = "f2" if half and weights.ndim == 2 else "f4"
         out.add_tensor(names.get_name(key, try_suffixes=[".weight"]), weights.astype(kind))
+
+
+def finish(out):
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
