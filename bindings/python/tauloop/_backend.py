@@ -3,12 +3,17 @@
 import hashlib
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+
+Feed = tuple[int, list[int], int]
+"""A sequence, the tokens to append to it, and how many of the last of them get a row of logits."""
+
+Logits = npt.NDArray[np.float32]
 
 
 @dataclass
@@ -29,10 +34,14 @@ class Info:
     weight_bytes: int
     cache_bytes_per_token: int
     options: dict[str, str]
+    bos: int
+    """The token that the model's own engine puts before every text, or -1 if it adds none."""
+    max_sequences: int
+    """The most sequences that can be open at once."""
 
 
 class Backend(ABC):
-    """Holds one wave of sequences at a time: they begin together, and can only leave."""
+    """A model and its open sequences, which join and leave without the others being recomputed."""
 
     info: Info
     vocabulary: list[bytes]
@@ -42,21 +51,52 @@ class Backend(ABC):
         """A special token spelled in the text is that token, and none is added."""
 
     @abstractmethod
-    def as_prompt(self, text: str) -> str:
-        """The text, or a user's turn in the chat template if that was asked for."""
+    def apply_chat_template(self, messages: list[tuple[str, str]]) -> str:
+        """Renders (role, content) pairs, and the prompt for the assistant's reply.
 
-    @abstractmethod
-    def start(self, prefixes: list[list[int]], owners: list[int], capacity: int) -> None:
-        """Begins a wave whose row i has read prefixes[owners[i]]. All are empty, or none is."""
-
-    @abstractmethod
-    def advance(
-        self, rows: list[int], tokens: list[list[int]], out: npt.NDArray[np.float32]
-    ) -> None:
-        """Keeps these rows, in this order, and gives each its tokens, of which all have as many.
-
-        `out` is [rows, n, vocabulary], for the logits after each of the last n.
+        It needs `Options.chat`. If the template rejects the messages, ValueError gives its reason.
         """
+
+    @abstractmethod
+    def reserve(self, sequences: int, capacity: int) -> None:
+        """Makes room for this many sequences at once, each of at most `capacity` tokens.
+
+        No sequence may be open. It costs nothing when there is room already.
+        """
+
+    @abstractmethod
+    def open(self, sequence: int, source: int) -> None:
+        """Starts a sequence under a new id: empty if `source` is -1, or else a copy of that one."""
+
+    @abstractmethod
+    def close(self, sequence: int) -> None:
+        """Forgets a sequence. Its copies are not affected."""
+
+    @abstractmethod
+    def forward(self, feeds: list[Feed], out: Logits) -> None:
+        """Appends each feed's tokens to its sequence. The other open sequences stay as they are.
+
+        `out` is [sum of the feeds' outputs, vocabulary], and is filled in the feeds' order.
+        """
+
+
+def split_rows(feeds: list[Feed], out: Logits) -> dict[int, Logits]:
+    """Maps each fed sequence to its own rows of `out`, so that it can be computed in any order."""
+    rows, first = {}, 0
+    for sequence, _, outputs in feeds:
+        rows[sequence] = out[first : first + outputs]
+        first += outputs
+    return rows
+
+
+def render_chat(render: Callable[[list[dict[str, str]]], str], turns: list[tuple[str, str]]) -> str:
+    """Calls an engine's chat template, and reports its refusal as bad input."""
+    import jinja2  # Both engines depend on it, but tauloop alone does not.
+
+    try:
+        return render([{"role": role, "content": content} for role, content in turns])
+    except (jinja2.TemplateError, TypeError, ValueError) as error:
+        raise ValueError(f"the model's chat template rejects these messages: {error}") from None
 
 
 def open_backend(backend: str, options: Options) -> Backend:

@@ -1,24 +1,25 @@
 """Any GGUF file, through llama-cpp-python's bindings of llama.cpp's C API."""
 
-import contextlib
+import ctypes
 import os
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
 import llama_cpp.llama_chat_format
-import numpy as np
-import numpy.typing as npt
 
 from . import _vocabulary
-from ._backend import Backend, Info, Options, digest_of
+from ._backend import Backend, Feed, Info, Logits, Options, digest_of, render_chat
+from ._llama_cpp_context import Context, capture_log, logged_errors
 
-_TOKENS_AT_ONCE = 512
+_ALL_LAYERS = 0x7FFFFFFF
 
 
 class Model(Backend):
     def __init__(self, options: Options) -> None:
-        self._wave = contextlib.ExitStack()
+        self._context: Context | None = None
+        self._model: Any = None
+        capture_log()
         path = Path(options.name)
         if not path.is_file():
             raise ValueError(f"the llama_cpp back end takes a GGUF file, and {path} is not a file")
@@ -26,14 +27,15 @@ class Model(Backend):
         if on_gpu and not llama_cpp.llama_supports_gpu_offload():
             raise ValueError("this llama-cpp-python was built for the CPU alone")
         self._threads = options.threads or len(os.sched_getaffinity(0))
-        # Its own context stays unused, since that holds a single sequence.
-        self._llama = llama_cpp.Llama(
-            str(path), n_ctx=32, n_gpu_layers=-1 if on_gpu else 0, verbose=False
-        )
-        self._model = self._llama.model
-        vocab = llama_cpp.llama_model_get_vocab(self._model)
+        llama_cpp.llama_backend_init()
+        wanted = llama_cpp.llama_model_default_params()
+        wanted.n_gpu_layers = _ALL_LAYERS if on_gpu else 0
+        self._model = llama_cpp.llama_model_load_from_file(os.fsencode(path), wanted)
+        if not self._model:
+            raise ValueError(f"llama.cpp cannot open {path}: {logged_errors()}")
+        vocab = self._vocab = llama_cpp.llama_model_get_vocab(self._model)
         self.vocabulary = _vocabulary.of_llama_cpp(vocab)
-        self._template = self._chat_template(path) if options.chat else None
+        self._template: Any = self._chat_template(path) if options.chat else None
         width = llama_cpp.llama_model_n_embd(self._model)
         width *= llama_cpp.llama_model_n_head_kv(self._model)
         width //= max(1, llama_cpp.llama_model_n_head(self._model))
@@ -46,88 +48,85 @@ class Model(Backend):
             cache_bytes_per_token=4 * width * llama_cpp.llama_model_n_layer(self._model),
             options={
                 "device": options.device or "cpu",
-                "file_type": self._llama.metadata.get("general.file_type", ""),
+                "file_type": self._file_type(),
                 "llama_cpp_python": llama_cpp.__version__,
             },
+            bos=llama_cpp.llama_vocab_bos(vocab)
+            if llama_cpp.llama_vocab_get_add_bos(vocab)
+            else -1,
+            max_sequences=llama_cpp.llama_max_parallel_sequences(),
         )
 
     def __del__(self) -> None:
-        self._wave.close()
+        self._free_context()
+        if self._model:
+            llama_cpp.llama_model_free(self._model)
+
+    def _free_context(self) -> None:
+        if self._context:
+            self._context.free()
+        self._context = None
+
+    def _file_type(self) -> str:
+        value = ctypes.create_string_buffer(32)
+        llama_cpp.llama_model_meta_val_str(self._model, b"general.file_type", value, len(value))
+        return value.value.decode()
 
     def _chat_template(self, path: Path) -> Any:
-        template = self._llama.metadata.get("tokenizer.chat_template")
+        import jinja2  # Not at the top, where it would be named as the missing package.
+
+        template = llama_cpp.llama_model_chat_template(self._model, None)
         if not template:
             raise ValueError(f"{path} has no chat template")
-        eos, bos = (
-            self.vocabulary[token].decode() if token >= 0 else ""
-            for token in (self._llama.token_eos(), self._llama.token_bos())
-        )
-        return llama_cpp.llama_chat_format.Jinja2ChatFormatter(template, eos, bos)
+        marks = llama_cpp.llama_vocab_eos(self._vocab), llama_cpp.llama_vocab_bos(self._vocab)
+        eos, bos = (self.vocabulary[token].decode() if token >= 0 else "" for token in marks)
+        try:
+            return llama_cpp.llama_chat_format.Jinja2ChatFormatter(template.decode(), eos, bos)
+        except jinja2.TemplateError as error:
+            raise ValueError(f"the chat template of {path} cannot be read: {error}") from None
 
     def encode(self, text: str) -> list[int]:
-        return (
-            list(self._llama.tokenize(text.encode(), add_bos=False, special=True)) if text else []
-        )
+        data = text.encode()
 
-    def as_prompt(self, text: str) -> str:
-        if self._template is None:
-            return text
-        return str(self._template(messages=[{"role": "user", "content": text}]).prompt)
-
-    def start(self, prefixes: list[list[int]], owners: list[int], capacity: int) -> None:
-        self._wave.close()
-        wanted = llama_cpp.llama_context_default_params()
-        wanted.n_seq_max = len(owners)
-        wanted.n_ctx = len(owners) * -(-capacity // 256) * 256
-        wanted.n_batch = wanted.n_ubatch = _TOKENS_AT_ONCE
-        wanted.n_threads = wanted.n_threads_batch = self._threads
-        self._context = llama_cpp.llama_init_from_model(self._model, wanted)
-        if not self._context:
-            raise RuntimeError(
-                f"llama.cpp has no room for {len(owners)} sequences of {capacity} tokens; "
-                "lower batch_size"
+        def tokenize(into: Any) -> int:
+            """Returns the count of tokens, negated if they do not fit."""
+            add_special, parse_special = False, True
+            return int(
+                llama_cpp.llama_tokenize(
+                    self._vocab, data, len(data), into, len(into), add_special, parse_special
+                )
             )
-        self._wave.callback(llama_cpp.llama_free, self._context)
-        self._batch = llama_cpp.llama_batch_init(_TOKENS_AT_ONCE, 0, 1)
-        self._wave.callback(llama_cpp.llama_batch_free, self._batch)
-        self._sequences = list(range(len(owners)))
-        self._lengths = [0] * len(owners)
-        memory = llama_cpp.llama_get_memory(self._context)
-        for sequence, owner in enumerate(owners):
-            first = owners.index(owner)
-            if first == sequence:
-                self._decode([(sequence, token, None) for token in prefixes[owner]])
-            else:
-                llama_cpp.llama_memory_seq_cp(memory, first, sequence, -1, -1)
-                self._lengths[sequence] = self._lengths[first]
 
-    def advance(
-        self, rows: list[int], tokens: list[list[int]], out: npt.NDArray[np.float32]
-    ) -> None:
-        self._sequences = [self._sequences[row] for row in rows]
-        unwanted = [None] * (len(tokens[0]) - out.shape[1])
-        self._decode(
-            [
-                (sequence, token, logits)
-                for sequence, fed, wanted in zip(self._sequences, tokens, out, strict=True)
-                for token, logits in zip(fed, [*unwanted, *wanted], strict=True)
-            ]
-        )
+        tokens = (llama_cpp.llama_token * (len(data) + 1))()
+        if (count := tokenize(tokens)) < 0:
+            tokens = (llama_cpp.llama_token * -count)()
+            count = tokenize(tokens)
+        return list(tokens[:count])
 
-    def _decode(self, entries: list[tuple[int, int, Any]]) -> None:
-        """Each entry is a sequence, its next token, and the row for its logits or None."""
-        batch = self._batch
-        for first in range(0, len(entries), _TOKENS_AT_ONCE):
-            some = entries[first : first + _TOKENS_AT_ONCE]
-            batch.n_tokens = len(some)
-            for place, (sequence, token, row) in enumerate(some):
-                batch.token[place], batch.pos[place] = token, self._lengths[sequence]
-                batch.n_seq_id[place], batch.seq_id[place][0] = 1, sequence
-                batch.logits[place] = row is not None
-                self._lengths[sequence] += 1
-            if status := llama_cpp.llama_decode(self._context, batch):
-                raise RuntimeError(f"llama_decode failed with status {status}")
-            for place, (_, _, row) in enumerate(some):
-                if row is not None:
-                    logits = llama_cpp.llama_get_logits_ith(self._context, place)
-                    row[:] = np.ctypeslib.as_array(logits, row.shape)
+    def apply_chat_template(self, messages: list[tuple[str, str]]) -> str:
+        return render_chat(lambda turns: self._template(messages=turns).prompt, messages)
+
+    def reserve(self, sequences: int, capacity: int) -> None:
+        if sequences > self.info.max_sequences:
+            raise ValueError(
+                f"this llama.cpp holds at most {self.info.max_sequences} sequences at once, "
+                f"not {sequences}"
+            )
+        if self._context and self._context.holds(sequences, capacity):
+            return
+        self._free_context()  # First, so that two KV caches never take memory together.
+        self._context = Context(self._model, sequences, capacity, self._threads)
+
+    def open(self, sequence: int, source: int) -> None:
+        self._reserved().open(sequence, source)
+
+    def close(self, sequence: int) -> None:
+        self._reserved().close(sequence)
+
+    def forward(self, feeds: list[Feed], out: Logits) -> None:
+        self._reserved().forward(feeds, out)
+
+    def _reserved(self) -> Context:
+        if self._context is None:
+            raise RuntimeError("a sequence was opened before room was reserved for it")
+        return self._context

@@ -1,16 +1,19 @@
 """Any causal language model of transformers."""
 
-import inspect
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import torch
 import transformers
 
 from . import _vocabulary
-from ._backend import Backend, Info, Options, digest_of
+from ._backend import Backend, Feed, Info, Logits, Options, digest_of, render_chat
+from ._transformers_batching import Batching, Sequences
+from ._transformers_probe import probe
+
+_UNLIMITED = 1 << 24
 
 
 class Model(Backend):
@@ -29,14 +32,10 @@ class Model(Backend):
             self._model.to(self._device).eval()
         except (OSError, RuntimeError, AssertionError) as error:
             raise ValueError(f"transformers cannot open '{options.name}': {error}") from None
-        self._chat = options.chat
         if options.chat and not self._tokenizer.chat_template:
             raise ValueError(f"'{options.name}' has no chat template")
-        self._takes = inspect.signature(self._model.forward).parameters
-        keys = [key for key in ("cache", "cache_params", "past_key_values") if key in self._takes]
-        if not keys:
-            raise ValueError(f"'{options.name}' does not take a cache as transformers' models do")
-        self._cache_key = keys[0]
+        self._abilities = probe(self._model, options.name)
+        self._sequences = Sequences(self._model, self._abilities)
         config = self._model.config.get_text_config()
         size = min(len(self._tokenizer), config.vocab_size)
         self.vocabulary = _vocabulary.of_transformers(self._tokenizer, size)
@@ -59,7 +58,7 @@ class Model(Backend):
         numbers *= getattr(config, "num_key_value_heads", None) or heads
         return Info(
             revision=revision,
-            context=min(getattr(config, "max_position_embeddings", None) or 1 << 24, 1 << 24),
+            context=min(getattr(config, "max_position_embeddings", None) or _UNLIMITED, _UNLIMITED),
             end_of_text=sorted(
                 {end for end in ends if end is not None and end < len(self.vocabulary)}
             ),
@@ -71,52 +70,45 @@ class Model(Backend):
                 "transformers": transformers.__version__,
                 "torch": str(torch.__version__),
             },
+            bos=self._added_bos(),
+            max_sequences=_UNLIMITED,
         )
+
+    def _added_bos(self) -> int:
+        # Many tokenizers name a BOS token that they never add, so see what this one does.
+        plain, marked = self.encode("a"), self._tokenizer("a", add_special_tokens=True).input_ids
+        return int(marked[0]) if marked and marked[1 : 1 + len(plain)] == plain else -1
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
 
-    def as_prompt(self, text: str) -> str:
-        if not self._chat:
-            return text
-        turn = [{"role": "user", "content": text}]
-        return str(
-            self._tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+    def apply_chat_template(self, messages: list[tuple[str, str]]) -> str:
+        apply = self._tokenizer.apply_chat_template
+        return render_chat(
+            lambda turns: apply(turns, tokenize=False, add_generation_prompt=True), messages
         )
 
-    def start(self, prefixes: list[list[int]], owners: list[int], capacity: int) -> None:
-        self._cache: Any = None
-        self._mask = torch.ones(len(prefixes), 0, dtype=torch.long, device=self._device)
-        if longest := max(map(len, prefixes)):
-            self._forward([[-1] * (longest - len(each)) + each for each in prefixes], 1)
-        self._keep(owners)
+    def reserve(self, sequences: int, capacity: int) -> None:
+        # transformers' caches grow as they are fed, so there is nothing to allocate.
+        abilities = self._abilities
+        if capacity > _longrope_threshold(self._model.config.get_text_config()):
+            abilities = replace(abilities, batching=min(abilities.batching, Batching.SAME_LENGTH))
+        self._sequences = Sequences(self._model, abilities)
 
-    def advance(
-        self, rows: list[int], tokens: list[list[int]], out: npt.NDArray[np.float32]
-    ) -> None:
-        self._keep(rows)
-        out[:] = self._forward(tokens, out.shape[1])[..., : out.shape[2]].float().cpu().numpy()
+    def open(self, sequence: int, source: int) -> None:
+        self._sequences.open(sequence, source)
 
-    def _keep(self, rows: list[int]) -> None:
-        if rows == list(range(len(self._mask))):
-            return
-        self._mask = self._mask[rows]
-        if self._cache is not None:
-            with torch.inference_mode():
-                self._cache.reorder_cache(torch.tensor(rows, device=self._device))
+    def close(self, sequence: int) -> None:
+        self._sequences.close(sequence)
 
-    def _forward(self, tokens: list[list[int]], outputs: int) -> Any:
-        """A token of -1 is left padding."""
-        ids = torch.tensor(tokens, device=self._device)
-        self._mask = torch.cat([self._mask, (ids >= 0).long()], 1)
-        offered = {
-            "attention_mask": self._mask,
-            "position_ids": (self._mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
-            "logits_to_keep": outputs,
-            self._cache_key: self._cache,
-        }
-        with torch.inference_mode():
-            taken = {name: value for name, value in offered.items() if name in self._takes}
-            result = self._model(input_ids=ids.clamp(min=0), use_cache=True, **taken)
-        self._cache = result[self._cache_key]
-        return result.logits[:, -outputs:]
+    def forward(self, feeds: list[Feed], out: Logits) -> None:
+        self._sequences.forward(feeds, out)
+
+
+def _longrope_threshold(config: Any) -> int:
+    """The length past which one sequence changes the rotary frequencies of its whole batch."""
+    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    if rope.get("rope_type", rope.get("type")) != "longrope":
+        return _UNLIMITED
+    key = "original_max_position_embeddings"
+    return int(rope.get(key) or getattr(config, key, _UNLIMITED))
