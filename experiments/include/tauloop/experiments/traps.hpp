@@ -5,31 +5,33 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace tauloop {
 
+/// How a text ends: in repetition (`bored`), in noise (`confused`), or in neither.
 enum class Trap : std::uint8_t { neither, bored, confused };
 
 std::string_view name_of(Trap trap);
 
 struct Mark {
   Trap trap = Trap::neither;
-  std::size_t onset = 0;  ///< The token where it began.
+  std::size_t onset = 0;  ///< The index of the token where the trap began; 0 for `neither`.
 };
 
-/// The rule, in words. It uses no level of surprise, so it carries from one model to another.
+/// The rule in plain words, for the report. docs/traps.md says how well it does.
 inline constexpr std::string_view trap_rule =
-    "A run is bored if, in its last 40 tokens or more, the tokens that end a 6-gram seen before "
-    "outnumber the others by 24. "
-    "Otherwise it is confused if the mean surprise of an ending (50 tokens and a quarter of the "
-    "text, at least) stands 3 "
-    "standard errors above that of what came before, while under 10% of that ending's 2-grams are "
-    "repeats; or if, in an "
-    "ending of 100 tokens or more, under 8% of the tokens are among the 50 before them. The trap "
-    "begins where that "
-    "contrast is greatest.";
+    "A text is marked by how it ends. It is bored if more than 40 of its last 100 tokens, and more "
+    "than 8 of its last 25, complete a 3-gram that occurred in the 1,000 tokens before; numbers "
+    "that count upwards are treated as one and the same token. Otherwise it is confused if it has "
+    "at least 40 tokens, its last 100 average more than 7 bits of surprise, fewer than 30% of "
+    "those are under 4 bits, and its last 25 still average more than 6 bits.";
 
-Mark mark_traps(std::span<const Token> tokens, std::span<const double> surprises);
+/// Applies `trap_rule`, in linear time. Each span has one entry for each token: its id, its
+/// surprise under the model in bits, and its text. `texts` is only used to find counters, and may
+/// be empty.
+Mark mark_traps(std::span<const Token> tokens, std::span<const double> surprises,
+                std::span<const std::string> texts);
 
 }  // namespace tauloop
