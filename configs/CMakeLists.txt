@@ -1,14 +1,15 @@
 tauloop_library(configs
-  src/builder.cpp src/built_in.cpp src/config.cpp src/config_keys.cpp src/files.cpp src/json.cpp
+  src/builder.cpp src/built_in.cpp src/config.cpp src/config_keys.cpp src/json.cpp
   src/json_parser.cpp src/keys.cpp src/node.cpp src/registry.cpp src/settings.cpp src/sources.cpp
   src/yaml_parser.cpp
   src/import/chain.cpp src/import/engines.cpp src/import/import.cpp src/import/modelfile.cpp
-  src/import/order.cpp src/import/saved.cpp src/import/tokens.cpp)
+  src/import/order.cpp src/import/saved.cpp src/import/tokens.cpp
+  $<TARGET_OBJECTS:tauloop_io_objects>)
 tauloop_embed(tauloop_configs engines ${CMAKE_CURRENT_SOURCE_DIR}/src/import/engines.yaml)
 
 add_library(tauloop_configs_internal INTERFACE)
 target_include_directories(tauloop_configs_internal INTERFACE internal)
-target_link_libraries(tauloop_configs_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(tauloop_configs_internal INTERFACE tauloop_io_headers)
 
 # yaml-cpp 0.7 exports its target without a namespace.
 target_link_libraries(tauloop_configs

@@ -1,12 +1,13 @@
 #include "subcommands.hpp"
 #include "terminal.hpp"
 
-#include <tauloop/experiments/batch_generation.hpp>
-#include <tauloop/experiments/measures.hpp>
-#include <tauloop/experiments/scoring.hpp>
+#include <tauloop/experiments/metrics.hpp>
 #include <tauloop/experiments/statistics.hpp>
-#include <tauloop/experiments/text.hpp>
-#include <tauloop/internal/files.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/io/strings.hpp>
+#include <tauloop/models/generation.hpp>
+#include <tauloop/models/scoring.hpp>
+#include <tauloop/models/text.hpp>
 
 #include <fmt/core.h>
 
@@ -19,32 +20,38 @@ struct Trial {
   std::string name;
   Pipeline pipeline;
   int runs;
-  std::vector<double> cross_entropies = {};
-  std::vector<double> repetitions = {};
+  std::vector<Observation> cross_entropies = {};
+  std::vector<Observation> repetitions = {};
+  std::size_t tokens = 0;
 
   void add(const Trace& trace) {
-    const Measures measures = measure(trace, {});
-    cross_entropies.push_back(measures.cross_entropy);
-    repetitions.push_back(measures.repetition_6);
+    const Measures measures = measure(FinishedRun(trace));
+    cross_entropies.push_back({.value = measures[column::cross_entropy]});
+    repetitions.push_back({.value = measures[column::repetition_6]});
+    tokens += trace.steps.size();
   }
 
-  double bits() const { return mean(cross_entropies); }
+  double bits() const { return estimate(cross_entropies).mean; }
 
   std::string line() const {
-    const Estimate all = estimate(cross_entropies);
-    return fmt::format("{:<28}{:>6.2f}{:<18}{:>6.1f}%\n", name, all.mean,
-                       all.count > 1 ? fmt::format(" ({:.2f} to {:.2f})", all.low, all.high) : "",
-                       mean(repetitions));
+    const Estimate all = estimate(cross_entropies, {.low = 0});
+    const double repeated = estimate(repetitions).mean;
+    return fmt::format(
+        "{:<28}{:>6.2f}{:<18}{:>7}{:>18}\n", name, all.mean,
+        std::isnan(all.low) ? "" : fmt::format(" ({:.2f} to {:.2f})", all.low, all.high),
+        std::isnan(repeated) ? "" : fmt::format("{:.1f}%", repeated),
+        (tokens + all.runs / 2) / all.runs);
   }
 };
 
 void run_trials(LanguageModel& model, std::span<const Token> prompt,
                 const CalibrateArguments& arguments, Seed seed, std::vector<Trial>& trials) {
-  std::vector<Continuation> continuations;
+  const StopRules rules = arguments.stop.load();
+  std::vector<GenerationRequest> requests;
   std::vector<Trial*> owners;
   for (Trial& trial : trials) {
     for (seed.stream = 0; seed.stream < static_cast<std::uint64_t>(trial.runs); ++seed.stream) {
-      continuations.push_back({prompt, trial.pipeline, seed, arguments.tokens});
+      requests.push_back({prompt, trial.pipeline, seed, arguments.tokens, &rules});
       owners.push_back(&trial);
     }
   }
@@ -52,40 +59,43 @@ void run_trials(LanguageModel& model, std::span<const Token> prompt,
   double done = 0;
   BatchLimits limits{.threads = arguments.model.threads};
   if (arguments.model.batch_size > 0) limits.batch_size = arguments.model.batch_size;
-  limits.memory_gib += static_cast<double>(model.info().weight_bytes) / (1 << 30);
-  generate_batch(
-      model, continuations, limits,
-      [&](std::size_t index, std::vector<Step> steps) {
-        owners[index]->add(make_trace(model, std::move(steps)));
-      },
-      [&](std::size_t tokens) {
-        progress("calibrating", done += static_cast<double>(tokens),
-                 static_cast<double>(owners.size()) * arguments.tokens);
-      });
+  limits.memory_gib = 4 + static_cast<double>(model.info().weight_bytes) / (1 << 30);
+  double total = static_cast<double>(requests.size()) * arguments.tokens;
+  const auto on_finished = [&](std::size_t index, const Trace& trace) {
+    total -= arguments.tokens - static_cast<double>(trace.steps.size());
+    owners[index]->add(trace);
+  };
+  const auto on_progress = [&](std::size_t tokens) {
+    progress("calibrating", done += static_cast<double>(tokens), total);
+  };
+  tauloop::generate(model, requests, limits,
+                    {.on_finished = on_finished, .on_progress = on_progress});
 }
+
+/// A controller needs about this many tokens to bring a text to its tau.
+constexpr std::size_t tokens_to_settle = 30;
 
 }  // namespace
 
 void calibrate(const CalibrateArguments& arguments) {
   const Config config = arguments.config.load();
   const bool has_settings = arguments.config.source || !arguments.config.overrides.empty();
-  if (!arguments.prompt.given())
-    throw InputError("calibrate needs --prompt TEXT or --prompt-file FILE");
+  const Prompt wanted = arguments.prompt.load("calibrate");
   if (arguments.write && !has_settings && !arguments.sample)
     throw InputError(
         "--write needs a tau to write: give your present settings (--config or --set), or a "
         "--sample");
   if (arguments.write && std::filesystem::is_regular_file(*arguments.write))
     throw InputError(fmt::format("{} exists; --write makes a new file", *arguments.write));
+  prepare_outputs({arguments.write}, {}, arguments.model.name);
   std::optional<internal::OutputFile> file;
   if (arguments.write) file.emplace(*arguments.write);
   const std::string sample = TextArguments{std::nullopt, arguments.sample}.load();
   require_utf8(sample, "the sample");
   if (arguments.sample && sample.empty()) throw InputError("the sample is empty");
 
-  const auto model = arguments.model.open();
-  const std::vector<Token> prompt =
-      encode_prompt(*model, arguments.prompt.load(), arguments.tokens, "the prompt");
+  const auto model = arguments.model.open(arguments.prompt);
+  const std::vector<Token> prompt = encode_and_check(*model, wanted, arguments.tokens);
   std::vector<Trial> trials{{"greedy", Config::load("greedy").pipeline(), 1},
                             {"plain sampling", {}, arguments.runs},
                             {"thermostat at its hottest",
@@ -96,14 +106,12 @@ void calibrate(const CalibrateArguments& arguments) {
                       arguments.runs});
   run_trials(*model, prompt, arguments, config.has_seed() ? config.seed() : Seed{1}, trials);
   if (arguments.sample) {
-    Sampler sampler({}, model->info().vocab_size, {});
     trials.emplace_back(Trial{"your sample", {}, 1})
-        .add(make_trace(*model, tauloop::score(*model, sampler, prompt, model->encode(sample),
-                                               progress_bar())));
+        .add(tauloop::score(*model, encode_after(*model, wanted, sample), {}, {}, progress_bar()));
   }
 
-  std::string text =
-      fmt::format("{:<28}{:<24}{}\n", "", "cross-entropy (bits)", "repeated 6-grams");
+  std::string text = fmt::format("{:<28}{:<24}{:<19}{}\n", "", "cross-entropy (bits)",
+                                 "repeated 6-grams", "tokens");
   for (const Trial& trial : trials) text += trial.line();
   text += fmt::format(
       "\nOn this prompt, Mirostat reaches tau {:.1f} to about {:.1f}, and the thermostat to about "
@@ -112,6 +120,13 @@ void calibrate(const CalibrateArguments& arguments) {
   const Trial& liked = trials.back();
   if (has_settings || arguments.sample)
     text += fmt::format("To match {}, ask for tau {:.2f}.\n", liked.name, liked.bits());
+  const std::size_t usual_tokens = trials[1].tokens / trials[1].cross_entropies.size();
+  if (usual_tokens < std::min(tokens_to_settle, static_cast<std::size_t>(arguments.tokens))) {
+    text += fmt::format(
+        "The model ends its text after about {}, too soon for a controller to reach any tau. "
+        "For a tau that you can rely on, use a prompt that asks for a longer text.\n",
+        internal::counted(usual_tokens, "token"));
+  }
   if (file) {
     file->write(
         fmt::format("# From tauloop calibrate: the cross-entropy of {}.\nversion: 1\ncontroller:\n "

@@ -92,6 +92,8 @@ void declare_model(CLI::App& command, ModelArguments& model, const Extensions& e
                      "For transformers and llama_cpp, such as cuda; by default cpu");
   command.add_flag("--chat", model.chat,
                    "Make the prompt a user's turn in the model's chat template");
+  command.add_flag("--add-bos", model.add_bos,
+                   "Put the model's BOS token before a prompt that lacks it, if its engine would");
   declare_threads(command, model.threads);
 }
 
@@ -99,11 +101,29 @@ void declare_trace(CLI::App& command, std::optional<std::string>& trace) {
   add_text(command, "--trace", trace, "F.jsonl", "Write a line of figures per token");
 }
 
-void declare_prompt(CLI::App& command, TextArguments& prompt) {
+void declare_prompt(CLI::App& command, PromptArguments& prompt) {
   CLI::Option* text =
-      add_text(command, "-p,--prompt", prompt.text, "TEXT", "The text to go on from");
-  add_text(command, "--prompt-file", prompt.file, "FILE", "The same, from a UTF-8 file")
-      ->excludes(text);
+      add_text(command, "-p,--prompt", prompt.text.text, "TEXT", "The text to go on from");
+  CLI::Option* file =
+      add_text(command, "--prompt-file", prompt.text.file, "FILE", "The same, from a UTF-8 file")
+          ->excludes(text);
+  add_text(command, "--messages", prompt.messages, "FILE",
+           "A conversation to reply to: a JSON or YAML list with role and content. Implies --chat")
+      ->excludes(text, file);
+  add_text(command, "--system", prompt.system, "TEXT", "A system message. Implies --chat");
+}
+
+void declare_stop(CLI::App& command, StopArguments& stop) {
+  add_repeated(command, "--stop", stop.texts, "TEXT", "End the text where this would begin");
+  command.add_flag("--ignore-eos", stop.ignore_eos, "Go on past end-of-text");
+}
+
+void declare_seed(CLI::App& command, ConfigArguments& config) {
+  const auto check = [](const std::string& text) -> std::string {
+    const bool valid = internal::parse_number<std::uint64_t>(text) || text == "-1";
+    return valid ? "" : "it must be a whole number from 0 to 2^64 - 1, or -1 for a random one";
+  };
+  add_text(command, "--seed", config.seed, "N", "The seed, over the config's")->check(check);
 }
 
 /// Adds a file's keys to the help.
@@ -123,7 +143,8 @@ void add_generate(CLI::App& app, const Extensions& extensions) {
         command.add_option("-n,--max-tokens", arguments.max_tokens, "The most tokens to write")
             ->capture_default_str()
             ->transform(whole_number(0, 1 << 24));
-        command.add_flag("--ignore-eos", arguments.ignore_eos, "Go on past end-of-text");
+        declare_stop(command, arguments.stop);
+        declare_seed(command, arguments.config);
         command.add_option("--color", arguments.color, "Colour each token by its surprise")
             ->capture_default_str()
             ->check(CLI::IsMember({"auto", "always", "never"}));
@@ -217,7 +238,7 @@ void add_experiment(CLI::App& app, const Extensions& extensions) {
         command.add_flag("--dry-run", arguments.dry_run,
                          "Count the runs and estimate the time; write nothing");
         command.add_flag("--allow-code", arguments.options.allow_code,
-                         "Run the Python samplers that the study names");
+                         "Run the Python samplers and metrics that the study names");
         add_text(command, "--ray", arguments.options.ray, "ADDRESS",
                  "Spread the runs over a Ray cluster; 'local' starts one here");
         declare_threads(command, arguments.options.threads);
@@ -251,11 +272,12 @@ void add_calibrate(CLI::App& app, const Extensions& extensions) {
         declare_config(command, arguments.config);
         declare_model(command, arguments.model, extensions);
         declare_prompt(command, arguments.prompt);
+        declare_stop(command, arguments.stop);
         add_text(command, "--sample", arguments.sample, "FILE",
                  "A text that you like, to be scored after the prompt");
         add_text(command, "--write", arguments.write, "FILE",
                  "Write a new config with the sample's tau, or else your settings'");
-        command.add_option("-n,--tokens", arguments.tokens, "The length of each trial")
+        command.add_option("-n,--tokens", arguments.tokens, "The most tokens in each trial")
             ->capture_default_str()
             ->transform(whole_number(1, 1 << 20));
         command

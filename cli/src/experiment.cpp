@@ -2,6 +2,7 @@
 #include "terminal.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/experiments/results_folder.hpp>
 #include <tauloop/experiments/runner.hpp>
 
 #include <fmt/core.h>
@@ -15,6 +16,10 @@ void experiment(const ExperimentArguments& arguments) {
   for (const std::string& notice : study.notices) note(notice);
   RunnerOptions options = arguments.options;
   options.progress = progress_bar();
+  options.notify = [](const std::string& notice) {
+    clear_progress();
+    note(notice);
+  };
   if (arguments.dry_run) {
     const Workload work = estimate_study(study, options);
     clear_progress();

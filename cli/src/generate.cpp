@@ -2,11 +2,11 @@
 #include "summary.hpp"
 #include "terminal.hpp"
 
-#include <tauloop/experiments/generation.hpp>
 #include <tauloop/experiments/npy.hpp>
-#include <tauloop/experiments/text.hpp>
-#include <tauloop/experiments/trace.hpp>
-#include <tauloop/internal/files.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/models/generation.hpp>
+#include <tauloop/models/text.hpp>
+#include <tauloop/models/trace.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -30,23 +30,24 @@ constexpr std::array<Shade, 4> shades{{{1, "\x1b[38;5;33m", "under 1"},
                                        {8, "\x1b[38;5;172m", "4 to 8"},
                                        {DBL_MAX, "\x1b[1;38;5;202m", "over 8"}}};
 
-/// Streams tokens to stdout as whole characters.
+/// Streams tokens to stdout as whole characters, and leaves out what ends the text.
 class TextPrinter {
  public:
-  explicit TextPrinter(bool color) : color_(color) {}
+  TextPrinter(const LanguageModel& model, const StopRules& rules, bool color)
+      : model_(model), watcher_(rules, model.info().end_of_text), color_(color) {}
 
-  void add(std::string_view bytes, double surprise_bits) {
-    std::string text = assembler_.add(bytes);
-    if (terminal_) {  // The model's control characters must not drive the terminal.
-      std::ranges::replace_if(
-          text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; }, ' ');
-    }
-    const Shade& shade =
-        *std::ranges::find_if(shades, [&](const Shade& s) { return surprise_bits < s.below_bits; });
-    print(color_ ? shade.escape + text + "\x1b[0m" : text);
+  void add(const Step& step) {
+    const Shade& shade = *std::ranges::find_if(
+        shades, [&](const Shade& each) { return step.surprise_bits < each.below_bits; });
+    const std::string text =
+        shown(watcher_.add(step.token, assembler_.add(model_.text_of(step.token))));
+    print(color_ && !text.empty() ? shade.escape + text + "\x1b[0m" : text);
   }
 
-  void finish() { print(assembler_.finish() + (terminal_ ? "\n" : "")); }
+  void finish() {
+    const std::string rest = watcher_.ended() ? "" : watcher_.flush() + assembler_.finish();
+    print(shown(rest) + (terminal_ ? "\n" : ""));
+  }
 
   std::string legend() const {
     std::string text = "\nsurprise      ";
@@ -56,73 +57,88 @@ class TextPrinter {
   }
 
  private:
+  /// The model's control characters must not drive the terminal.
+  std::string shown(std::string text) const {
+    const auto is_control = [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; };
+    if (terminal_) std::ranges::replace_if(text, is_control, ' ');
+    return text;
+  }
+
+  const LanguageModel& model_;
+  StopWatcher watcher_;
   bool color_;
   bool terminal_ = isatty(STDOUT_FILENO) != 0;
   TextAssembler assembler_;
 };
 
-}  // namespace
-
-std::string TextArguments::load() const {
-  return file ? internal::read_text(*file, max_text_bytes) : text.value_or("");
+const char* ending_in_words(Finish finish) {
+  if (finish == Finish::length) return "";
+  return finish == Finish::stop ? ", ending at a stop text"
+                                : ", ending at end-of-text; see --ignore-eos";
 }
+
+}  // namespace
 
 void generate(const GenerateArguments& arguments) {
   const Config config = arguments.config.load();
-  if (!arguments.prompt.given())
-    throw InputError("generate needs --prompt TEXT or --prompt-file FILE");
-  const std::string prompt_text = arguments.prompt.load();
-  std::optional<internal::OutputFile> trace;
-  if (arguments.trace) trace.emplace(*arguments.trace);
+  const Prompt wanted = arguments.prompt.load("generate");
+  const StopRules rules = arguments.stop.load();
+  prepare_outputs({arguments.trace, arguments.save_logits},
+                  {arguments.config.source, arguments.prompt.text.file, arguments.prompt.messages},
+                  arguments.model.name);
+  std::optional<internal::OutputFile> trace_file;
+  if (arguments.trace) trace_file.emplace(*arguments.trace);
 
-  const auto model = arguments.model.open();
+  const auto model = arguments.model.open(arguments.prompt);
   const ModelInfo& info = model->info();
-  const auto prompt = encode_prompt(*model, prompt_text, arguments.max_tokens, "the prompt");
+  const std::vector<Token> prompt = encode_and_check(*model, wanted, arguments.max_tokens);
   std::optional<NpyWriter> saved;
   if (arguments.save_logits)
     saved.emplace(*arguments.save_logits, static_cast<std::size_t>(info.vocab_size));
 
-  Sampler sampler(config.pipeline().with_vocabulary(vocabulary_of(*model)), info.vocab_size,
-                  config.seed());
-  TextPrinter printer(arguments.color == "always" || (arguments.color == "auto" && wants_color()));
-  std::vector<Step> steps;
+  const GenerationRequest request{prompt, config.pipeline().with_vocabulary(vocabulary_of(*model)),
+                                  config.seed(), arguments.max_tokens, &rules};
+  TextPrinter printer(*model, rules,
+                      arguments.color == "always" || (arguments.color == "auto" && wants_color()));
+  std::vector<TraceStep> steps;
   std::string warning;
-  bool ended = false;
+  const auto on_token = [&](std::size_t /*request*/, const TraceStep& step,
+                            const SequenceState& state, std::span<const float> logits) {
+    if (saved) saved->append(logits);
+    steps.push_back(step);
+    if (step.unreachable && warning.empty()) warning = unreachable_warning(state);
+    printer.add(step);
+    stop_if_interrupted();
+  };
   bool unread = false;
   const auto began = std::chrono::steady_clock::now();
   try {
-    tauloop::generate(*model, sampler, prompt, arguments.max_tokens,
-                      [&](const Step& step, std::span<const float> logits) {
-                        if (saved) saved->append(logits);
-                        steps.push_back(step);
-                        if (step.unreachable && warning.empty())
-                          warning = unreachable_warning(sampler.state());
-                        ended = !arguments.ignore_eos &&
-                                std::ranges::count(info.end_of_text, step.token) > 0;
-                        if (!ended) printer.add(model->text_of(step.token), step.surprise_bits);
-                        return !ended && !interrupted();
-                      });
+    try {
+      if (request.max_tokens > 0)
+        tauloop::generate(*model, {&request, 1}, {}, {.on_token = on_token});
+    } catch (const Interrupted&) {
+      // The text so far is kept and summed up. The exit status is set at the end.
+    }
     printer.finish();
   } catch (const PipeClosed&) {
     unread = true;
-  } catch (const RowError& error) {
-    throw Error(fmt::format("step {}: {}", steps.size(), error.what()));
   }
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - began;
-  const Trace made = make_trace(*model, steps);
-  const Target target = Target::of(config.pipeline());
-  if (trace) {
-    trace->write(trace_lines(made));
-    trace->commit();
+  const Trace trace = make_trace(*model, steps);
+  if (trace_file) {
+    trace_file->write(trace_lines(trace));
+    trace_file->commit();
   }
   if (saved) saved->commit();
   if (unread) return;
 
+  FinishedRun run(trace);
+  run.target = Target::of(config.pipeline());
   note(fmt::format(
       "\n{}\nspeed          {:.1f} tokens a second ({} tokens in {:.1f} s{})\nseed           {}{}",
-      summary_of(measure(made, target), target), static_cast<double>(steps.size()) / time.count(),
-      steps.size(), time.count(), ended ? ", ending at end-of-text; see --ignore-eos" : "",
-      sampler.state().seed.value, printer.legend()));
+      summary_of(measure(run), run.target), static_cast<double>(steps.size()) / time.count(),
+      steps.size(), time.count(), ending_in_words(reply_in(trace, rules, info.end_of_text).finish),
+      request.seed.value, printer.legend()));
   if (!warning.empty()) note(warning);
   stop_if_interrupted();
 }

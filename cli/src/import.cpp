@@ -2,8 +2,8 @@
 #include "terminal.hpp"
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/files.hpp>
 #include <tauloop/internal/import.hpp>
+#include <tauloop/io/files.hpp>
 
 #include <fmt/core.h>
 

@@ -1,7 +1,8 @@
 #include "subcommands.hpp"
 #include "terminal.hpp"
 
-#include <tauloop/internal/files.hpp>
+#include <tauloop/experiments/results_folder.hpp>
+#include <tauloop/io/files.hpp>
 
 #include <fmt/core.h>
 
@@ -12,6 +13,8 @@ void rate(const RateArguments& arguments) {
   SheetOptions options = arguments.sheet;
   options.seed = static_cast<std::uint64_t>(arguments.seed);
   const std::filesystem::path page = arguments.page.value_or(folder / "rate.html");
+  internal::require_no_overwrite({&page, 1}, files_of_results(folder));
+  internal::remove_abandoned_partials(page);
   internal::write_file(page, rating_sheet(folder, options));
   std::filesystem::create_directories(folder / "ratings");
   print(page.string() + "\n");

@@ -5,7 +5,7 @@
 
 #include <tauloop/core/sampler.hpp>
 #include <tauloop/experiments/npy.hpp>
-#include <tauloop/experiments/trace.hpp>
+#include <tauloop/models/trace.hpp>
 
 #include <fmt/core.h>
 
@@ -41,7 +41,8 @@ ReplayStep replay_on_cpu(const Pipeline& pipeline, int vocab_size, Seed seed) {
                                                          SequenceState& state) mutable {
     sampler.prepare(row);
     if (!probabilities.empty()) sampler.probabilities(probabilities);
-    const Step step = sampler.accept(token ? *token : sampler.draw());
+    const double entropy = sampler.entropy_bits();
+    const TraceStep step{sampler.accept(token ? *token : sampler.draw()), entropy};
     state = sampler.state();
     return step;
   };
@@ -69,7 +70,7 @@ void replay(const ReplayArguments& arguments) {
   bool warned = false;
   for (std::size_t number = 0; number < file.rows(); ++number) {
     stop_if_interrupted();
-    Step step;
+    TraceStep step;
     SequenceState state;
     try {
       step = take_step(file.row(number),

@@ -14,12 +14,13 @@ class CudaReplay {
   CudaReplay(const Pipeline& pipeline, int vocab_size, Seed seed)
       : size_(static_cast<std::size_t>(vocab_size)),
         batch_(make_cuda_batch_sampler({.vocab_size = vocab_size, .slots = 1, .phases = 1})),
-        softmax_({}, vocab_size, {}) {
+        softmax_({}, vocab_size, {}),
+        follower_(pipeline, vocab_size, seed) {
     batch_.join(0, {.pipeline = pipeline, .seed = seed});
   }
 
-  Step step(Logits row, std::optional<Token> token, std::span<double> probabilities,
-            SequenceState& state) {
+  TraceStep step(Logits row, std::optional<Token> token, std::span<double> probabilities,
+                 SequenceState& state) {
     const BatchLogits logits{row_.get(), row.dtype, 1, size_};
     cuda_copy(row_.get(), row.data, size_ * size_of(row.dtype));
     batch_.setup(0, std::array{BatchRow{0}});
@@ -41,13 +42,17 @@ class CudaReplay {
       softmax_.probabilities(probabilities);
     }
     state = batch_.state(0);
-    return result.step;
+    follower_.prepare(row);
+    const double entropy = follower_.entropy_bits();
+    follower_.accept(result.step.token);
+    return {result.step, entropy};
   }
 
  private:
   std::size_t size_;
   BatchSampler batch_;
   Sampler softmax_;
+  Sampler follower_;  ///< Takes the device's tokens on the CPU, which alone computes the entropy.
   std::shared_ptr<void> row_ = cuda_allocate(size_ * sizeof(float));
   std::shared_ptr<void> filtered_ = cuda_allocate(size_ * sizeof(float));
   std::shared_ptr<void> token_ = cuda_allocate(sizeof(Token));

@@ -3,7 +3,7 @@
 
 #include <tauloop/experiments/manifest.hpp>
 #include <tauloop/experiments/report.hpp>
-#include <tauloop/experiments/runner.hpp>
+#include <tauloop/experiments/results_folder.hpp>
 
 namespace tauloop::cli {
 

@@ -2,9 +2,9 @@
 #include "summary.hpp"
 #include "terminal.hpp"
 
-#include <tauloop/experiments/scoring.hpp>
-#include <tauloop/experiments/text.hpp>
-#include <tauloop/internal/files.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/models/scoring.hpp>
+#include <tauloop/models/text.hpp>
 
 #include <fmt/core.h>
 
@@ -17,37 +17,40 @@ void score(const ScoreArguments& arguments) {
     throw InputError(arguments.text.given() ? "the text is empty"
                                             : "score needs a FILE, or --text TEXT");
   require_utf8(text, arguments.text.file.value_or("the text"));
-  const std::string prompt_text = arguments.prompt.load();
+  std::optional<Prompt> prompt;
+  if (arguments.prompt.given() || arguments.prompt.system)
+    prompt = arguments.prompt.load("score --system");
+  prepare_outputs({arguments.trace},
+                  {arguments.text.file, arguments.config.source, arguments.prompt.text.file,
+                   arguments.prompt.messages},
+                  arguments.model.name);
   std::optional<internal::OutputFile> trace_file;
   if (arguments.trace) trace_file.emplace(*arguments.trace);
 
-  const auto model = arguments.model.open();
+  const auto model = arguments.model.open(arguments.prompt);
   const ModelInfo& info = model->info();
-  if (!arguments.prompt.given() && info.end_of_text.empty())
-    throw InputError("this model has no end-of-text token to start from; give a --prompt");
-  const std::vector<Token> prompt = arguments.prompt.given()
-                                        ? encode_prompt(*model, prompt_text, 0, "the prompt")
-                                        : std::vector{info.end_of_text[0]};
-  const std::vector<Token> tokens = model->encode(text);
-  if (prompt.size() + tokens.size() > static_cast<std::size_t>(info.context) + 1) {
+  if (prompt) encode_and_check(*model, *prompt, 0);
+  const EncodedText encoded =
+      prompt ? encode_after(*model, *prompt, text) : encode_document(*model, text);
+  if (encoded.context.size() + encoded.tokens.size() > static_cast<std::size_t>(info.context) + 1) {
     note(
         fmt::format("note: the text is longer than the context of {}, so later tokens are scored "
                     "after the {} to {} before them",
                     info.context, info.context / 2, info.context));
   }
-  Sampler sampler(config.pipeline().with_vocabulary(vocabulary_of(*model)), info.vocab_size,
-                  config.seed());
   const Trace trace =
-      make_trace(*model, tauloop::score(*model, sampler, prompt, tokens, progress_bar()));
+      tauloop::score(*model, encoded, config.pipeline().with_vocabulary(vocabulary_of(*model)),
+                     config.seed(), progress_bar());
   if (trace_file) {
     trace_file->write(trace_lines(trace));
     trace_file->commit();
   }
-  const Target target = Target::of(config.pipeline());
-  const Measures measures = measure(trace, target);
-  print(arguments.json
-            ? json_of(measures) + "\n"
-            : fmt::format("tokens         {}\n{}\n", tokens.size(), summary_of(measures, target)));
+  FinishedRun run(trace);
+  run.target = Target::of(config.pipeline());
+  const Measures measures = measure(run);
+  print(arguments.json ? json_of(measures) + "\n"
+                       : fmt::format("tokens         {}\n{}\n", trace.steps.size(),
+                                     summary_of(measures, run.target)));
 }
 
 }  // namespace tauloop::cli

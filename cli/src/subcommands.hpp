@@ -3,10 +3,9 @@
 // What each subcommand is given. command.cpp fills these in from the command line, and is the only
 // file that pays for compiling the parser.
 
+#include "arguments.hpp"
 #include "terminal.hpp"
 
-#include <tauloop/configs/config.hpp>
-#include <tauloop/experiments/extensions.hpp>
 #include <tauloop/experiments/report.hpp>
 #include <tauloop/experiments/runner.hpp>
 
@@ -17,36 +16,12 @@
 
 namespace tauloop::cli {
 
-struct ConfigArguments {
-  std::optional<std::string> source;
-  Config::Overrides overrides;
-
-  Config load() const {
-    return source ? Config::load(*source, overrides) : Config::parse("", overrides);
-  }
-};
-
-struct ModelArguments : ModelOptions {
-  Extensions extensions;
-
-  std::unique_ptr<LanguageModel> open() const { return extensions.open(*this, progress_bar()); }
-};
-
-/// Text that is given on the command line, or in a file.
-struct TextArguments {
-  std::optional<std::string> text;
-  std::optional<std::string> file;
-
-  bool given() const { return text || file; }
-  std::string load() const;
-};
-
 struct GenerateArguments {
   ConfigArguments config;
   ModelArguments model;
-  TextArguments prompt;
+  PromptArguments prompt;
   int max_tokens = 200;
-  bool ignore_eos = false;
+  StopArguments stop;
   std::string color = "auto";
   std::optional<std::string> trace;
   std::optional<std::string> save_logits;
@@ -94,7 +69,7 @@ struct ScoreArguments {
   ConfigArguments config;
   ModelArguments model;
   TextArguments text;
-  TextArguments prompt;
+  PromptArguments prompt;
   bool json = false;
   std::optional<std::string> trace;
 };
@@ -103,9 +78,10 @@ void score(const ScoreArguments& arguments);
 struct CalibrateArguments {
   ConfigArguments config;
   ModelArguments model;
-  TextArguments prompt;
+  PromptArguments prompt;
   std::optional<std::string> sample;
   std::optional<std::string> write;
+  StopArguments stop;
   int tokens = 150;
   int runs = 8;
 };

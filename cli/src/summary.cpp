@@ -8,26 +8,26 @@
 namespace tauloop::cli {
 
 std::string summary_of(const Measures& measures, Target target) {
-  if (measures.tokens == 0) return "cross-entropy  none: there are no tokens";
+  if (measures[column::tokens] == 0) return "cross-entropy  none: there are no tokens";
   std::string text = fmt::format("cross-entropy  {:.3f} bits a token (perplexity {:.2f})",
-                                 measures.cross_entropy, measures.perplexity);
+                                 measures[column::cross_entropy], measures[column::perplexity]);
   if (!std::isnan(target.tau)) {
-    text +=
-        fmt::format("\ntarget         tau {}, off by {:+.3f} bits{}", target.tau, measures.tau_miss,
-                    target.feedback == Distribution::model ? "" : " (in the sampled distribution)");
+    text += fmt::format(
+        "\ntarget         tau {}, off by {:+.3f} bits{}", target.tau, measures[column::tau_miss],
+        target.feedback == Distribution::model ? "" : " (in the sampled distribution)");
   }
   std::vector<std::string> repeats;
-  for (const auto& [n, percent] : {std::pair(1, measures.repetition_1),
-                                   {2, measures.repetition_2},
-                                   {4, measures.repetition_4},
-                                   {6, measures.repetition_6}}) {
+  for (const auto& [n, percent] : {std::pair(1, measures[column::repetition_1]),
+                                   {2, measures[column::repetition_2]},
+                                   {4, measures[column::repetition_4]},
+                                   {6, measures[column::repetition_6]}}) {
     if (!std::isnan(percent)) repeats.push_back(fmt::format("{:.1f}% of {}-grams", percent, n));
   }
   return fmt::format(
       "{}\nrepetition     {}\ntrap           {}", text, fmt::join(repeats, ", "),
       measures.trap == Trap::neither
           ? "none"
-          : fmt::format("{} from token {}", name_of(measures.trap), measures.trap_onset));
+          : fmt::format("{} from token {}", name_of(measures.trap), measures[column::trap_onset]));
 }
 
 std::string unreachable_warning(const SequenceState& state) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <tauloop/core/state.hpp>
-#include <tauloop/experiments/measures.hpp>
+#include <tauloop/experiments/metrics.hpp>
 
 #include <string>
 

@@ -1,5 +1,7 @@
 #include "terminal.hpp"
 
+#include "time_left.hpp"
+
 #include <tauloop/core/error.hpp>
 
 #include <fmt/core.h>
@@ -35,20 +37,21 @@ class Bar {
     stop_if_interrupted();
     if (total <= 0) return;
     const Clock::time_point now = Clock::now();
-    if (job != job_ || done < first_done_) {
+    if (job != job_ || done < last_done_) {
       job_ = job;
-      began_ = now;
-      first_done_ = done;
+      time_left_ = {};
       next_ = now + std::chrono::milliseconds(live_ ? 300 : 3000);
     }
+    last_done_ = done;
+    const std::optional<double> left = time_left_.seconds(
+        std::chrono::duration<double>(now.time_since_epoch()).count(), done, total);
     if (done >= total) return clear_progress();
     if (now < next_) return;
     next_ = now + std::chrono::milliseconds(live_ ? 100 : 30'000);
 
-    const double rate = (done - first_done_) / std::chrono::duration<double>(now - began_).count();
     const std::string state =
         fmt::format("{:3.0f}%{}", std::floor(100 * done / total),
-                    rate > 0 ? ", " + duration_in_words((total - done) / rate) + " left" : "");
+                    left ? ", about " + duration_in_words(*left) + " left" : "");
     if (!live_) return note(fmt::format("{}: {}", job, state));
     constexpr std::size_t cells = 24;
     const std::string filled(static_cast<std::size_t>(cells * done / total), '#');
@@ -62,8 +65,8 @@ class Bar {
  private:
   bool live_ = is_capable_terminal(STDERR_FILENO);
   std::string job_;
-  double first_done_ = 0;
-  Clock::time_point began_;
+  double last_done_ = 0;
+  TimeLeft time_left_;
   Clock::time_point next_;
 };
 

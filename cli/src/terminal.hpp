@@ -2,7 +2,7 @@
 
 // Data goes to stdout; progress and warnings go to stderr.
 
-#include <tauloop/experiments/language_model.hpp>
+#include <tauloop/models/language_model.hpp>
 
 #include <exception>
 #include <string>

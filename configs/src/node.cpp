@@ -9,14 +9,6 @@
 
 namespace tauloop::internal {
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
-
 const Node* Node::find(std::string_view name) const {
   const auto found = std::ranges::find_if(
       children, [&](const Node& child) { return lower_case(child.key) == name; });

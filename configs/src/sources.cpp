@@ -2,11 +2,11 @@
 
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/files.hpp>
 #include <tauloop/internal/import.hpp>
 #include <tauloop/internal/node.hpp>
 #include <tauloop/internal/presets.hpp>
 #include <tauloop/internal/settings.hpp>
+#include <tauloop/io/files.hpp>
 
 #include <fmt/format.h>
 

@@ -248,7 +248,7 @@ std::span<const RowResult> BatchSampler::update(int phase) {
   if (!std::exchange(step.fetched, false)) {
     misuse("phase " + std::to_string(phase) + " was not fetched");
   }
-  const auto [outcomes, logprobs] = impl_->backend->wait(phase);
+  const auto [outcomes, logprobs, entropies] = impl_->backend->wait(phase);
   step.results.assign(step.jobs.size(), {});
   for (std::size_t row = 0; row < step.jobs.size(); ++row) {
     Sequence* sequence = step.jobs[row].sequence.get();
@@ -265,6 +265,7 @@ std::span<const RowResult> BatchSampler::update(int phase) {
               sequence->request.logprobs_of,
               {logprobs + row * static_cast<std::size_t>(impl_->options.logprobs),
                static_cast<std::size_t>(outcome.logprob_count)}};
+    if (sequence->request.entropy) result.entropy_bits = entropies[row];
     if (outcome.progress.length > sequence->reported.length) sequence->reported = outcome.progress;
     if (!outcome.committed) continue;
     if (sequence->request.pipeline.reads_history() &&

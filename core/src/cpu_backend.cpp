@@ -24,6 +24,7 @@ class CpuBackend final : public BatchBackend {
     }
     for (Phase& phase : phases_) {
       phase.outcomes.resize(static_cast<std::size_t>(options.slots));
+      phase.entropies.resize(phase.outcomes.size());
       phase.logprobs.resize(phase.outcomes.size() * logprobs_);
     }
   }
@@ -58,7 +59,7 @@ class CpuBackend final : public BatchBackend {
   void fetch(int /*phase*/, Stream /*stream*/) override {}
 
   Results wait(int phase) override {
-    return {at(phase).outcomes.data(), at(phase).logprobs.data()};
+    return {at(phase).outcomes.data(), at(phase).logprobs.data(), at(phase).entropies.data()};
   }
 
  private:
@@ -67,6 +68,7 @@ class CpuBackend final : public BatchBackend {
     std::span<const Job> jobs;
     std::vector<Outcome> outcomes;
     std::vector<Logprob> logprobs;
+    std::vector<double> entropies;
   };
 
   Phase& at(int phase) { return phases_[static_cast<std::size_t>(phase)]; }
@@ -94,6 +96,7 @@ class CpuBackend final : public BatchBackend {
             .subspan(row * logprobs_, static_cast<std::size_t>(request.logprobs));
     outcome.logprob_count =
         static_cast<std::int32_t>(evaluator.top_logprobs(request.logprobs_of, logprobs));
+    if (request.entropy) phase.entropies[row] = evaluator.survivor_entropy_bits();
 
     if (pass.filtered != nullptr) {
       evaluator.filtered_logits({pass.filtered + row * pass.filtered_stride, vocab_size_});

@@ -57,6 +57,8 @@ Token Sampler::draw(std::uint64_t random_bits) { return prepared().draw(random_b
 
 void Sampler::probabilities(std::span<double> out) { prepared().probabilities(out); }
 
+double Sampler::entropy_bits() { return prepared().survivor_entropy_bits(); }
+
 std::span<Logprob> Sampler::top_logprobs(Distribution distribution, std::span<Logprob> out) {
   return out.first(prepared().top_logprobs(distribution, out));
 }

@@ -126,6 +126,7 @@ Compiled compile(const Request& request, int edits) {
   plan.compose = request.pipeline.compose();
   if (const Controller* controller = request.pipeline.controller())
     take_controller(*controller, plan);
+  if (request.entropy) refuse("statistic", "entropy");
   plan.statistics = request.statistics;
   plan.logprobs = request.logprobs;
   plan.logprobs_of = request.logprobs_of;

@@ -2,10 +2,10 @@
 
 #include "study/search.hpp"
 
-#include <tauloop/experiments/measures.hpp>
 #include <tauloop/experiments/metrics.hpp>
 #include <tauloop/experiments/statistics.hpp>
-#include <tauloop/experiments/text.hpp>
+#include <tauloop/experiments/text_statistics.hpp>
+#include <tauloop/models/text.hpp>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

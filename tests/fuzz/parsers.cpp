@@ -1,7 +1,7 @@
 // Files are written in the working folder, which is the fuzzer's own.
 
-#include "model/safetensors.hpp"
-#include "model/tokenizer.hpp"
+#include "embedded/safetensors.hpp"
+#include "embedded/tokenizer.hpp"
 #include "report/figures.hpp"
 #include "report/ratings.hpp"
 #include "report/results.hpp"
@@ -11,8 +11,8 @@
 #include <tauloop/core/sampler.hpp>
 #include <tauloop/experiments/manifest.hpp>
 #include <tauloop/experiments/npy.hpp>
-#include <tauloop/experiments/text.hpp>
 #include <tauloop/internal/import.hpp>
+#include <tauloop/models/text.hpp>
 
 #include <cstring>
 #include <fstream>

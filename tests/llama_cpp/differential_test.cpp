@@ -5,7 +5,7 @@
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/sampler.hpp>
 #include <tauloop/experiments/extensions.hpp>
-#include <tauloop/experiments/generation.hpp>
+#include <tauloop/models/generation.hpp>
 
 #include <gtest/gtest.h>
 

@@ -78,7 +78,13 @@ Extensions python_extensions() {
       open_python_model,
       [](const OwnSampler& own) {
         return std::make_shared<OwnStage>(
-            make("tauloop._own_sampler", "OwnSampler", own.target, own.source, own.params));
+            make("tauloop._own_code", "OwnSampler", own.target, own.source, own.params));
+      },
+      [](const OwnMetric& own) -> MetricFunction {
+        const Held metric = make("tauloop._own_code", "OwnMetric", own.target, own.source);
+        return [metric](const std::string& run) {
+          return in_python([&] { return nb::cast<double>((*metric)(run)); });
+        };
       },
       [](const std::string& address, int threads) {
         return std::make_unique<RayCluster>(make("tauloop._cluster", "Cluster", address, threads));

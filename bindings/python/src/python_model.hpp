@@ -1,7 +1,7 @@
 #pragma once
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/experiments/language_model.hpp>
+#include <tauloop/models/language_model.hpp>
 
 #include <nanobind/nanobind.h>
 

@@ -1,112 +1,226 @@
 #include "report/findings.hpp"
 
-#include "report/figures.hpp"
+#include "report/naming.hpp"
+
+#include <tauloop/io/strings.hpp>
 
 #include <fmt/format.h>
 
 namespace tauloop::report {
 namespace {
 
-using Words = std::vector<std::string>;
+using internal::counted;
 
 /// Bits: a mean miss up to this holds the target, and a change up to this is no drift.
 constexpr double held = 0.1;
 constexpr double steady = 0.25;
 
-double miss_of(const Arm& arm) { return mean(arm.values(&Measures::absolute_tau_miss)); }
-bool controlled(const Arm& arm) { return !std::isnan(arm.target.tau); }
+double miss_of(const Arm& arm) { return arm.mean_of(column::absolute_tau_miss).mean; }
+bool is_controlled(const Arm& arm) { return !std::isnan(arm.target.tau); }
 
-std::string target_words(const Arm& arm) {
-  const char* kind = arm.target.feedback == Distribution::sampled ? " (sampled surprise)" : "";
-  if (miss_of(arm) <= held)
-    return fmt::format("holds tau {}{} within {:.3f} bits", arm.target.tau, kind, miss_of(arm));
-  const auto unreachable = std::ranges::count(arm.values(&Measures::unreachable), 1.0);
+/// Names hold spaces, commas and "and", so a sentence puts them in quotes.
+std::string quoted(const std::string& name) { return "“" + name + "”"; }
+
+std::string names_of(const Arms& arms) {
+  Words names;
+  for (const Arm* arm : arms) names.push_back(quoted(arm->name));
+  return listed(names, 4);
+}
+
+std::string share_in_words(const Estimate& share) {
+  const Shown percent = shown(column::correct);
+  const std::string interval = percent.interval(share);
+  return fmt::format("{}% of {}{}", percent.number(share.mean), counted(share.runs, "run"),
+                     interval.empty() ? "" : fmt::format(" (95% interval {}%)", interval));
+}
+
+std::string leaders_of(const Group& group) {
+  const auto tied = std::ranges::count(group.ranks, 1U);
+  const Arms leaders(group.ranked.begin(), group.ranked.begin() + tied);
+  const Estimate share = group.by_accuracy ? leaders[0]->mean_of(column::correct)
+                                           : estimate(trapped_runs(*leaders[0]), share_scale);
+  const char* verb = tied == 1 ? "is" : "are";
+  const std::string how_often =
+      tied == 1 ? share_in_words(share)
+                : fmt::format("{}% of their runs", shown(column::correct).number(share.mean));
+  if (leaders.size() == group.ranked.size()) {
+    return fmt::format("{} {} {} in {}.",
+                       tied == 1 ? names_of(leaders) : fmt::format("All {} settings", tied), verb,
+                       group.by_accuracy ? "correct" : "bored or confused", how_often);
+  }
+  if (group.by_accuracy)
+    return fmt::format("{} {} correct most often, in {}.", names_of(leaders), verb, how_often);
+  if (share.mean > 0)
+    return fmt::format("{} {} bored or confused least often, in {}.", names_of(leaders), verb,
+                       how_often);
+  return fmt::format("No run is bored or confused under {} of the {} settings: {}.", tied,
+                     group.ranked.size(), names_of(leaders));
+}
+
+std::string lead_of(const Group& group) {
+  const auto tied = static_cast<std::size_t>(std::ranges::count(group.ranks, 1U));
+  const std::size_t lower = group.ranked.size() - tied;
+  if (lower == 0) return "";
+  const std::string first = tied == 1 ? "It" : quoted(group.ranked[0]->name);
+  if (group.behind.empty())
+    return fmt::format(" {} is not clearly ahead of any other setting.", first);
+  const Arms worst_first(group.behind.rbegin(), group.behind.rend());
+  const std::size_t unclear = lower - std::min(lower, group.behind.size());
   return fmt::format(
-      "misses tau {}{} by {:.2f} bits{}", arm.target.tau, kind, miss_of(arm),
-      unreachable > 0 ? fmt::format(", unreachable in {} of {} runs", unreachable, arm.runs.size())
-                      : "");
+      " {} is clearly ahead of {}{}.", first, names_of(worst_first),
+      unclear == 0 ? "" : fmt::format(", but not of the other {} below it", unclear));
+}
+
+/// Such as "14 of 54 runs are bored: 9 of 9 under A and 5 of 9 under B."
+std::string count_in_words(const Group& group, const std::string& state,
+                           const std::function<std::size_t(const Arm&)>& count_of) {
+  std::size_t runs = 0;
+  std::size_t found = 0;
+  std::vector<std::pair<const Arm*, std::size_t>> counts;
+  for (const Arm* arm : group.ranked) {
+    const std::size_t count = count_of(*arm);
+    runs += arm->runs.size();
+    found += count;
+    if (count > 0) counts.emplace_back(arm, count);
+  }
+  if (found == 0) return fmt::format("No run is {}.", state);
+  std::ranges::stable_sort(counts, std::greater{}, [](const auto& each) {
+    return static_cast<double>(each.second) / static_cast<double>(each.first->runs.size());
+  });
+  constexpr std::size_t most = 3;
+  Words parts;
+  std::size_t rest = found;
+  for (const auto& [arm, count] : std::span(counts).first(std::min(most, counts.size()))) {
+    parts.push_back(fmt::format("{} of {} under {}", count, arm->runs.size(), quoted(arm->name)));
+    rest -= count;
+  }
+  if (rest > 0)
+    parts.push_back(
+        fmt::format("{} under {}", rest, counted(counts.size() - most, "other setting")));
+  return fmt::format("{} of {} {} {}{}.", found, counted(runs, "run"), found == 1 ? "is" : "are",
+                     state, group.ranked.size() > 1 ? ": " + listed(parts) : "");
+}
+
+/// A sampler's arms are known by their tau where that tells them apart.
+std::string control_in_words(const std::string& sampler, const Arms& arms) {
+  std::set<double> taus;
+  for (const Arm* arm : arms) taus.insert(arm->target.tau);
+  Words holds;
+  Words misses;
+  Arms in_order = arms;
+  std::ranges::sort(in_order);
+  for (const Arm* arm : in_order) {
+    const std::string name =
+        taus.size() == arms.size() ? fmt::format("tau {}", arm->target.tau) : quoted(arm->name);
+    if (miss_of(*arm) <= held) {
+      holds.push_back(name);
+    } else {
+      misses.push_back(fmt::format("{:.2f} bits at {}", miss_of(*arm), name));
+    }
+  }
+  Words parts;
+  if (!holds.empty())
+    parts.push_back(
+        fmt::format("holds its target within {} bits on average at {}", held, listed(holds, 8)));
+  if (!misses.empty()) parts.push_back("misses its target on average by " + listed(misses, 8));
+  return fmt::format(
+      "{} {}{}.", quoted(sampler), fmt::join(parts, ", and "),
+      arms[0]->target.feedback == Distribution::sampled ? " (in surprise after its cut)" : "");
 }
 
 std::string trap_words(const Arm& arm, Trap trap) {
   std::vector<double> onsets;
   for (const Run& run : arm.runs) {
-    if (run.measures.trap == trap) onsets.push_back(run.measures.trap_onset);
+    if (run.measures.trap == trap) onsets.push_back(run.measures[column::trap_onset]);
   }
+  if (onsets.empty()) return "";
   std::ranges::sort(onsets);
-  return fmt::format("{} in {} of {} runs, from about token {}", name_of(trap), onsets.size(),
-                     arm.runs.size(), onsets[onsets.size() / 2]);
-}
-
-std::string some_of(Words names, const char* separator = "; ") {
-  constexpr std::size_t most = 8;
-  const std::size_t more = names.size() - std::min(names.size(), most);
-  names.resize(names.size() - more);
-  return fmt::format("{}{}", fmt::join(names, separator),
-                     more > 0 ? fmt::format("; and {} more", more) : "");
+  return fmt::format("{} in {} of {} (median onset: token {})", name_of(trap), onsets.size(),
+                     counted(arm.runs.size(), "run"), onsets[onsets.size() / 2]);
 }
 
 }  // namespace
 
+Words findings_for(const Results& results, const Group& group) {
+  const auto having = [&](const char* state, const char* column) {
+    return count_in_words(group, state, [=](const Arm& arm) { return arm.count(column); });
+  };
+  Words findings{leaders_of(group) + lead_of(group), having("bored", column::bored),
+                 having("confused", column::confused)};
+  if (results.manifest.stop.can_end_early()) {
+    findings.push_back(count_in_words(group, "cut off by the length limit", [](const Arm& arm) {
+      return arm.runs.size() - arm.count(column::ended);
+    }));
+  }
+  Arms controlled = group.ranked;
+  std::erase_if(controlled, [](const Arm* arm) { return !is_controlled(*arm); });
+  std::ranges::sort(controlled);  // Into the study's order.
+  const auto samplers = grouped(controlled, sampler_of);
+  constexpr std::size_t most = 6;
+  for (const auto& [sampler, arms] : std::span(samplers).first(std::min(most, samplers.size())))
+    findings.push_back(control_in_words(sampler, arms));
+  if (samplers.size() > most)
+    findings.push_back(fmt::format("The detail below has {}.",
+                                   counted(samplers.size() - most, "further controller")));
+  return findings;
+}
+
+std::string finding_for(const Results& results, const Analysis& analysis, const Level& level) {
+  if (level.arms.size() < 2) return "";
+  const Arm* first = level.arms[0];
+  Words clear;
+  bool tested = false;
+  for (const Arm* arm : std::span(level.arms).subspan(1)) {
+    for (const Shown& each : shown_at_levels(results, level.arms)) {
+      const Difference& difference = analysis.differences(arm, first)[each.metric];
+      tested = tested || !std::isnan(difference.adjusted_p);
+      if (!difference.is_clear()) continue;
+      clear.push_back(fmt::format("{} differs by {} in {} ({})", quoted(arm->name),
+                                  each.number(difference.mean, true), quoted(each.heading()),
+                                  p_in_words(difference.adjusted_p)));
+    }
+  }
+  const bool is_fair = std::ranges::all_of(level.arms, [&](const Arm* arm) {
+    return arm->match_problem.empty() &&
+           std::abs(arm->mean_of(column::cross_entropy).mean - level.bits) <= match_tolerance;
+  });
+  const char* nothing = tested ? "no setting differs clearly" : "there are too few runs to test";
+  return fmt::format("At {} bits, against {}: {}.{}", level.bits, quoted(first->name),
+                     clear.empty() ? nothing : listed(clear, 4),
+                     is_fair ? ""
+                             : " Not every setting was matched to this level, so the comparison is "
+                               "not like for like.");
+}
+
 std::string finding_for(const Arm& arm) {
-  Words words;
-  if (arm.matched_cross_entropy) {
+  Words words{arm.match_problem};
+  if (is_controlled(arm)) {
+    const std::size_t unreachable = arm.count(column::unreachable);
     words.push_back(
-        fmt::format("matched with {} {}, which misses by {:+.2f} bits", arm.swept.back().first,
-                    arm.swept.back().second,
-                    mean(arm.values(&Measures::cross_entropy)) - *arm.matched_cross_entropy));
+        fmt::format("{} tau {}", miss_of(arm) <= held ? "holds" : "misses", arm.target.tau));
+    if (unreachable > 0)
+      words.back() += fmt::format(", which was out of reach for a time in {} of {}", unreachable,
+                                  counted(arm.runs.size(), "run"));
   }
-  if (controlled(arm)) words.push_back(target_words(arm));
-  for (const Trap trap : {Trap::bored, Trap::confused}) {
-    if (arm.count(trap) > 0) words.push_back(trap_words(arm, trap));
-  }
-  if (arm.count(Trap::neither) == arm.runs.size()) words.emplace_back("no trap");
-  const Estimate drift = arm.mean_of(&Measures::drift);
-  if (std::abs(drift.mean) > steady && drift.low * drift.high > 0) {
+  for (const Trap trap : {Trap::bored, Trap::confused}) words.push_back(trap_words(arm, trap));
+  const Estimate& drift = arm.mean_of(column::drift);
+  if (std::abs(drift.mean) > steady && drift.low * drift.high > 0)
     words.push_back(fmt::format("drifts {} by {:.1f} bits", drift.mean < 0 ? "down" : "up",
                                 std::abs(drift.mean)));
-  } else if (drift.count > 1) {
-    words.emplace_back("no clear drift");
-  }
+  std::erase(words, "");
   return fmt::format("{}", fmt::join(words, "; "));
 }
 
-Words overall_findings(const Results& results) {
-  const auto on_model = [&](const Arm& arm) {
-    return results.manifest.models.size() > 1 ? " on " + results.short_model_of(arm) : "";
-  };
-  Words findings;
-  const auto name_of_sampler = [&](const Arm& arm) {
-    return fmt::format("{}{}, {} tokens,", arm.sampler, on_model(arm), arm.tokens);
-  };
-  for (const auto& [name, arms] : grouped(arms_where(results, controlled), name_of_sampler)) {
-    Words holds;
-    Words misses;
-    for (const Arm* arm : arms) {
-      const std::string tau = fmt::format("{}", arm->target.tau);
-      if (miss_of(*arm) > held)
-        misses.push_back(fmt::format("{} by {:.2f} bits", tau, miss_of(*arm)));
-      if (miss_of(*arm) <= held && std::ranges::count(holds, tau) == 0) holds.push_back(tau);
-    }
-    Words parts;
-    if (!holds.empty())
-      parts.push_back(
-          fmt::format("holds its target within {} bits at tau {}", held, some_of(holds, ", ")));
-    if (!misses.empty()) parts.push_back("misses tau " + some_of(misses, ", "));
-    if (findings.size() < 12)
-      findings.push_back(fmt::format("{} {}.", name, fmt::join(parts, ", and ")));
+Words match_warnings(const Results& results) {
+  Words warnings;
+  for (const Arm* arm :
+       results.arms_where([](const Arm& each) { return !each.match_problem.empty(); })) {
+    warnings.push_back(fmt::format(
+        "warning: the match of '{}' to {} bits on {} cannot be trusted: {}. It is shown as '{}'",
+        arm->sampler, arm->matched_cross_entropy.value_or(NAN), results.short_model_of(*arm),
+        arm->match_problem, arm->name));
   }
-  for (const Trap trap : {Trap::bored, Trap::confused}) {
-    Words names;
-    for (const Arm* arm : arms_where(
-             results, [&](const Arm& each) { return 2 * each.count(trap) >= each.runs.size(); })) {
-      names.push_back(arm->label + on_model(*arm));
-    }
-    findings.push_back(
-        names.empty() ? fmt::format("No sampler is {} in half of its runs or more.", name_of(trap))
-                      : fmt::format("Half of the runs or more are {} under: {}.", name_of(trap),
-                                    some_of(names)));
-  }
-  return findings;
+  return warnings;
 }
 
 }  // namespace tauloop::report

@@ -1,4 +1,3 @@
-#include "report/figures.hpp"
 #include "report/markup.hpp"
 #include "report/ratings.hpp"
 
@@ -19,12 +18,7 @@ std::string rating_sheet(const std::filesystem::path& folder, const SheetOptions
   constexpr int papers_length = 300;
   constexpr std::size_t most_texts = 200;
 
-  // A special token in a text would give it away.
-  std::set<std::string> telling;
-  const Results results(
-      folder, [&](const Manifest& /*manifest*/, const Manifest::Run& run, const Trace& trace) {
-        if (trace.text().find("<|") != std::string::npos) telling.insert(run.id);
-      });
+  const Results results(folder);
   std::set<int> lengths;
   std::set<std::string> names;
   for (const Arm& arm : results.arms) {
@@ -39,17 +33,17 @@ std::string rating_sheet(const std::filesystem::path& folder, const SheetOptions
   const auto named = [&](const Arm& arm) {
     return options.samplers.empty() || std::ranges::count(options.samplers, arm.sampler) > 0;
   };
-  const bool as_in_paper = !arms_where(results, [&](const Arm& arm) {
-                              return named(arm) && arm.tokens == papers_length;
-                            }).empty();
+  const bool as_in_paper =
+      !results.arms_where([&](const Arm& arm) { return named(arm) && arm.tokens == papers_length; })
+           .empty();
   const int tokens = options.tokens.value_or(as_in_paper ? papers_length : results.manifest.tokens);
-  Arms arms = arms_where(
-      results, [&](const Arm& arm) { return arm.tokens == tokens && named(arm) && !arm.human(); });
+  Arms arms = results.arms_where(
+      [&](const Arm& arm) { return arm.tokens == tokens && named(arm) && !arm.human(); });
   if (arms.empty())
     throw InputError(
         fmt::format("those samplers have no finished runs of {} tokens; --tokens takes one of: {}",
                     tokens, fmt::join(lengths, ", ")));
-  for (const Arm* human : arms_where(results, [&, model = arms[0]->model](const Arm& arm) {
+  for (const Arm* human : results.arms_where([&, model = arms[0]->model](const Arm& arm) {
          return arm.human() && arm.tokens == tokens && arm.model == model;
        })) {
     arms.push_back(human);
@@ -61,9 +55,13 @@ std::string rating_sheet(const std::filesystem::path& folder, const SheetOptions
   std::vector<const Run*> chosen;
   for (const Arm* arm : arms) {
     std::vector<const Run*> runs;
-    for (const Run& run : arm->runs) runs.push_back(&run);
+    std::set<const Run*> telling;  // A special token in a text would give it away.
+    for (const Run& run : arm->runs) {
+      runs.push_back(&run);
+      if (results.read(run).text().find("<|") != std::string::npos) telling.insert(&run);
+    }
     std::ranges::sort(runs, {}, [&](const Run* run) {
-      return std::pair(telling.contains(run->id), shuffled(run, "choice"));
+      return std::pair(telling.contains(run), shuffled(run, "choice"));
     });
     std::copy_n(runs.begin(), std::min(runs.size(), static_cast<std::size_t>(options.texts)),
                 std::back_inserter(chosen));
@@ -78,8 +76,8 @@ std::string rating_sheet(const std::filesystem::path& folder, const SheetOptions
   nlohmann::json items = nlohmann::json::array();
   for (const Run* run : chosen) {
     items.push_back({{"item", item_of(*run)},
-                     {"prompt", results.manifest.prompts[run->prompt].text},
-                     {"text", results.trace_of(*run).text()}});
+                     {"prompt", results.manifest.prompts[run->prompt].plain_text()},
+                     {"text", results.read(*run).text()}});
   }
   const nlohmann::json data{{"sheet", digest_of(items.dump())}, {"items", items}};
   return fill_page("sheet.html", {{"data", script_safe(data.dump())}});

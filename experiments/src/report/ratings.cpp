@@ -1,10 +1,11 @@
 #include "report/ratings.hpp"
 
-#include "report/figures.hpp"
+#include "report/figures/figures.hpp"
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/files.hpp>
-#include <tauloop/internal/json.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/io/json.hpp>
+#include <tauloop/io/strings.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -63,6 +64,24 @@ void read_file(const fs::path& path, const std::map<std::string, const Run*>& ru
       fmt::format("{} is not a file that a rating sheet saved: {}", path.string(), error.what()));
 }
 
+using RatedRuns = std::map<const Run*, std::vector<Answers>>;
+
+/// Several raters of one text do not make it several texts, so each text counts once, by its mean.
+Point point_for(const Arm& arm, const RatedRuns& rated, std::size_t question, Scale scale) {
+  std::vector<double> cross_entropies;
+  std::vector<Observation> texts;
+  for (const Run& run : arm.runs) {
+    if (!rated.contains(&run)) continue;
+    std::vector<double> given;
+    for (const Answers& answers : rated.at(&run)) {
+      if (!std::isnan(answers[question])) given.push_back(answers[question]);
+    }
+    cross_entropies.push_back(run.measures[column::cross_entropy]);
+    texts.push_back(run.observed(mean(given)));
+  }
+  return point_at(mean(cross_entropies), estimate(texts, scale));
+}
+
 }  // namespace
 
 Figure ratings_figure(const Results& results) {
@@ -78,37 +97,33 @@ Figure ratings_figure(const Results& results) {
     if (!hidden && internal::lower_case(entry.path().extension().string()) == ".json")
       read_file(entry.path(), runs, ratings);
   }
-  std::map<std::size_t, std::vector<std::pair<double, Answers>>> by_arm;
+  RatedRuns rated;
   std::set<std::string> raters;
   for (const auto& [key, rating] : ratings) {
-    const Run& run = *runs.at(key.second);
-    by_arm[run.arm].emplace_back(run.measures.cross_entropy, rating.second);
+    rated[runs.at(key.second)].push_back(rating.second);
     raters.insert(key.first);
   }
 
+  const Arms arms = results.arms_where([&](const Arm& arm) {
+    return std::ranges::any_of(arm.runs, [&](const Run& run) { return rated.contains(&run); });
+  });
   Figure figure{"ratings", "Ratings against cross-entropy",
                 fmt::format("{} ratings from {} saved sheets. Means for each sampler setting, with "
-                            "95% bootstrap intervals.",
+                            "95% intervals over "
+                            "its texts where it has several; they are conditional on these raters.",
                             ratings.size(), raters.size())};
-  const Arms rated =
-      arms_where(results, [&](const Arm& arm) { return by_arm.contains(arm.runs[0].arm); });
-  for (std::size_t question = 0; question < questions.size() && !rated.empty(); ++question) {
+  for (std::size_t question = 0; question < questions.size() && !arms.empty(); ++question) {
     const bool author = question + 1 == questions.size();
-    Panel panel{author ? "taken for human" : questions[question], cross_entropy_axis,
-                author ? "answers (%)" : "rating (1 to 7)"};
-    panel.y_range = author ? std::pair(-5.0, 105.0) : std::pair(0.7, 7.3);
-    for (const auto& [sampler, arms] : grouped(rated, [](const Arm& arm) { return arm.sampler; })) {
-      Series& series = panel.series.emplace_back(Series{sampler, Series::Style::marked_line});
-      for (const Arm* arm : arms) {
-        std::vector<double> cross_entropies;
-        std::vector<double> answers;
-        for (const auto& [cross_entropy, given] : by_arm[arm->runs[0].arm]) {
-          cross_entropies.push_back(cross_entropy);
-          answers.push_back(given[question]);
-        }
-        const Estimate answer = estimate(answers);
-        series.points.push_back({mean(cross_entropies), answer.mean, answer.low, answer.high});
-      }
+    const Scale scale = author ? Scale{0, 100} : Scale{1, 7};
+    Panel panel{author ? "taken for human" : questions[question],
+                {cross_entropy_axis},
+                {author ? "answers (%)" : "rating (1 to 7)", {{scale.low, scale.high}}}};
+    for (const auto& [sampler, settings] : grouped(arms, sampler_of)) {
+      Series& series = panel.series.emplace_back(
+          series_for(results, *settings[0], sampler, Series::Style::joined_dots));
+      series.reference = false;
+      for (const Arm* arm : settings)
+        series.points.push_back(point_for(*arm, rated, question, scale));
       std::ranges::sort(series.points, {}, &Point::x);
     }
     add_panels(figure, panel);

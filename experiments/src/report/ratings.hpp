@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/plot.hpp"
+#include "report/figures/plot.hpp"
 #include "report/results.hpp"
 
 #include <string>

@@ -1,12 +1,12 @@
 #include "report/results.hpp"
 
-#include <tauloop/experiments/metrics.hpp>
+#include "report/naming.hpp"
+#include "study/own_metrics.hpp"
 
-#include <fmt/format.h>
+#include <tauloop/core/error.hpp>
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
-
-#include <algorithm>
-#include <map>
 
 namespace tauloop::report {
 namespace {
@@ -14,78 +14,158 @@ namespace {
 /// Self-BLEU grows with the number of references, so it is taken within groups of a bounded size.
 constexpr std::size_t self_bleu_group = 16;
 
-std::string main_settings(const nlohmann::json& config, Target target) {
-  std::vector<std::string> words;
-  for (const auto& [key, off] :
-       {std::pair("temperature", 1.0), {"top_k", 0}, {"top_p", 1}, {"min_p", 0}}) {
-    if (config.value(key, off) != off)
-      words.push_back(fmt::format("{} {}", key, config.value(key, off)));
+/// Gathers the cross-entropy of an arm's runs against their length.
+class Curves {
+ public:
+  void add(const Run& run, std::span<const double> surprises) {
+    const std::vector<double> bits = running_mean(surprises);
+    if (bits.size() > sums_.size()) sums_.resize(bits.size());
+    for (std::size_t i = 0; i < bits.size(); ++i) {
+      sums_[i].bits += bits[i];
+      ++sums_[i].runs;
+    }
+    for (std::size_t length = 1; length <= bits.size(); length += 1 + length / 12)
+      sampled_[length].push_back(run.observed(bits[length - 1]));
+    at_end_[bits.size()].push_back(run.observed(bits.back()));
   }
-  if (!std::isnan(target.tau)) words.push_back(fmt::format("tau {}", target.tau));
-  return words.empty() ? "" : fmt::format(" ({})", fmt::join(words, ", "));
+
+  void finish(Arm& arm) {
+    sampled_[sums_.size()] = at_end_[sums_.size()];
+    for (const auto& [length, runs] : sampled_)
+      arm.curve.push_back({length, estimate(runs, {.low = 0})});
+    for (std::size_t length = 1; length <= sums_.size(); ++length) {
+      const Sum& sum = sums_[length - 1];
+      const Estimate bits{.runs = sum.runs, .mean = sum.bits / static_cast<double>(sum.runs)};
+      if (length % 10 == 0 || length == sums_.size()) arm.tenths.push_back({length, bits});
+    }
+  }
+
+ private:
+  struct Sum {
+    double bits = 0;
+    std::size_t runs = 0;
+  };
+
+  std::vector<Sum> sums_;  ///< For each length from 1.
+  std::map<std::size_t, std::vector<Observation>> sampled_;
+  std::map<std::size_t, std::vector<Observation>> at_end_;
+};
+
+/// The next runs of one prompt, up to a group's size.
+std::span<Run> next_group(std::span<Run> runs) {
+  std::size_t size = 1;
+  while (size < std::min(runs.size(), self_bleu_group) && runs[size].prompt == runs[0].prompt)
+    ++size;
+  return runs.first(size);
 }
 
-void measure_runs(const Results& results, Arm& arm, const Results::OnRun& on_run) {
-  std::vector<double> counts;
-  std::vector<std::vector<Token>> group;
-  for (std::size_t index = 0; index < arm.runs.size(); ++index) {
-    Run& run = arm.runs[index];
-    const Trace trace = results.trace_of(run);
-    run.measures = measure(trace, arm.target);
-    if (const auto verdict = Manifest::verdict_in(results.folder, run.id, arm.judge);
-        !arm.judge.empty() && std::filesystem::exists(verdict)) {
-      const std::vector<double> bits = read_trace(verdict).column(&Step::surprise_bits);
-      run.measures.judge_cross_entropy =
-          mean(bits) * static_cast<double>(bits.size()) / run.measures.tokens;
+void measure_group(const Results& results, const Arm& arm, std::span<Run> runs,
+                   const study::OwnValues& own, Curves& curves) {
+  const Manifest& manifest = results.manifest;
+  std::vector<study::StoredRun> stored;
+  std::vector<std::vector<Token>> texts;
+  for (const Run& run : runs)
+    texts.push_back(stored.emplace_back(results.read(run)).trace.tokens());
+  const std::vector<double> likeness = self_bleu(texts);
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    Run& run = runs[i];
+    const Trace& trace = stored[i].trace;
+    const std::optional<Trace> verdict = study::read_verdict(results.folder, manifest, run, trace);
+    FinishedRun finished(trace);
+    finished.reply = stored[i].reply;
+    finished.target = arm.target;
+    finished.answers = manifest.prompts[run.prompt].answers;
+    finished.scoring = manifest.scoring;
+    finished.verdict = verdict ? &*verdict : nullptr;
+    finished.self_bleu = likeness[i];
+    run.measures = measure(finished);
+    for (const std::optional<double> value : own.of(manifest, run, stored[i])) {
+      run.measures.values.push_back(value.value_or(NAN));
+      run.lacks_own_metrics = run.lacks_own_metrics || !value;
     }
-    on_run(results.manifest, run, trace);
-
-    const std::vector<double> curve = running_mean(trace.column(&Step::surprise_bits));
-    counts.resize(std::max(counts.size(), curve.size()));
-    arm.curve.resize(counts.size());
-    for (std::size_t i = 0; i < curve.size(); ++i)
-      arm.curve[i] += (curve[i] - arm.curve[i]) / ++counts[i];
-
-    group.push_back(trace.tokens());
-    if (group.size() < self_bleu_group && index + 1 < arm.runs.size() &&
-        arm.runs[index + 1].prompt == run.prompt)
-      continue;
-    const std::vector<double> scores = self_bleu(group);
-    for (std::size_t i = 0; i < scores.size(); ++i)
-      arm.runs[index + 1 - scores.size() + i].measures.self_bleu = scores[i];
-    group.clear();
+    if (finished.reply) run.finish = finished.reply->finish;
+    run.deterministic = arm.human() || std::ranges::all_of(trace.steps, [](const Step& step) {
+                          return step.kept == 1;
+                        });
+    curves.add(run, finished.surprises);
   }
+}
+
+void measure_arm(const Results& results, Arm& arm, const study::OwnValues& own,
+                 const std::function<void(std::size_t runs)>& on_progress) {
+  Curves curves;
+  for (std::span<Run> rest = arm.runs; !rest.empty();) {
+    const std::span<Run> group = next_group(rest);
+    try {
+      measure_group(results, arm, group, own, curves);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format(
+          "{}\n  'tauloop experiment' with the same study and --out makes it again", error.what()));
+    }
+    rest = rest.subspan(group.size());
+    on_progress(group.size());
+  }
+  curves.finish(arm);
+  for (std::size_t metric = 0; metric < results.metrics.size(); ++metric)
+    arm.means.push_back(estimate(arm.observations(metric), results.metrics[metric].scale));
+
+  // A text's self-BLEU is taken against the prompt's other seeds, so seeds are not independent.
+  Estimate& likeness = arm.means[place_of_metric(column::self_bleu)];
+  if (likeness.prompts < fewest_prompts_to_generalise) likeness.low = likeness.high = NAN;
+}
+
+/// An own metric whose values are all 0 or 1 is a share, and gets a share's interval.
+Scale scale_of_own(const std::vector<Arm>& arms, std::size_t metric) {
+  for (const Arm& arm : arms) {
+    for (const Observation& run : arm.observations(metric)) {
+      if (!std::isnan(run.value) && run.value != 0 && run.value != 1) return {};
+    }
+  }
+  return share_scale;
 }
 
 }  // namespace
 
-std::vector<double> Arm::values(double Measures::*figure) const {
-  std::vector<double> all(runs.size());
-  std::ranges::transform(runs, all.begin(), [=](const Run& run) { return run.measures.*figure; });
+std::size_t Arm::count(std::string_view column) const {
+  return static_cast<std::size_t>(
+      std::ranges::count(observations(place_of_metric(column)), 1.0, &Observation::value));
+}
+
+std::vector<Observation> Arm::observations(std::size_t metric) const {
+  std::vector<Observation> all;
+  for (const Run& run : runs) all.push_back(run.observed(run.measures.values[metric]));
   return all;
 }
 
-std::size_t Arm::count(Trap trap) const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(runs, [=](const Run& run) { return run.measures.trap == trap; }));
-}
-
-Results::Results(const std::filesystem::path& source, const OnRun& on_run)
-    : folder(source), manifest(Manifest::read(source)) {
-  for (const Manifest::Arm& planned : manifest.arms)
+Results::Results(const std::filesystem::path& source, const Progress& progress)
+    : folder(source), manifest(Manifest::read(source)), metrics(built_in_metrics()) {
+  for (const Manifest::Arm& planned : manifest.arms) {
     static_cast<Manifest::Arm&>(arms.emplace_back()) = planned;
+    sampler_numbers.emplace(planned.sampler, sampler_numbers.size());
+  }
   for (const Manifest::Run& run : manifest.runs) {
     if (std::filesystem::exists(Manifest::trace_in(folder, run.id)))
-      arms[run.arm].runs.push_back({run, {}});
+      arms[run.arm].runs.push_back({run});
   }
   std::erase_if(arms, [](const Arm& arm) { return arm.runs.empty(); });
+
+  const study::OwnValues own = study::OwnValues::read(folder);
   for (Arm& arm : arms) {
     arm.target = Target::of(Config::parse(arm.config).pipeline());
-    const auto config = nlohmann::json::parse(arm.config);
-    arm.temperature = config.value("temperature", 1.0);
-    arm.settings = main_settings(config, arm.target);
-    measure_runs(*this, arm, on_run);
-    finished += arm.runs.size();
+    arm.temperature = nlohmann::json::parse(arm.config).value("temperature", 1.0);
+    measure_arm(*this, arm, own, [&](std::size_t runs) {
+      finished += runs;
+      if (progress)
+        progress("measuring the runs", static_cast<double>(finished),
+                 static_cast<double>(manifest.runs.size()));
+    });
+    name_arm(arm);
+  }
+  for (const Manifest::Metric& metric : manifest.metrics) {
+    const std::size_t place = metrics.size();
+    metrics.push_back({metric.column, scale_of_own(arms, place), {}});
+    for (Arm& arm : arms)
+      arm.means.push_back(estimate(arm.observations(place), metrics[place].scale));
   }
 }
 
@@ -98,23 +178,8 @@ std::string Results::short_model_of(const Arm& arm) const {
                                                                                     : model_of(arm);
 }
 
-Estimate Results::difference(const Arm& arm, double Measures::*figure) const {
-  const auto baseline = std::ranges::find_if(arms, [&](const Arm& other) {
-    return other.model == arm.model && other.tokens == arm.tokens &&
-           other.label == manifest.baseline;
-  });
-  if (baseline == arms.end() || &*baseline == &arm) return {};
-  // A human text has no seed, and is paired with every run of its prompt.
-  const bool by_seed = !arm.human() && !baseline->human();
-  const auto key_of = [&](const Run& run) {
-    return std::pair(run.prompt, by_seed ? run.seed : std::nullopt);
-  };
-  std::map<std::pair<std::size_t, std::optional<std::uint64_t>>, std::vector<double>> theirs;
-  for (const Run& run : baseline->runs) theirs[key_of(run)].push_back(run.measures.*figure);
-  std::vector<double> differences;
-  for (const Run& run : arm.runs)
-    differences.push_back(run.measures.*figure - mean(theirs[key_of(run)]));
-  return estimate(differences);
+std::string Results::colour_of(const Arm& arm) const {
+  return arm.human() ? "000000" : sampler_colour(number_of(arm));
 }
 
 }  // namespace tauloop::report

@@ -1,153 +1,157 @@
 #include "report/tables.hpp"
 
-#include <fmt/format.h>
-#include <nlohmann/json.hpp>
+#include "report/findings.hpp"
+#include "report/method.hpp"
+#include "report/wording.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
 namespace tauloop::report {
 namespace {
 
-using Cells = std::vector<std::string>;
+using Row = std::vector<Cell>;
 
-/// RFC 4180. An apostrophe goes before text that a spreadsheet would run as a formula.
-std::string text_cell(std::string text) {
-  const std::size_t first = text.find_first_not_of(' ');
-  if (first != text.npos && std::string_view("=+-@\t\r\n").find(text[first]) != text.npos)
-    text.insert(0, "'");
-  if (text.find_first_of(",;\"\t\r\n") == text.npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
+Cell name_cell(const Results& results, const Arm& arm, std::string remark) {
+  return {.text = arm.name,
+          .strong = !arm.match_problem.empty(),
+          .colour = results.colour_of(arm),
+          .remark = std::move(remark)};
 }
 
-std::string number_cell(double value) {
-  return std::isnan(value) ? "" : fmt::format("{:.10g}", value);
+Cell count_cell(std::size_t count) {
+  return {.text = std::to_string(count), .value = static_cast<double>(count)};
 }
 
-std::string row_of(const Cells& cells) { return fmt::format("{}\r\n", fmt::join(cells, ",")); }
-
-/// Excel reads UTF-8 as such only after a byte order mark, which some other readers trip over.
-std::string with_mark_if_needed(const std::string& csv) {
-  return std::ranges::any_of(csv, [](unsigned char byte) { return byte > 127; })
-             ? "\xEF\xBB\xBF" + csv
-             : csv;
+void add_headings(Table& table, const std::vector<Shown>& columns) {
+  for (const Shown& each : columns) table.headings.push_back(each.heading());
 }
 
-/// The columns that say which setting of a sampler a row is about.
-class SettingColumns {
- public:
-  explicit SettingColumns(const Results& results) {
-    for (const Manifest::Arm& arm : results.manifest.arms) {
-      matched_ = matched_ || arm.matched_cross_entropy;
-      for (const auto& [key, value] : arm.swept) {
-        if (std::ranges::count(keys_, key) == 0) keys_.push_back(key);
+void add_means(Row& row, const Arm& arm, const std::vector<Shown>& columns) {
+  for (const Shown& each : columns) {
+    const Estimate& mean = arm.means[each.metric];
+    row.push_back({.text = each.number(mean.mean),
+                   .interval = each.interval(mean),
+                   .value = mean.mean,
+                   .bar = each.is_share ? mean.mean : NAN});
+  }
+}
+
+void add_differences(Row& row, const std::vector<Difference>& differences,
+                     const std::vector<Shown>& columns) {
+  for (const Shown& each : columns) {
+    const Difference& difference = differences[each.metric];
+    row.push_back({.text = each.number(difference.mean, true),
+                   .interval = each.interval(difference),
+                   .p_value = p_in_words(difference.adjusted_p),
+                   .strong = difference.is_clear(),
+                   .value = difference.mean});
+  }
+}
+
+Table ranking_of(const Results& results, const Group& group) {
+  std::vector<Shown> columns = outcomes_for(results, group.ranked);
+  columns.push_back(shown(column::cross_entropy));
+  Table table{
+      group.title,
+      fmt::format(
+          "Sampler settings, ranked by {}. {}",
+          group.by_accuracy ? "accuracy" : "the share of runs that are neither bored nor confused",
+          intervals_of(group)),
+      {"Rank", "Sampler", "Runs"},
+      2};
+  add_headings(table, columns);
+  for (const Arm* arm : group.rows()) {
+    Row row{arm->human() ? Cell{} : count_cell(group.ranks[table.rows.size()]),
+            name_cell(results, *arm, arm->settings), count_cell(arm->runs.size())};
+    add_means(row, *arm, columns);
+    table.rows.push_back(std::move(row));
+  }
+  return table;
+}
+
+/// In the study's order, where a sweep reads as one.
+Arms unranked(const Group& group) {
+  Arms arms = group.rows();
+  std::ranges::sort(arms);
+  return arms;
+}
+
+Table measures_of(const Results& results, const Group& group) {
+  const std::vector<Shown> columns = shown_for(
+      results, group.ranked,
+      {column::tokens, column::cross_entropy, column::entropy, column::judge_cross_entropy,
+       column::absolute_tau_miss, column::repetition_1, column::repetition_6, column::self_bleu},
+      true);
+  Table table{group.title, "Means over the runs. " + intervals_of(group), {"Sampler"}};
+  add_headings(table, columns);
+  for (const Arm* arm : unranked(group))
+    add_means(table.rows.emplace_back(Row{name_cell(results, *arm, finding_for(*arm))}), *arm,
+              columns);
+  return table;
+}
+
+Table differences_of(const Results& results, const Analysis& analysis, const Group& group) {
+  const std::vector<Shown> columns =
+      shown_for(results, group.ranked,
+                {column::correct, column::bored, column::confused, column::ended,
+                 column::cross_entropy, column::judge_cross_entropy, column::repetition_6},
+                true);
+  Table table{group.title,
+              fmt::format("Each setting less its baseline; bold where p is under {}. {} {}",
+                          significance, correction_of(analysis), intervals_of(group)),
+              {"Sampler", "Baseline"},
+              2};
+  add_headings(table, columns);
+  for (const Arm* arm : unranked(group)) {
+    if (!analysis.baselines.contains(arm)) continue;
+    const Arm* baseline = analysis.baselines.at(arm);
+    add_differences(table.rows.emplace_back(Row{name_cell(results, *arm, ""), {baseline->name}}),
+                    analysis.differences(arm, baseline), columns);
+  }
+  return table;
+}
+
+Table levels_of(const Results& results, const Analysis& analysis, const Group& group) {
+  const std::vector<Shown> columns = shown_at_levels(results, group.ranked);
+  Table table{
+      group.title,
+      fmt::format(
+          "At each target, the first row gives its means, and the other rows their differences "
+          "from it, with a sign; bold where p is under {}. Cross-entropy is each row's own. {} {}",
+          significance, correction_of(analysis), intervals_of(group)),
+      {"Target (bits)", "Sampler", shown(column::cross_entropy).heading()},
+      2};
+  add_headings(table, columns);
+  for (const Level& level : analysis.levels) {
+    if (level.group != &group) continue;
+    for (const Arm* arm : level.arms) {
+      Row row{{.text = fmt::format("{}", level.bits), .value = level.bits},
+              name_cell(results, *arm, arm->match_problem)};
+      add_means(row, *arm, {shown(column::cross_entropy)});
+      if (arm == level.arms[0]) {
+        add_means(row, *arm, columns);
+      } else {
+        add_differences(row, analysis.differences(arm, level.arms[0]), columns);
       }
+      table.rows.push_back(std::move(row));
     }
   }
+  return table;
+}
 
-  void add_names(Cells& cells) const {
-    cells.emplace_back("sampler");
-    std::ranges::transform(keys_, std::back_inserter(cells), text_cell);
-    if (matched_) cells.emplace_back("matched_cross_entropy_bits");
-  }
-
-  void add_values(const Arm& arm, Cells& cells) const {
-    cells.push_back(text_cell(arm.sampler));
-    for (const std::string& key : keys_) {
-      const auto found = std::ranges::find(arm.swept, key, &Setting::first);
-      const std::string value = found == arm.swept.end() ? "" : found->second;
-      const bool number = nlohmann::json::parse(value, nullptr, false).is_number();
-      cells.push_back(number ? value : text_cell(value));
-    }
-    if (matched_) cells.push_back(number_cell(arm.matched_cross_entropy.value_or(NAN)));
-  }
-
- private:
-  Cells keys_;
-  bool matched_ = false;
-};
+void add_unless_empty(std::vector<Table>& tables, Table table) {
+  if (!table.rows.empty()) tables.push_back(std::move(table));
+}
 
 }  // namespace
 
-std::string runs_csv(const Results& results) {
-  const SettingColumns settings(results);
-  Cells names{"model", "prompt"};
-  settings.add_names(names);
-  names.emplace_back("seed");
-  for (const Metric& metric : metrics) names.emplace_back(metric.column);
-  names.insert(names.end(), {"trap", "trace"});
-  std::string csv = row_of(names);
-  for (const Arm& arm : results.arms) {
-    for (const Run& run : arm.runs) {
-      Cells cells{text_cell(results.model_of(arm)), std::to_string(run.prompt)};
-      settings.add_values(arm, cells);
-      cells.push_back(run.seed ? std::to_string(*run.seed) : "");
-      for (const Metric& metric : metrics) cells.push_back(number_cell(run.measures.*metric.value));
-      cells.emplace_back(name_of(run.measures.trap));
-      cells.push_back(Manifest::trace_in("", run.id).string());
-      csv += row_of(cells);
-    }
+Tables::Tables(const Results& results, const Analysis& analysis) {
+  for (const Group& group : analysis.groups) {
+    ranking.push_back(ranking_of(results, group));
+    measures.push_back(measures_of(results, group));
+    add_unless_empty(matched, levels_of(results, analysis, group));
+    add_unless_empty(differences, differences_of(results, analysis, group));
   }
-  return with_mark_if_needed(csv);
-}
-
-std::string summary_csv(const Results& results) {
-  const SettingColumns settings(results);
-  Cells names{"model"};
-  settings.add_names(names);
-  names.insert(names.end(), {"max_tokens", "metric", "runs", "mean", "low", "high", "pairs",
-                             "difference", "difference_low", "difference_high"});
-  std::string csv = row_of(names);
-  for (const Arm& arm : results.arms) {
-    Cells start{text_cell(results.model_of(arm))};
-    settings.add_values(arm, start);
-    start.push_back(std::to_string(arm.tokens));
-    for (const Metric& metric : metrics) {
-      Cells cells = start;
-      cells.emplace_back(metric.column);
-      for (const Estimate& each :
-           {arm.mean_of(metric.value), results.difference(arm, metric.value)}) {
-        cells.insert(cells.end(), {std::to_string(each.count), number_cell(each.mean),
-                                   number_cell(each.low), number_cell(each.high)});
-      }
-      csv += row_of(cells);
-    }
-  }
-  return with_mark_if_needed(csv);
-}
-
-std::string lengths_csv(const Results& results) {
-  const SettingColumns settings(results);
-  Cells names{"model"};
-  settings.add_names(names);
-  names.insert(names.end(), {"max_tokens", "tokens", "cross_entropy_bits", "perplexity"});
-  std::string csv = row_of(names);
-  for (const Arm& arm : results.arms) {
-    for (std::size_t length = 1; length <= arm.curve.size(); ++length) {
-      if (length % 10 != 0 && length != arm.curve.size()) continue;
-      Cells cells{text_cell(results.model_of(arm))};
-      settings.add_values(arm, cells);
-      const double bits = arm.curve[length - 1];
-      cells.insert(cells.end(), {std::to_string(arm.tokens), std::to_string(length),
-                                 number_cell(bits), number_cell(std::exp2(bits))});
-      csv += row_of(cells);
-    }
-  }
-  return with_mark_if_needed(csv);
-}
-
-std::string text_line(const Manifest& manifest, const Manifest::Run& run, const Trace& trace) {
-  using Json = nlohmann::ordered_json;
-  const Manifest::Arm& arm = manifest.arms[run.arm];
-  Json line{
-      {"model", manifest.models[arm.model].name}, {"prompt", run.prompt}, {"sampler", arm.sampler}};
-  for (const auto& [key, value] : arm.swept)
-    line[key] = Json::accept(value) ? Json::parse(value) : Json(value);
-  line["seed"] = run.seed ? Json(*run.seed) : Json();
-  line["trace"] = Manifest::trace_in("", run.id).string();
-  line["text"] = trace.text();
-  return line.dump() + "\n";
 }
 
 }  // namespace tauloop::report

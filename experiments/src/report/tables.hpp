@@ -1,21 +1,21 @@
 #pragma once
 
-#include "report/results.hpp"
+// The report's tables. Each kind has one table for each group of settings that it applies to.
 
-#include <string>
+#include "report/analysis.hpp"
+#include "report/table.hpp"
+
+#include <vector>
 
 namespace tauloop::report {
 
-/// A row per run.
-std::string runs_csv(const Results& results);
+struct Tables {
+  Tables(const Results& results, const Analysis& analysis);
 
-/// A row per sampler setting and metric, with intervals and the difference from the baseline.
-std::string summary_csv(const Results& results);
-
-/// A row per sampler setting and length, at every tenth token and the last.
-std::string lengths_csv(const Results& results);
-
-/// A line of texts.jsonl.
-std::string text_line(const Manifest& manifest, const Manifest::Run& run, const Trace& trace);
+  std::vector<Table> ranking;      ///< The shares of each outcome, best first.
+  std::vector<Table> matched;      ///< Level by level.
+  std::vector<Table> measures;     ///< The other metrics.
+  std::vector<Table> differences;  ///< From the baseline.
+};
 
 }  // namespace tauloop::report

@@ -1,8 +1,8 @@
 #include <tauloop/experiments/assignment.hpp>
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/experiments/text.hpp>
-#include <tauloop/experiments/trace.hpp>
+#include <tauloop/models/text.hpp>
+#include <tauloop/models/trace.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -12,12 +12,14 @@
 namespace tauloop {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOptions, name, revision, threads, backend, dtype, device,
-                                   batch_size, chat)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchLimits, batch_size, memory_gib, threads, end_of_text)
+                                   batch_size, chat, add_bos)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchLimits, batch_size, memory_gib, threads)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StopRules, end_of_text, texts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OwnSampler, target, source, params)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, config, own)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment::Job, recipe, prompt, seed, tokens)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, model, revision, limits, prompts, recipes, jobs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, model, revision, limits, stop, prompts, recipes,
+                                   jobs)
 
 namespace {
 
@@ -26,7 +28,7 @@ Pipeline with_own_sampler(Pipeline pipeline, const OwnSampler& own, const Extens
 }
 
 std::string part_of(const Assignment& whole, std::span<const Assignment::Job> jobs) {
-  Assignment part{whole.model, whole.revision, whole.limits};
+  Assignment part{whole.model, whole.revision, whole.limits, whole.stop};
   part.jobs.assign(jobs.begin(), jobs.end());
   for (const Assignment::Job& job : jobs) {
     part.prompts.emplace(job.prompt, whole.prompts.at(job.prompt));
@@ -51,22 +53,21 @@ void perform(const Assignment& assignment, LanguageModel& model, const Extension
   std::map<std::size_t, Pipeline> pipelines;
   for (const auto& [number, recipe] : assignment.recipes)
     pipelines[number] = pipeline_for({recipe.config, {}}, vocabulary, extensions);
-  std::vector<Continuation> continuations;
+  std::vector<GenerationRequest> requests;
   for (const Assignment::Job& job : assignment.jobs) {
-    continuations.push_back(
+    requests.push_back(
         {assignment.prompts.at(job.prompt),
          with_own_sampler(pipelines[job.recipe], assignment.recipes.at(job.recipe).own, extensions),
          {job.seed, job.prompt},
-         job.tokens});
+         job.tokens,
+         &assignment.stop});
   }
-  generate_batch(
-      model, continuations, assignment.limits,
-      [&](std::size_t job, std::vector<Step> steps) {
-        continuations[job].pipeline = {};  // Lets go of what an own sampler has kept.
-        const std::size_t tokens = steps.size();
-        reports.on_trace(job, trace_lines(make_trace(model, std::move(steps))), tokens);
-      },
-      reports.on_progress);
+  const auto on_finished = [&](std::size_t job, const Trace& trace) {
+    requests[job].pipeline = {};  // Lets go of what an own sampler has kept.
+    reports.on_trace(job, trace_lines(trace), trace.steps.size());
+  };
+  generate(model, requests, assignment.limits,
+           {.on_finished = on_finished, .on_progress = reports.on_progress});
 }
 
 void perform(const Assignment& assignment, Cluster& cluster, const Reports& reports) {

@@ -6,14 +6,16 @@
 
 namespace tauloop::study {
 
-/// Throws InputError if the folder has no manifest but holds a file that a study would replace.
-void require_ours_or_free(const std::filesystem::path& folder);
+/// Throws InputError if the study would write over a file that it reads.
+void require_inputs_kept(const std::filesystem::path& folder, const Study& study);
 
-/// Carries the matched values of the folder's earlier study, if there is one, into `planned`.
-/// Throws InputError if `planned` lacks one of its finished runs, or a model's revision differs.
-void adopt_earlier(const std::filesystem::path& folder, Manifest& planned);
+/// Throws InputError unless `now` is the model that the folder's results were made with, as far as
+/// both records tell.
+void require_same_model(const std::filesystem::path& folder, const Manifest::Model& then,
+                        const Manifest::Model& now);
 
-/// Removes what a killed process had half written.
-void remove_partial_files(const std::filesystem::path& folder);
+/// Carries the matched values of the folder's earlier study into `planned`. Throws InputError if
+/// `planned` lacks one of its finished runs, or a model has changed.
+void adopt_earlier(const std::filesystem::path& folder, const Manifest& earlier, Manifest& planned);
 
 }  // namespace tauloop::study

@@ -13,6 +13,9 @@ using internal::Keys;
 constexpr const char* any_text = R"({"type": ["string", "number"]})";
 constexpr const char* text_or_map = R"({"anyOf": [{"type": "string"}, "$keys"]})";
 
+constexpr const char* messages_schema =
+    R"({"type": "array", "minItems": 1, "items": {"type": "object"}})";
+
 Key text_key(std::string name, std::string usual, std::string help) {
   return Key::own(std::move(name), any_text, std::move(usual), std::move(help));
 }
@@ -47,30 +50,39 @@ Key judge_key(std::string help) {
 }
 
 Keys sampler_keys() {
-  return {needed(text_key("name", "", "what the results call it")),
-          Key::own("config",
-                   R"({"anyOf": [{"type": "string"}, )" +
-                       internal::schema_of(internal::config_keys({}), "") + "]}",
-                   "", "a config without a seed, or the name of a file or a preset"),
-          Key::own(
-              "sweep", R"({"type": "object", "maxProperties": 32})", "",
-              "dotted keys, each with a list. Several give their product; the first is the x axis"),
-          Key::own("match", R"("$keys")", "",
-                   "finds a key's value for each cross-entropy, by five rounds of pilot runs",
-                   study::match_keys()),
-          text_key("python", "",
-                   "a sampler of your own, as `file.py:Class` or `module:Class`. It runs before "
-                   "the config, and needs `--allow-code`"),
-          Key::own("params", R"({"type": ["object", "null"]})", "",
-                   "its keyword arguments, which `sweep` and `match` call `params.NAME`"),
-          optional(tokens_option()).with_help("for this sampler alone"),
-          seeds_key("", "likewise"),
-          judge_key("likewise"),
-          Key::own("models", list_of(R"({"type": "string"})"), "", "some of the study's, by name"),
-          Key::own("prompts", list_of(R"({"type": "integer", "minimum": 0})"), "",
-                   "some of the study's, by index"),
-          text_key("group", "", "its panel in the figure against length"),
-          flag("showcase").with_help("whether it is in the figure of surprise")};
+  return {
+      needed(text_key("name", "", "what the results call it")),
+      Key::own("config",
+               R"({"anyOf": [{"type": "string"}, )" +
+                   internal::schema_of(internal::config_keys({}), "") + "]}",
+               "", "a config without a seed, or the name of a file or a preset"),
+      Key::own(
+          "sweep", R"({"type": "object", "maxProperties": 32})", "",
+          "dotted keys, each with a list. Several give their product; the first is the x axis"),
+      Key::own("match", R"("$keys")", "",
+               "finds a key's value for each cross-entropy, by five rounds of pilot runs",
+               study::match_keys()),
+      text_key("python", "",
+               "a sampler of your own, as `file.py:Class` or `module:Class`. It runs before "
+               "the config, and needs `--allow-code`"),
+      Key::own("params", R"({"type": ["object", "null"]})", "",
+               "its keyword arguments, which `sweep` and `match` call `params.NAME`"),
+      optional(tokens_option()).with_help("for this sampler alone"),
+      seeds_key("", "for this sampler alone"),
+      judge_key("for this sampler alone"),
+      Key::own("models", list_of(R"({"type": "string"})"), "", "some of the study's, by name"),
+      Key::own("prompts", list_of(R"({"type": "integer", "minimum": 0})"), "",
+               "some of the study's, by index"),
+      text_key("group", "", "the title of its panel in the figure of cross-entropy against length"),
+      flag("showcase").with_help("whether it is in the figure of surprise")};
+}
+
+Keys column_keys() {
+  return {text_key("prompt", "prompt", "the column of the prompts; `text` is known too"),
+          text_key("messages", "messages", "of conversations, where there is none of prompts"),
+          text_key("reference", "reference", "of the human-written continuations"),
+          text_key("answer", "answer", "of the right answers"),
+          text_key("system", "", "of each prompt's own system message")};
 }
 
 }  // namespace
@@ -86,16 +98,23 @@ const Keys& study::model_keys() {
           .with_help("for `transformers`; by default `float32` on the CPU, and else `auto`"),
       text_key("device", "cpu", "for `transformers` and `llama_cpp`, such as `cuda`"),
       optional(batch_option()).with_help("for this model alone"),
-      flag("chat").with_help("whether a prompt is a user's turn in the model's chat template")};
+      flag("chat").with_help("whether a prompt is a user's turn in the model's chat template"),
+      flag("add_bos").with_help("whether to put the model's BOS token before a prompt that lacks "
+                                "it, if its engine would")};
   return keys;
 }
 
 const Keys& study::prompt_keys() {
-  static const Keys keys{text_key("text", "", "the prompt"),
-                         text_key("text_file", "", "the same, from a file"),
-                         text_key("reference", "", "its human-written continuation"),
-                         text_key("reference_file", "", "the same, from a file"),
-                         text_key("file", "", "alone: a list file")};
+  static const Keys keys{
+      text_key("text", "", "the prompt"),
+      text_key("text_file", "", "the prompt, from a file"),
+      Key::own("messages", messages_schema, "",
+               "in place of a text, a conversation: a list of maps with `role` and `content`"),
+      Key::own("answer", list_of(R"({"type": ["string", "number", "boolean"]})"), "",
+               "the right answer, or a list of which any is right"),
+      text_key("reference", "", "its human-written continuation"),
+      text_key("reference_file", "", "the reference, from a file"),
+      text_key("file", "", "a list file, in place of all the keys above")};
   return keys;
 }
 
@@ -111,7 +130,9 @@ const Keys& study::match_keys() {
                "the values for the least and the most cross-entropy. Only `top_k`, `top_p`, "
                "`min_p`, `temperature` and `controller.tau` can do without"),
       Option::integer("pilots", 8, 1, 1000)
-          .with_help("runs for each value that is tried, with seeds of their own")};
+          .with_help("runs for each value that is tried, with seeds of their own"),
+      flag("whole").with_help("whether a key of `params` takes whole numbers alone. A config's "
+                              "keys have their own types")};
   return keys;
 }
 
@@ -125,13 +146,23 @@ const Keys& Study::keys() {
           "prompts", list_of(text_or_map), "",
           R"(a list of texts or maps, such as ["Once upon a time"], or the name of a list file)",
           study::prompt_keys())),
-      tokens_option().with_help("of each run"),
-      Option::choice("end_of_text", {"continue", "stop", "ban"})
-          .with_help("what a run does about it"),
-      seeds_key("1", "a run draws from its seed, in the stream of its prompt's index"),
+      Key::own("columns", R"("$keys")", "", "what a list file calls its columns", column_keys()),
+      text_key("system", "", "a system message for chat models, unless a prompt has its own"),
+      Option::choice("scoring", scoring_names)
+          .with_help("how a text is held against its prompt's answer"),
+      Key::own("metrics", list_of(R"({"type": "string"})"), "",
+               "metrics of your own, as `file.py:function` or `module:function`. They need "
+               "`--allow-code`"),
+      tokens_option().with_help("the most that a run writes"),
+      Key::own("stop", list_of(any_text), "",
+               "texts that end a run. They are left out of its text"),
+      Option::choice("end_of_text", end_of_text_names)
+          .with_help(
+              "whether a run goes on past the end-of-text token, stops there, or may not draw it"),
+      seeds_key("1", "a list of seeds. Each prompt is run once with each seed"),
       text_key("baseline", "",
                "what differences are taken from: a sampler's label, such as `nucleus top_p=0.9`, "
-               "or `human`"),
+               "the name of a matched sampler, or `human`"),
       judge_key("a larger model that also scores each text"),
       Option::number("memory_gib", 4.0, 0.1, 1e6)
           .with_help("for the weights and the runs in flight"),

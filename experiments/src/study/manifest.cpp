@@ -1,17 +1,16 @@
 #include <tauloop/experiments/manifest.hpp>
 
-#include "counts.hpp"
+#include "study/search.hpp"
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/files.hpp>
-#include <tauloop/internal/json.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/io/json.hpp>
 
 #include <fmt/core.h>
 #include <xxhash.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <set>
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {
@@ -25,83 +24,67 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace tauloop {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prompt, text, reference)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Model, name, revision, vocab_size, options)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Message, role, content)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StudyPrompt, text, messages, system, reference, answers, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Model, name, revision, vocab_size, options, files,
+                                   end_of_text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Arm, id, model, sampler, label, group, showcase,
-                                   tokens, swept, matched_cross_entropy, config, judge, python)
+                                   tokens, swept, matched_cross_entropy, matched_at_edge, config,
+                                   judge, python)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Run, id, arm, prompt, seed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, title, baseline, tokens, models, judges,
-                                   prompts, arms, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Metric, column, code)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, format, version, title, baseline, tokens, models,
+                                   judges, prompts, carried_columns, metrics, notices, arms, runs)
 
 namespace {
 
-constexpr int format = 1;
+using nlohmann::json;
 
-void add_sampled_runs(const Study& study, Manifest& manifest) {
-  std::vector<std::string> prompt_ids;
-  for (const Prompt& prompt : study.prompts) prompt_ids.push_back(digest_of(prompt.text));
-  for (const Variant& variant : study.variants) {
-    Manifest::Arm arm{.id = {},
-                      .sampler = variant.sampler,
-                      .label = variant.label(),
-                      .group = variant.group,
-                      .showcase = variant.showcase,
-                      .tokens = variant.tokens,
-                      .swept = variant.swept,
-                      .matched_cross_entropy = {},
-                      .config = {},
-                      .judge = variant.judge ? variant.judge->identity() : "",
-                      .python = {}};
-    arm.follow(variant.recipe());
-    if (!arm.judge.empty() &&
-        std::ranges::count(manifest.judges, arm.judge, &Manifest::Model::name) == 0)
-      manifest.judges.push_back({arm.judge, "", 0});
-    if (variant.match) {
-      arm.swept.emplace_back(variant.match->key, "");
-      arm.matched_cross_entropy = variant.match->cross_entropy;
+constexpr int latest_format = 2;
+
+/// Format 1 kept this only in the study's copy. Without that, runs may have stopped early.
+std::string end_of_text_in_copy(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "study.copy.yaml";
+  if (!std::filesystem::exists(path)) return "stop";
+  const internal::Node study =
+      internal::parse_yaml(internal::read_text(path, internal::max_document_bytes), path.string());
+  const internal::Node* rule = study.find("end_of_text");
+  return rule != nullptr ? internal::lower_case(rule->text) : "continue";
+}
+
+/// Adds what format 2 has, as a study of format 1 had it.
+void migrate_format_1(json& manifest, const std::filesystem::path& folder) {
+  const auto fill = [](json& object, const json& defaults) {
+    for (const auto& each : defaults.items()) object.emplace(each.key(), each.value());
+  };
+  fill(manifest, {{"end_of_text", end_of_text_in_copy(folder)},
+                  {"stop", json::array()},
+                  {"scoring", scoring_names[0]},
+                  {"carried_columns", json::array()},
+                  {"metrics", json::array()},
+                  {"notices", json::array()}});
+  for (const char* models : {"models", "judges"}) {
+    for (json& model : manifest.at(models))
+      fill(model, {{"options", json::object()}, {"files", ""}, {"end_of_text", json::array()}});
+  }
+  for (json& prompt : manifest.at("prompts")) fill(prompt, StudyPrompt{});
+  for (json& arm : manifest.at("arms")) {
+    // It did not keep a match's range, so only the usual ones are known.
+    bool at_edge = false;
+    if (!arm.at("matched_cross_entropy").is_null() && !arm.at("swept").empty()) {
+      const auto [key, value] = arm["swept"].back().get<Setting>();
+      const std::optional<Match> usual = Match::usual_for(key);
+      at_edge = usual && study::is_at_edge(*usual, value);
     }
-    const std::string identity = variant.identity();
-    for (const std::size_t model : variant.models) {
-      arm.model = model;
-      arm.id = digest_of(
-          nlohmann::json{study.models[model].identity(), identity, study.end_of_text}.dump());
-      for (const std::size_t prompt : variant.prompts) {
-        for (const std::uint64_t seed : variant.seeds) {
-          const std::string id =
-              digest_of(fmt::format("{} {} {} {}", arm.id, prompt, prompt_ids[prompt], seed));
-          manifest.runs.push_back({id, manifest.arms.size(), prompt, seed});
-        }
-      }
-      manifest.arms.push_back(arm);
-    }
+    fill(arm, {{"python", ""}, {"matched_at_edge", at_edge}});
   }
 }
 
-/// Repetition depends on length, so a reference is scored at each length that its model writes.
-void add_human_runs(const Study& study, Manifest& manifest) {
-  if (std::ranges::all_of(study.prompts,
-                          [](const Prompt& prompt) { return prompt.reference.empty(); }))
-    return;
-  std::set<std::pair<std::size_t, int>> extents;
-  for (const Manifest::Arm& arm : manifest.arms) extents.emplace(arm.model, arm.tokens);
-  for (const auto& [model, tokens] : extents) {
-    Manifest::Arm arm;
-    arm.id =
-        digest_of(nlohmann::json{study.models[model].identity(), human_sampler, tokens}.dump());
-    arm.model = model;
-    arm.sampler = arm.label = human_sampler;
-    arm.tokens = tokens;
-    arm.config = Config::parse("").json();
-    if (!manifest.judges.empty()) arm.judge = manifest.judges[0].name;
-    for (std::size_t index = 0; index < study.prompts.size(); ++index) {
-      const Prompt& prompt = study.prompts[index];
-      if (prompt.reference.empty()) continue;
-      manifest.runs.push_back(
-          {digest_of(nlohmann::json{arm.id, index, prompt.text, prompt.reference}.dump()),
-           manifest.arms.size(), index, std::nullopt});
-    }
-    manifest.arms.push_back(std::move(arm));
-  }
+template <class Choice>
+Choice stored_choice(const json& name, const std::vector<std::string>& names,
+                     const std::string& path) {
+  if (const std::optional<Choice> choice = internal::named<Choice>(names, name)) return *choice;
+  throw InputError(fmt::format("{} is damaged: {} is unknown", path, name.dump()));
 }
 
 bool is_consistent(const Manifest& manifest) {
@@ -128,16 +111,11 @@ std::filesystem::path Manifest::verdict_in(const std::filesystem::path& folder,
   return folder / "judged" / fmt::format("{}-{}.jsonl", id, digest_of(judge));
 }
 
-Manifest Manifest::plan(const Study& study) {
-  Manifest manifest{
-      TAULOOP_VERSION, study.title, study.baseline, study.tokens, {}, {}, study.prompts, {}, {}};
-  for (const ModelOptions& model : study.models) {
-    const bool alone = std::ranges::count(study.models, model.name, &ModelOptions::name) == 1;
-    manifest.models.push_back({alone ? model.name : model.identity(), "", 0});
-  }
-  add_sampled_runs(study, manifest);
-  add_human_runs(study, manifest);
-  return manifest;
+void Manifest::Model::follow(const ModelInfo& info) {
+  revision = info.revision;
+  vocab_size = info.vocab_size;
+  options = info.options;
+  end_of_text = info.end_of_text;
 }
 
 Manifest Manifest::read(const std::filesystem::path& folder) {
@@ -147,17 +125,19 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
         fmt::format("{} holds no study's results: it has no study.json", folder.string()));
   }
   try {
-    nlohmann::json json = internal::parse_data(internal::read_text(path, 256 << 20), path);
-    if (json.at("format") != format) {
+    json stored = internal::parse_data(internal::read_text(path, 256 << 20), path);
+    if (stored.at("format") == 1) {
+      migrate_format_1(stored, folder);
+    } else if (stored["format"] != latest_format) {
       throw InputError(fmt::format("{} has format {}, which needs a newer tauloop", path,
-                                   json["format"].dump()));
+                                   stored["format"].dump()));
     }
-    for (const char* models : {"models", "judges"}) {
-      for (nlohmann::json& model : json.at(models))
-        model.emplace("options", nlohmann::json::object());
-    }
-    for (nlohmann::json& arm : json.at("arms")) arm.emplace("python", "");
-    auto manifest = counts_in(json, UINT64_MAX, path, "matched_cross_entropy").get<Manifest>();
+    auto manifest =
+        internal::counts_in(stored, UINT64_MAX, path, "matched_cross_entropy").get<Manifest>();
+    manifest.stop = {stored_choice<EndOfText>(stored.at("end_of_text"), end_of_text_names, path),
+                     stored.at("stop")};
+    manifest.scoring = stored_choice<Scoring>(stored.at("scoring"), scoring_names, path);
+    check_stop_texts(manifest.stop.texts, path + ": stop");
     if (!is_consistent(manifest))
       throw InputError(path + " is damaged: a run refers to something that is not there");
     return manifest;
@@ -166,11 +146,18 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
   }
 }
 
+void Manifest::add_notice(const std::string& notice) {
+  if (!notice.empty() && std::ranges::count(notices, notice) == 0) notices.push_back(notice);
+}
+
 void Manifest::write(const std::filesystem::path& folder) const {
-  nlohmann::json json = *this;
-  json["format"] = format;
+  json stored = *this;
+  stored["format"] = latest_format;
+  stored["end_of_text"] = end_of_text_names[static_cast<std::size_t>(stop.end_of_text)];
+  stored["stop"] = stop.texts;
+  stored["scoring"] = scoring_names[static_cast<std::size_t>(scoring)];
   internal::write_file(path_in(folder),
-                       json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+                       stored.dump(1, ' ', false, json::error_handler_t::replace) + "\n");
 }
 
 }  // namespace tauloop

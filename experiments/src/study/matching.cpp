@@ -1,10 +1,12 @@
 #include "study/matching.hpp"
 
 #include "study/search.hpp"
+#include "study/stored_runs.hpp"
 
+#include <tauloop/core/error.hpp>
 #include <tauloop/experiments/manifest.hpp>
 #include <tauloop/experiments/statistics.hpp>
-#include <tauloop/experiments/trace.hpp>
+#include <tauloop/models/trace.hpp>
 
 #include <fmt/core.h>
 
@@ -14,12 +16,38 @@ namespace {
 /// Pilots have seeds of their own, so that a study's runs are a fair test of the matched value.
 constexpr std::uint64_t first_pilot_seed = 1ULL << 62;
 
+/// All that decides a pilot's tokens, apart from its variant, prompt and seed.
+std::string conditions_of(const Assignment& shared) {
+  std::string conditions = fmt::format("{} {} {}", shared.model.identity(), shared.revision,
+                                       static_cast<int>(shared.stop.end_of_text));
+  for (const std::string& text : shared.stop.texts) conditions += " " + digest_of(text);
+  return conditions;
+}
+
+/// Pilots are spread over all the prompts, since a data set is often sorted by kind or by length.
+std::size_t prompt_of(std::size_t pilot, const Variant& variant, const Match& match) {
+  const std::size_t prompts = variant.prompts.size();
+  const auto pilots = static_cast<std::size_t>(match.pilots);
+  return variant.prompts[prompts > pilots ? pilot * prompts / pilots : pilot % prompts];
+}
+
+void remove_if_damaged(const Order& order, const StopRules& rules,
+                       std::span<const Token> end_of_text) {
+  if (!std::filesystem::exists(order.trace)) return;
+  try {
+    read_generated(order.trace, order.variant->tokens, rules, end_of_text);
+  } catch (const InputError&) {
+    std::filesystem::remove(order.trace);
+  }
+}
+
 }  // namespace
 
 std::map<std::size_t, std::string> find_matches(
     const std::map<std::size_t, const Variant*>& variants, const Study& study,
-    const std::string& model, const std::filesystem::path& folder,
-    const std::function<void(std::vector<Order>)>& execute) {
+    const Assignment& shared, std::span<const Token> end_of_text,
+    const std::filesystem::path& folder, const std::function<void(std::vector<Order>)>& execute) {
+  const std::string model = conditions_of(shared);
   std::map<std::size_t, Search> searches;
   for (const auto& [key, variant] : variants) searches.emplace(key, variant->match.value());
   std::filesystem::create_directories(folder);
@@ -31,15 +59,16 @@ std::map<std::size_t, std::string> find_matches(
       const std::string settings = variant.settings(search.value());
       for (std::size_t pilot = 0; pilot < static_cast<std::size_t>(search.match().pilots);
            ++pilot) {
-        const std::size_t prompt = variant.prompts[pilot % variant.prompts.size()];
+        const std::size_t prompt = prompt_of(pilot, variant, search.match());
         const std::string id =
             digest_of(fmt::format("{} {} {} {} {} {}", model, settings, variant.tokens, pilot,
-                                  prompt, study.prompts[prompt].text));
+                                  prompt, study.prompts[prompt].identity()));
         orders.push_back(
             {folder / (id + ".jsonl"), &variant, search.value(), prompt, first_pilot_seed + pilot});
         owners.push_back(key);
       }
     }
+    for (const Order& order : orders) remove_if_damaged(order, shared.stop, end_of_text);
     execute(orders);
     std::map<std::size_t, std::vector<double>> measured;
     for (std::size_t i = 0; i < orders.size(); ++i)

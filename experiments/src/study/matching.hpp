@@ -2,7 +2,7 @@
 
 // Finding the values of matched keys, by pilot runs.
 
-#include <tauloop/experiments/study.hpp>
+#include <tauloop/experiments/assignment.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -24,11 +24,11 @@ struct Order {
 };
 
 /// Returns each variant's value, under the same key. The searches go through their rounds together,
-/// to fill the batches; `execute` must leave a trace for each order. `model` names all that is not
-/// the variant's and decides its tokens.
+/// to fill the batches; `execute` must leave a trace for each order. `shared` and `end_of_text` are
+/// the open model's.
 std::map<std::size_t, std::string> find_matches(
     const std::map<std::size_t, const Variant*>& variants, const Study& study,
-    const std::string& model, const std::filesystem::path& folder,
-    const std::function<void(std::vector<Order>)>& execute);
+    const Assignment& shared, std::span<const Token> end_of_text,
+    const std::filesystem::path& folder, const std::function<void(std::vector<Order>)>& execute);
 
 }  // namespace tauloop::study

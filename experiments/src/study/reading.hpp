@@ -28,15 +28,30 @@ inline const std::string& text_of(const internal::Node& node, const std::string&
   return node.text;
 }
 
-/// The text of the file that `name` names. Here and below, that is relative to `folder`.
-std::string read_named(const internal::Node& name, const std::filesystem::path& folder);
+void require_all_utf8(const internal::Node& node);
+
+/// The text of the file that `name` names, which becomes one of the study's inputs. Here and below,
+/// names are relative to `folder`.
+std::string read_named(const internal::Node& name, const std::filesystem::path& folder,
+                       Study& study);
+
+/// Reads `file.py:name` or `module:name`. `form` is what the name is, for the error.
+PythonCode read_python(const internal::Node& target, const char* form,
+                       const std::filesystem::path& folder, Study& study);
 
 /// Reads a sampler's `python` and `params`, if it has them.
 void read_own_sampler(const internal::Node& sampler, Variant& variant,
-                      const std::filesystem::path& folder);
+                      const std::filesystem::path& folder, Study& study);
 
-std::vector<Prompt> read_prompts(const internal::Node& node, const std::filesystem::path& folder,
-                                 std::vector<std::string>& notices);
+void read_own_metrics(const internal::Node& list, const std::filesystem::path& folder,
+                      Study& study);
+
+/// Reads `prompts`, `columns` and `system`. The study's scoring must be set, to check the answers.
+void read_prompts(const internal::Node& document, const std::filesystem::path& folder,
+                  Study& study);
+
+/// Adds notices on settings that are probably not what was meant.
+void note_doubts(const internal::Node& document, Study& study);
 
 const internal::Keys& model_keys();
 const internal::Keys& prompt_keys();
@@ -50,6 +65,6 @@ void require_room(const internal::Node& node, std::size_t points, std::size_t we
 
 /// Gives `base`, which has all but its config, once for each point of the sampler's sweep.
 std::vector<Variant> expand_sampler(const internal::Node& sampler, Variant base,
-                                    const std::filesystem::path& folder);
+                                    const std::filesystem::path& folder, Study& study);
 
 }  // namespace tauloop::study

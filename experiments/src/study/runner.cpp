@@ -3,21 +3,21 @@
 #include "study/folder.hpp"
 #include "study/judging.hpp"
 #include "study/matching.hpp"
+#include "study/own_metrics.hpp"
+#include "study/resuming.hpp"
 #include "study/search.hpp"
 #include "study/timing.hpp"
 
 #include <tauloop/experiments/assignment.hpp>
 #include <tauloop/experiments/manifest.hpp>
-#include <tauloop/experiments/scoring.hpp>
-
-#include <tauloop/experiments/text.hpp>
-#include <tauloop/experiments/trace.hpp>
-#include <tauloop/internal/files.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/models/local_files.hpp>
+#include <tauloop/models/scoring.hpp>
+#include <tauloop/models/text.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <map>
 #include <set>
 
@@ -26,6 +26,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void require_allowed_code(const Study& study, const RunnerOptions& options) {
+  // The native command runs no code at all, and says so when it comes to it.
+  if (options.allow_code || !options.extensions.make_sampler) return;
+  const auto refuse = [](const std::string& what, const PythonCode& code) {
+    throw InputError(fmt::format("{} runs the Python code of {}; if you trust it, add --allow-code",
+                                 what, code.target));
+  };
+  for (const Variant& variant : study.variants) {
+    if (!variant.own.target.empty()) refuse("the sampler '" + variant.sampler + "'", variant.own);
+  }
+  for (const OwnMetric& metric : study.metrics)
+    refuse("the metric '" + metric.column + "'", metric);
+}
+
 class Runner {
  public:
   Runner(const Study& study, const RunnerOptions& options)
@@ -33,19 +47,19 @@ class Runner {
         options_(options),
         manifest_(Manifest::plan(study)),
         infos_(study.models.size()) {
-    for (const Variant& variant : study.variants) {
+    for (const Variant& variant : study.variants)
       variants_.insert(variants_.end(), variant.models.size(), &variant);
-      if (variant.own.target.empty() || options.allow_code || !options.extensions.make_sampler)
-        continue;
-      throw InputError(fmt::format(
-          "the sampler '{}' runs the Python code of {}; if you trust it, add --allow-code",
-          variant.sampler, variant.own.target));
+    require_allowed_code(study, options);
+    for (const OwnMetric& metric : study.metrics)
+      metrics_.push_back(options.extensions.function_for(metric));
+    check_against_models_and_folder();
+    for (const std::string& notice : std::span(manifest_.notices).subspan(study.notices.size()))
+      options.notify(notice);
+    if (const std::vector<std::string>& damage = earlier_.damage; !damage.empty()) {
+      options.notify(
+          fmt::format("warning: {}; {} will be made again", damage[0],
+                      damage.size() == 1 ? "its run" : fmt::format("{} such runs", damage.size())));
     }
-    // The first check is quick, and the second knows the revisions.
-    if (!options.folder.empty()) study::adopt_earlier(options.folder, manifest_);
-    study::check_judges(study, manifest_, options);
-    for (std::size_t model = study.models.size(); model-- > 0;) open(model);
-    if (!options.folder.empty()) study::adopt_earlier(options.folder, manifest_);
     count_work();
   }
 
@@ -54,7 +68,7 @@ class Runner {
     manifest_.write(options_.folder);
     internal::write_file(options_.folder / "study.copy.yaml", study_.source);
     fs::create_directories(options_.folder / "traces");
-    study::remove_partial_files(options_.folder);
+    remove_what_is_left_of_unfinished_runs();
     for (std::size_t model = 0; model < study_.models.size(); ++model) {
       if (work_[model].empty()) continue;
       open(model);
@@ -65,6 +79,7 @@ class Runner {
     cluster_.reset();
     model_.reset();
     study::judge_runs(study_, manifest_, options_);
+    study::compute_own_metrics(study_, manifest_, metrics_, options_);
     return workload_;
   }
 
@@ -81,6 +96,45 @@ class Runner {
   }
 
  private:
+  /// Finds all that would stop the study before anything is written. It leaves the first model
+  /// open.
+  void check_against_models_and_folder() {
+    const fs::path& folder = options_.folder;
+    std::optional<Manifest> stored;
+    if (!folder.empty()) study::require_inputs_kept(folder, study_);
+    if (!folder.empty() && fs::exists(Manifest::path_in(folder))) stored = Manifest::read(folder);
+    // This check is quick. It is made again as each model's revision becomes known.
+    const auto adopt = [&] {
+      if (stored) study::adopt_earlier(folder, *stored, manifest_);
+    };
+    adopt();
+    study::check_judges(study_, manifest_, options_);
+    for (std::size_t model = study_.models.size(); model-- > 0;) {
+      open(model);
+      std::string& digest = manifest_.models[model].files;
+      digest = local_model_digest(study_.models[model].name);
+      adopt();
+      if (stored)
+        earlier_.add(folder, manifest_, model, *model_, stored->format == 1 && !digest.empty());
+    }
+    for (std::size_t arm = 0; arm < variants_.size(); ++arm) note_edge(arm);
+  }
+
+  /// A damaged trace, and a verdict on a text that is about to be written anew.
+  void remove_what_is_left_of_unfinished_runs() const {
+    for (const Manifest::Run& run : manifest_.runs) {
+      if (finished(run)) continue;
+      fs::remove(Manifest::verdict_in(options_.folder, run.id, manifest_.arms[run.arm].judge));
+      fs::remove(Manifest::trace_in(options_.folder, run.id));
+    }
+  }
+
+  void note_edge(std::size_t arm) {
+    if (const std::optional<Match>& match = variants_[arm]->match)
+      manifest_.arms[arm].matched_at_edge =
+          study::is_at_edge(*match, manifest_.arms[arm].swept.back().second);
+  }
+
   /// Opens a model, one at a time for the budget's sake, and checks its runs against it.
   void open(std::size_t index) {
     if (model_ && opened_ == index) return;
@@ -94,13 +148,12 @@ class Runner {
     opened_ = index;
     const ModelInfo& info = infos_[index] = model_->info();
     const int batch_size = wanted.batch_size > 0 ? wanted.batch_size : study_.batch_size;
-    shared_ = {wanted,
-               info.revision,
-               {batch_size, study_.memory_gib, options_.threads, study_.end_of_text}};
+    shared_ = {
+        wanted, info.revision, {batch_size, study_.memory_gib, options_.threads}, study_.stop};
     // Each worker is to have the very commit, whatever its branch has come to.
     if (options_.ray && info.revision.size() == 40) shared_.model.revision = info.revision;
     Manifest::Model& stored = manifest_.models[index];
-    stored = {stored.name, info.revision, info.vocab_size, info.options};
+    stored.follow(info);
     stored.options["batch_size"] = std::to_string(batch_size);
     if (here.device != wanted.device) stored.options["device"] = wanted.device;
 
@@ -116,16 +169,16 @@ class Runner {
         pipeline_for(variants_[arm]->recipe(), vocabulary, options_.extensions);
     }
     for (const auto& [prompt, tokens] : longest) {
-      shared_.prompts[prompt] = encode_prompt(*model_, study_.prompts[prompt].text, tokens,
-                                              fmt::format("prompt {}", prompt));
+      shared_.prompts[prompt] =
+          encode_prompt(*model_, study_.prompts[prompt], tokens, fmt::format("prompt {}", prompt));
+      manifest_.add_notice(
+          missing_bos_warning(*model_, shared_.prompts[prompt], "add_bos: true for the model"));
       sequences_that_fit(info, shared_.limits,
                          shared_.prompts[prompt].size() + static_cast<std::size_t>(tokens));
     }
   }
 
-  bool finished(const Manifest::Run& run) const {
-    return !options_.folder.empty() && fs::exists(Manifest::trace_in(options_.folder, run.id));
-  }
+  bool finished(const Manifest::Run& run) const { return earlier_.finished.contains(run.id); }
 
   static bool unmatched(const Manifest::Arm& arm) {
     return arm.matched_cross_entropy && arm.swept.back().second.empty();
@@ -201,13 +254,12 @@ class Runner {
         wanted[arm] = variants_[arm];
     }
     if (wanted.empty()) return;
-    const std::string model = fmt::format("{} {} {}", shared_.model.identity(), shared_.revision,
-                                          static_cast<int>(study_.end_of_text));
     for (const auto& [arm, value] :
-         study::find_matches(wanted, study_, model, options_.folder / "pilots",
-                             std::bind_front(&Runner::execute, this))) {
+         study::find_matches(wanted, study_, shared_, infos_[opened_].end_of_text,
+                             options_.folder / "pilots", std::bind_front(&Runner::execute, this))) {
       manifest_.arms[arm].swept.back().second = value;
       manifest_.arms[arm].follow(variants_[arm]->recipe(value));
+      note_edge(arm);
     }
     manifest_.write(options_.folder);
   }
@@ -230,18 +282,20 @@ class Runner {
   }
 
   void score_reference(std::size_t prompt, int tokens, const fs::path& trace) {
-    std::vector<Token> text = model_->encode(study_.prompts[prompt].reference);
-    text.resize(std::min(text.size(), static_cast<std::size_t>(tokens)));
-    Sampler sampler({}, model_->info().vocab_size, {});
-    internal::write_file(
-        trace, trace_lines(
-                   make_trace(*model_, score(*model_, sampler, shared_.prompts.at(prompt), text))));
+    EncodedText text =
+        encode_after(*model_, study_.prompts[prompt], study_.prompts[prompt].reference);
+    if (text.tokens.empty())
+      throw InputError(fmt::format("prompt {}: its reference has no tokens", prompt));
+    text.tokens.resize(std::min(text.tokens.size(), static_cast<std::size_t>(tokens)));
+    internal::write_file(trace, trace_lines(score(*model_, text)));
     advance(cost(opened_, static_cast<std::size_t>(tokens)));
   }
 
   const Study& study_;
   const RunnerOptions& options_;
   Manifest manifest_;
+  study::EarlierRuns earlier_;
+  std::vector<MetricFunction> metrics_;
 
   std::vector<const Variant*> variants_;  ///< Of each arm but the human ones.
   std::vector<ModelInfo> infos_;

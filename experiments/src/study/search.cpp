@@ -8,13 +8,29 @@
 
 namespace tauloop::study {
 
+namespace {
+
+bool is_logarithmic(const Match& match) { return match.low > 0 && match.high > 0; }
+
+}  // namespace
+
+bool is_at_edge(const Match& match, const std::string& found) {
+  const double value = internal::parse_number<double>(found).value_or(NAN);
+  const double place = is_logarithmic(match)
+                           ? std::log(value / match.low) / std::log(match.high / match.low)
+                           : (value - match.low) / (match.high - match.low);
+  // A search that never turns back ends in the middle of its last bracket, or beyond. The value was
+  // rounded, hence the margin.
+  const double last_half_bracket = 1.05 * std::exp2(-1.0 - Search::rounds);
+  return std::min(std::abs(place), std::abs(1 - place)) <= last_half_bracket;
+}
+
 std::string Search::value() const {
   const double place = done() ? answer() : (below_ + above_) / 2;
-  const double value = match_.low > 0 && match_.high > 0
+  const double value = is_logarithmic(match_)
                            ? match_.low * std::pow(match_.high / match_.low, place)
                            : std::lerp(match_.low, match_.high, place);
-  const bool whole = match_.key.ends_with("top_k") || match_.key == "controller.m";
-  return whole ? fmt::format("{}", std::lround(value)) : fmt::format("{:.4g}", value);
+  return match_.whole ? fmt::format("{}", std::lround(value)) : fmt::format("{:.4g}", value);
 }
 
 void Search::record(double cross_entropy) {

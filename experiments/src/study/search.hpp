@@ -40,4 +40,7 @@ class Search {
   std::vector<Point> tried_;
 };
 
+/// Whether a search ended at an end of its range, so that the target may lie beyond it.
+bool is_at_edge(const Match& match, const std::string& found);
+
 }  // namespace tauloop::study

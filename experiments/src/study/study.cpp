@@ -2,11 +2,12 @@
 
 #include "study/reading.hpp"
 
-#include <tauloop/experiments/text.hpp>
-#include <tauloop/internal/files.hpp>
 #include <tauloop/internal/keys.hpp>
+#include <tauloop/io/files.hpp>
+#include <tauloop/models/text.hpp>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -21,16 +22,9 @@ using internal::Node;
 using study::entries_of;
 using study::text_of;
 
-void require_all_utf8(const Node& node) {
-  for (const std::string& text : {node.key, node.text})
-    require_utf8(text, node.where + ": the text");
-  for (const Node& child : node.children) require_all_utf8(child);
-}
-
 std::string optional_text(const Node& map, const std::string& key, const std::string& otherwise) {
   const Node* node = map.find(key);
   if (node == nullptr) return otherwise;
-
   return text_of(*node, key);
 }
 
@@ -57,9 +51,9 @@ ModelOptions read_model(const Node& entry, const std::string& path) {
     model.device = optional_text(entry, "device", "");
     if (values.has("batch_size")) model.batch_size = static_cast<int>(values.integer("batch_size"));
     model.chat = values.choice("chat") == "true";
+    model.add_bos = values.choice("add_bos") == "true";
   }
   model.name = text_of(entry.kind == Node::Kind::map ? *entry.find("name") : entry, "a model");
-
   return model;
 }
 
@@ -100,7 +94,7 @@ void read_extent(const Node& map, const Values& values, Variant& variant) {
   }
 }
 
-std::vector<Variant> read_sampler(const Node& node, const Study& study, Variant variant,
+std::vector<Variant> read_sampler(const Node& node, Study& study, Variant variant,
                                   const fs::path& folder) {
   const Values values = read_keys(
       node, key_named(Study::keys(), "samplers").keys, "samplers", [](const std::string& key) {
@@ -130,7 +124,7 @@ std::vector<Variant> read_sampler(const Node& node, const Study& study, Variant 
           std::get<std::int64_t>(internal::read_value(entry, index, "a prompt's index")));
     });
   }
-  return study::expand_sampler(node, std::move(variant), folder);
+  return study::expand_sampler(node, std::move(variant), folder, study);
 }
 
 std::vector<std::size_t> all_of(std::size_t count) {
@@ -142,41 +136,97 @@ std::vector<std::size_t> all_of(std::size_t count) {
 void check_baseline(const Node& node, const Study& study) {
   Names labels;
   for (const Variant& variant : study.variants) labels.push_back(variant.label());
-  if (std::ranges::any_of(study.prompts,
-                          [](const Prompt& prompt) { return !prompt.reference.empty(); })) {
-    labels.emplace_back(human_sampler);
-  }
+  if (study.has_references()) labels.emplace_back(human_sampler);
+  const auto is_matched_sampler = [&](const Variant& variant) {
+    return variant.sampler == study.baseline && variant.match && variant.swept.empty();
+  };
+  if (std::ranges::any_of(study.variants, is_matched_sampler)) return;
   if (std::ranges::count(labels, study.baseline) > 0) return;
   const std::string hint = internal::suggestion(study.baseline, labels);
   labels.resize(std::min<std::size_t>(labels.size(), 20));
-  node.fail(fmt::format(
-      "baseline is '{}', but must name one sampler at one point of its sweep{}\n  such as: {}",
-      study.baseline, hint, fmt::join(labels, ", ")));
+  node.fail(
+      fmt::format("baseline is '{}', but must name one sampler at one point of its sweep, or a "
+                  "matched sampler{}\n  such as: {}",
+                  study.baseline, hint, fmt::join(labels, ", ")));
+}
+
+StopRules read_stop_rules(const Node& document, const std::string& end_of_text, Study& study) {
+  StopRules rules{internal::named<EndOfText>(end_of_text_names, end_of_text).value()};
+  const Node* stop = document.find("stop");
+  if (stop == nullptr) return rules;
+  for (const Node& entry : entries_of(*stop, "stop")) rules.texts.push_back(text_of(entry, "stop"));
+  // Their order changes no run, so it must not change the runs' names.
+  std::ranges::sort(rules.texts);
+  if (std::string doubt = check_stop_texts(rules.texts, stop->where + ": stop"); !doubt.empty())
+    study.notices.push_back(std::move(doubt));
+  return rules;
+}
+
+/// Only a chat template knows how to give a model a conversation or a system message.
+void check_chat(const Node& document, Study& study) {
+  const auto is_chat = [&](std::size_t model) { return study.models[model].chat; };
+  const auto has_messages = [&](std::size_t prompt) {
+    return !study.prompts[prompt].messages.empty();
+  };
+  for (const Variant& variant : study.variants) {
+    const auto plain = std::ranges::find_if_not(variant.models, is_chat);
+    if (plain == variant.models.end() || std::ranges::none_of(variant.prompts, has_messages))
+      continue;
+    document.find("prompts")->fail(fmt::format(
+        "a prompt of messages needs a chat model; give {} chat: true", study.models[*plain].name));
+  }
+  if (std::ranges::all_of(study.prompts, &std::string::empty, &StudyPrompt::system)) return;
+  const Node& system = *document.find(document.find("system") != nullptr ? "system" : "columns");
+  const auto chat_models = std::ranges::count(study.models, true, &ModelOptions::chat);
+  if (chat_models == 0) system.fail("a system message needs a model that has chat: true");
+  if (chat_models < std::ssize(study.models)) {
+    study.notices.push_back(fmt::format(
+        "note: {}: only models that have chat: true get the system message", system.where));
+  }
 }
 
 }  // namespace
+
+std::string StudyPrompt::identity() const {
+  if (messages.empty() && system.empty()) return text;
+  nlohmann::json all;
+  for (const auto& [role, content] : conversation()) all.push_back({role, content});
+  return all.dump();
+}
+
+bool Study::has_answers() const {
+  return std::ranges::any_of(prompts,
+                             [](const StudyPrompt& each) { return !each.answers.empty(); });
+}
+
+bool Study::has_references() const {
+  return std::ranges::any_of(prompts,
+                             [](const StudyPrompt& each) { return !each.reference.empty(); });
+}
 
 Study Study::load(const fs::path& path) {
   Study study;
   study.source = internal::read_text(path, internal::max_document_bytes);
   const Node document = internal::parse_yaml(study.source, path.string());
-  require_all_utf8(document);
+  study::require_all_utf8(document);
   const fs::path folder = path.parent_path();
   if (document.kind == Node::Kind::map) internal::check_version(document);
   const Values values = read_keys(document, keys(), "");
-  const std::string& ending = values.choice("end_of_text");
-  study.end_of_text = ending == "stop"  ? EndOfText::stop
-                      : ending == "ban" ? EndOfText::ban
-                                        : EndOfText::go_on;
+  study.stop = read_stop_rules(document, values.choice("end_of_text"), study);
+  study.scoring = internal::named<Scoring>(scoring_names, values.choice("scoring")).value();
   study.memory_gib = values.number("memory_gib");
   study.batch_size = static_cast<int>(values.integer("batch_size"));
   study.title = optional_text(document, "title", path.stem().string());
   study.baseline = optional_text(document, "baseline", "");
   study.models = read_models(document.find("models"));
-  study.prompts = study::read_prompts(*document.find("prompts"), folder, study.notices);
+  study::read_prompts(document, folder, study);
+  if (const Node* scoring = document.find("scoring"); scoring != nullptr && !study.has_answers())
+    scoring->fail(
+        "no prompt has an answer to score; name its column, as in columns: {answer: gold}");
+  if (const Node* metrics = document.find("metrics"))
+    study::read_own_metrics(*metrics, folder, study);
 
   Variant common;
-
   common.seeds = {1};
   common.models = all_of(study.models.size());
   common.prompts = all_of(study.prompts.size());
@@ -205,6 +255,8 @@ Study Study::load(const fs::path& path) {
     }
   }
   if (const Node* baseline = document.find("baseline")) check_baseline(*baseline, study);
+  check_chat(document, study);
+  study::note_doubts(document, study);
   return study;
 }
 

@@ -15,17 +15,16 @@ double seconds_for(LanguageModel& model, const BatchLimits& limits, std::vector<
   prompt.resize(std::min(prompt.size() + static_cast<std::size_t>(tokens / 2),
                          length - static_cast<std::size_t>(written)),
                 prompt.back());
-  const std::vector<Continuation> batch(std::min(runs, sequences_that_fit(info, limits, length)),
-                                        {prompt, {}, {}, written});
+  const std::vector<GenerationRequest> batch(
+      std::min(runs, sequences_that_fit(info, limits, length)), {prompt, {}, {}, written});
   std::vector<Clock::time_point> times;
-  generate_batch(
-      model, batch, limits, [](std::size_t /*index*/, const std::vector<Step>& /*steps*/) {},
-      [&](std::size_t count) {
-        if (count == 0) times.clear();
-        times.push_back(Clock::now());
-        if (progress) progress("timing the model", 0, 0);
-      });
-  // The first step may read the prompts again, and the last runs no model.
+  const auto on_progress = [&](std::size_t count) {
+    if (count == 0) times.clear();
+    times.push_back(Clock::now());
+    if (progress) progress("timing the model", 0, 0);
+  };
+  generate(model, batch, limits, {.on_progress = on_progress});
+  // The first step may join the sequences' caches, and the last runs no model.
   const std::size_t last = std::max<std::size_t>(1, times.size() - 2);
   const std::size_t first = last > 1 ? 1 : 0;
   const double a_step = std::chrono::duration<double>(times[last] - times[first]).count() /

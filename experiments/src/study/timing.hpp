@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tauloop/experiments/batch_generation.hpp>
+#include <tauloop/models/generation.hpp>
 
 #include <cstddef>
 #include <vector>

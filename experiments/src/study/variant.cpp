@@ -37,16 +37,26 @@ nlohmann::json written(const Node& document, const nlohmann::json& filled) {
   return parts;
 }
 
-/// A key's value as the loader read it, in its shortest spelling.
-std::string value_in(const Recipe& recipe, std::string key) {
+/// A key's value as the loader read it, or null.
+nlohmann::json loaded_value(const Recipe& recipe, std::string key) {
   const bool own = key.starts_with(params_prefix);
   if (own) key.erase(0, params_prefix.size());
   nlohmann::json value = nlohmann::json::parse(own ? recipe.own.params : recipe.config);
   std::istringstream parts(key);
   for (std::string part; std::getline(parts, part, '.');)
     value = value.is_object() ? value.value(part, nlohmann::json()) : nlohmann::json();
+  return value;
+}
+
+std::string shortest_spelling(const nlohmann::json& value) {
   if (value.is_number_float()) return fmt::format("{}", value.get<double>());
   return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// Keys are the same in any letter case, but tokens' texts and Python's arguments are not.
+std::string key_as_meant(const std::string& key) {
+  const bool keeps_case = key.starts_with("logit_bias.") || key.starts_with(params_prefix);
+  return keeps_case ? key : internal::lower_case(key);
 }
 
 Variant matched_at(Variant variant, const std::string& value) {
@@ -82,9 +92,7 @@ std::span<const Node> numbers_in(const Node& list, const std::string& path) {
 }
 
 std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axis) {
-  const std::string key = axis.key.starts_with("logit_bias.") || axis.key.starts_with(params_prefix)
-                              ? axis.key
-                              : internal::lower_case(axis.key);
+  const std::string key = key_as_meant(axis.key);
   const auto values = numbers_in(axis, "sweep." + key);
   std::vector<Variant> swept;
   for (const Variant& variant : variants) {
@@ -99,13 +107,12 @@ std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axi
 
 Match read_match(const Node& node) {
   const Values values = read_keys(node, study::match_keys(), "match");
-  Match match{.key = internal::lower_case(study::text_of(*node.find("key"), "match.key"))};
+  const std::string key = key_as_meant(study::text_of(*node.find("key"), "match.key"));
+  const std::optional<Match> usual = Match::usual_for(key);
+  Match match = usual.value_or(Match{key});
   match.pilots = static_cast<int>(values.integer("pilots"));
-  const std::map<std::string, std::pair<double, double>> ranges{{"temperature", {0.25, 2}},
-                                                                {"top_k", {1, 65'536}},
-                                                                {"top_p", {0, 1}},
-                                                                {"min_p", {1, 1e-6}},
-                                                                {"controller.tau", {0, 12}}};
+  // An own sampler does not declare its arguments' types, but top_k is always a count.
+  match.whole = values.choice("whole") == "true" || key.ends_with("top_k");
   if (const Node* range = node.find("range")) {
     if (range->children.size() != 2)
       range->fail("match.range must be [value for the least cross-entropy, value for the most]");
@@ -115,9 +122,7 @@ Match read_match(const Node& node) {
     };
     match.low = end(0);
     match.high = end(1);
-  } else if (ranges.contains(match.key)) {
-    std::tie(match.low, match.high) = ranges.at(match.key);
-  } else {
+  } else if (!usual) {
     node.fail(
         fmt::format("match needs a range for '{}', as [value for the least cross-entropy, value "
                     "for the most]{}",
@@ -143,6 +148,9 @@ std::vector<Variant> with_matches(const std::vector<Variant>& variants, const No
           {.kind = Node::Kind::scalar, .where = node.where, .text = fmt::format("{}", end)});
       checked_config(variant);
     }
+    // The loader has given a config's key its type.
+    match.whole = match.whole || (!match.key.starts_with(params_prefix) &&
+                                  loaded_value(variant.recipe(), match.key).is_number_integer());
     for (const Node& target : targets) {
       match.cross_entropy = std::get<double>(
           internal::read_value(target, Option::number("", 0.0, 0, 64), "match.cross_entropy"));
@@ -153,6 +161,16 @@ std::vector<Variant> with_matches(const std::vector<Variant>& variants, const No
 }
 
 }  // namespace
+
+std::optional<Match> Match::usual_for(const std::string& key) {
+  static const std::map<std::string, std::pair<double, double>> ranges{{"temperature", {0.25, 2}},
+                                                                       {"top_k", {1, 65'536}},
+                                                                       {"top_p", {0, 1}},
+                                                                       {"min_p", {1, 1e-6}},
+                                                                       {"controller.tau", {0, 12}}};
+  if (!ranges.contains(key)) return std::nullopt;
+  return Match{.key = key, .low = ranges.at(key).first, .high = ranges.at(key).second};
+}
 
 void Variant::set(const std::string& key, Node value) {
   if (!key.starts_with(params_prefix)) return document.set(key, std::move(value));
@@ -181,14 +199,16 @@ std::string Variant::settings(const std::string& value) const {
       .dump();
 }
 
+std::string label_with(std::string name, const std::vector<Setting>& settings) {
+  for (const auto& [key, value] : settings) {
+    const bool drops_prefix = key.starts_with("controller.") || key.starts_with(params_prefix);
+    name += fmt::format(" {}={}", key.substr(drops_prefix ? key.find('.') + 1 : 0), value);
+  }
+  return name;
+}
+
 std::string Variant::label() const {
-  std::string label = sampler;
-  for (const auto& [key, value] : swept)
-    label += fmt::format(" {}={}",
-                         key.substr(key.starts_with("controller.") || key.starts_with(params_prefix)
-                                        ? key.find('.') + 1
-                                        : 0),
-                         value);
+  const std::string label = label_with(sampler, swept);
   return match ? fmt::format("{} at {} bits", label, match->cross_entropy) : label;
 }
 
@@ -218,10 +238,11 @@ void study::require_room(const Node& node, std::size_t points, std::size_t weigh
 }
 
 std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
-                                           const std::filesystem::path& folder) {
+                                           const std::filesystem::path& folder, Study& study) {
   base.document.where = sampler.where;
-  read_own_sampler(sampler, base, folder);
+  read_own_sampler(sampler, base, folder, study);
   if (const Node* config = sampler.find("config")) {
+    if (config->kind == Node::Kind::scalar) study.inputs.push_back(folder / config->text);
     base.document = config->kind == Node::Kind::scalar
                         ? internal::load_config_document(config->text, folder)
                         : *config;
@@ -246,7 +267,7 @@ std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
   for (Variant& variant : variants) {
     checked_config(variant);
     const Recipe recipe = variant.recipe();
-    for (auto& [key, value] : variant.swept) value = value_in(recipe, key);
+    for (auto& [key, value] : variant.swept) value = shortest_spelling(loaded_value(recipe, key));
   }
   const Node* match = sampler.find("match");
   return match != nullptr ? with_matches(variants, *match) : variants;

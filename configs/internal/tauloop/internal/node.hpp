@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/io/strings.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -59,7 +60,5 @@ Node parse_json(std::string_view text, const std::string& origin);
 
 /// Applies KEY=VALUE, where the value is YAML.
 void apply_override(Node& document, const std::string& assignment);
-
-std::string lower_case(std::string_view text);
 
 }  // namespace tauloop::internal

@@ -42,6 +42,10 @@ struct Request {
   Distribution logprobs_of = Distribution::model;
 
   Outputs outputs = {};
+
+  /// Whether to fill in RowResult::entropy_bits, at the cost of a pass over the survivors. CPU
+  /// only.
+  bool entropy = false;
 };
 
 /// What became of one row. Only `status` means anything unless that is `ok`.
@@ -51,6 +55,7 @@ struct RowResult {
   std::int32_t length = 0;  ///< Of the sequence, with its prompt, after this step.
   Distribution logprobs_of = Distribution::model;
   std::span<const Logprob> logprobs;
+  double entropy_bits = 0;  ///< Of the sampled distribution, if the request asked for it.
 };
 
 }  // namespace tauloop

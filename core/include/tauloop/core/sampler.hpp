@@ -44,6 +44,9 @@ class Sampler {
   /// Writes the prepared step's sampled distribution, one number per token of the vocabulary.
   void probabilities(std::span<double> out);
 
+  /// The entropy of the prepared step's sampled distribution: how much the draw can vary.
+  double entropy_bits();
+
   /// Writes the prepared step's likeliest tokens in order, and returns those that were written.
   std::span<Logprob> top_logprobs(Distribution distribution, std::span<Logprob> out);
 

@@ -65,7 +65,8 @@ class BatchBackend {
  public:
   struct Results {
     const Outcome* outcomes;
-    const Logprob* logprobs;  ///< BatchOptions::logprobs entries a row.
+    const Logprob* logprobs;            ///< BatchOptions::logprobs entries a row.
+    const double* entropies = nullptr;  ///< One a row, from a back end that computes them.
   };
 
   virtual ~BatchBackend() = default;

@@ -2,9 +2,9 @@
 
 // Runs of one model, described so fully that any process can do them.
 
-#include <tauloop/experiments/batch_generation.hpp>
 #include <tauloop/experiments/extensions.hpp>
 #include <tauloop/experiments/study.hpp>
+#include <tauloop/models/generation.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -27,6 +27,7 @@ struct Assignment {
   ModelOptions model;
   std::string revision;  ///< That which the model must turn out to have.
   BatchLimits limits;
+  StopRules stop = {};
   std::map<std::size_t, std::vector<Token>> prompts = {};
   std::map<std::size_t, Recipe> recipes = {};
   std::vector<Job> jobs = {};

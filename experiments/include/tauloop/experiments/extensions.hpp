@@ -4,7 +4,7 @@
 // points there.
 
 #include <tauloop/core/stage.hpp>
-#include <tauloop/experiments/language_model.hpp>
+#include <tauloop/models/backends.hpp>
 
 #include <cstddef>
 #include <functional>
@@ -14,12 +14,24 @@
 
 namespace tauloop {
 
-/// A researcher's own sampler. It rewrites the logits before the config's stages.
-struct OwnSampler {
-  std::string target;  ///< `module:Class` or `file.py:Class`; empty if there is none.
+/// A class or a function that a study names.
+struct PythonCode {
+  std::string target;  ///< `module:name` or `file.py:name`; empty if there is none.
   std::string source;  ///< The file's text, so that a worker needs no copy of it.
+};
+
+/// A researcher's own sampler. It rewrites the logits before the config's stages.
+struct OwnSampler : PythonCode {
   std::string params;  ///< A JSON object.
 };
+
+/// A researcher's own metric.
+struct OwnMetric : PythonCode {
+  std::string column;
+};
+
+/// Takes a run as a JSON object, and returns its value, or NaN if it has none.
+using MetricFunction = std::function<double(const std::string& run)>;
 
 /// Other processes, each of which gives parts of an assignment to a Worker.
 class Cluster {
@@ -36,17 +48,19 @@ class Cluster {
 };
 
 struct Extensions {
-  std::function<std::unique_ptr<LanguageModel>(const ModelOptions&)> open_backend;
+  OpenPythonModel open_backend;
 
   /// The stage may keep state, and serves one run.
   std::function<std::shared_ptr<const Stage>(const OwnSampler&)> make_sampler;
 
+  std::function<MetricFunction(const OwnMetric&)> make_metric;
   std::function<std::unique_ptr<Cluster>(const std::string& address, int threads)> connect;
 
   /// Opens a model with the back end that it asks for, and downloads it first if need be.
   std::unique_ptr<LanguageModel> open(const ModelOptions& options, const Progress& progress) const;
 
   std::shared_ptr<const Stage> stage_for(const OwnSampler& sampler) const;
+  MetricFunction function_for(const OwnMetric& metric) const;
   std::unique_ptr<Cluster> cluster_at(const std::string& address, int threads) const;
 };
 

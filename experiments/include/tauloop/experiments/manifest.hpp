@@ -1,7 +1,8 @@
 #pragma once
 
 // What a results folder holds: study.json lists the runs, and traces/ID.jsonl exists once a run is
-// finished. Everything else in the folder is derived from these.
+// finished. Judges and own metrics add judged/ and metrics.json. The report is made from these
+// alone.
 
 #include <tauloop/experiments/study.hpp>
 
@@ -21,6 +22,12 @@ struct Manifest {
     std::string revision;
     int vocab_size = 0;
     std::map<std::string, std::string> options = {};  ///< Its back end, dtype, device and so on.
+
+    // Format 1 has neither of these.
+    std::string files = {};  ///< A digest of a local model's files, its tokenizer among them.
+    std::vector<Token> end_of_text = {};
+
+    void follow(const ModelInfo& info);
   };
 
   /// One variant on one model, or the human references at one length.
@@ -36,6 +43,7 @@ struct Manifest {
     /// A matched key comes last, and has no value until the pilots have found it.
     std::vector<Setting> swept;
     std::optional<double> matched_cross_entropy;
+    bool matched_at_edge = false;  ///< The search ended at an end of its range.
 
     std::string config;  ///< As `explain --json` prints it.
     std::string judge;   ///< The name of one of `judges`, or empty.
@@ -54,6 +62,11 @@ struct Manifest {
     std::size_t arm = 0;
     std::size_t prompt = 0;
     std::optional<std::uint64_t> seed;
+  };
+
+  struct Metric {
+    std::string column;
+    std::string code;  ///< A digest of its name and its file.
   };
 
   /// Lists a study's runs. Its variants' arms come first, variant by variant and model by model.
@@ -75,13 +88,22 @@ struct Manifest {
   static Manifest read(const std::filesystem::path& folder);
   void write(const std::filesystem::path& folder) const;
 
+  /// Unless it is empty, or is there already.
+  void add_notice(const std::string& notice);
+
+  int format = 0;       ///< That which it was read from, or 0. It is always written in the latest.
   std::string version;  ///< Of tauloop.
   std::string title;
   std::string baseline;
   int tokens = 0;
   std::vector<Model> models;
   std::vector<Model> judges;
-  std::vector<Prompt> prompts;
+  std::vector<StudyPrompt> prompts;
+  std::vector<std::string> carried_columns;
+  StopRules stop;
+  Scoring scoring = Scoring::contains;
+  std::vector<Metric> metrics;       ///< The study's own.
+  std::vector<std::string> notices;  ///< What the user was told of how the study was read.
   std::vector<Arm> arms;
   std::vector<Run> runs;
 };

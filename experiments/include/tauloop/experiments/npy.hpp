@@ -1,7 +1,7 @@
 #pragma once
 
 #include <tauloop/core/logits.hpp>
-#include <tauloop/internal/files.hpp>
+#include <tauloop/io/files.hpp>
 
 #include <cstddef>
 #include <cstdint>

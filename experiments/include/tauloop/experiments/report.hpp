@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tauloop/experiments/language_model.hpp>
+#include <tauloop/models/language_model.hpp>
 
 #include <cstdint>
 #include <filesystem>
@@ -10,9 +10,9 @@
 
 namespace tauloop {
 
-/// Writes runs.csv, summary.csv, lengths.csv, texts.jsonl, figures/ and report.html from a folder's
-/// finished runs and its ratings/. It needs no model. Returns what the user should be told, such as
-/// that gnuplot is missing.
+/// Writes the CSV files, texts.jsonl, tables/, figures/ and report.html from a folder's finished
+/// runs and its ratings/. It needs no model. Returns what the user should be told, such as that a
+/// match missed, or that gnuplot is missing.
 std::vector<std::string> write_report(const std::filesystem::path& folder,
                                       const Progress& progress = {});
 

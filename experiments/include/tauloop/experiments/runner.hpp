@@ -1,12 +1,11 @@
 #pragma once
 
-#include <tauloop/experiments/file_lock.hpp>
-#include <tauloop/experiments/language_model.hpp>
 #include <tauloop/experiments/study.hpp>
+#include <tauloop/models/language_model.hpp>
 
 #include <cstddef>
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,8 +16,11 @@ struct RunnerOptions {
   int threads = 0;
   Progress progress = {};
   Extensions extensions = {};
-  bool allow_code = false;              ///< Whether a study's own samplers may run.
+  bool allow_code = false;              ///< Whether a study's own samplers and metrics may run.
   std::optional<std::string> ray = {};  ///< The address of a cluster for the runs.
+
+  /// Is given each note and warning that comes up once the study has been read.
+  std::function<void(const std::string&)> notify = [](const std::string& /*notice*/) {};
 };
 
 struct Workload {
@@ -27,10 +29,6 @@ struct Workload {
   std::size_t new_tokens = 0;  ///< At most, pilots included.
   double seconds = 0;          ///< Only from `estimate_study`.
 };
-
-/// Makes the folder if need be, and holds it against other processes. Throws if it is in use, or
-/// holds files that a study would replace but did not write.
-std::unique_ptr<FileLock> lock_results(const std::filesystem::path& folder);
 
 /// Runs what the locked folder lacks of the study. Whenever it is stopped, the finished runs stay.
 Workload run_study(const Study& study, const RunnerOptions& options);

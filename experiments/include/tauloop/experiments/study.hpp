@@ -1,14 +1,17 @@
 #pragma once
 
 #include <tauloop/configs/config.hpp>
+#include <tauloop/experiments/answers.hpp>
 #include <tauloop/experiments/extensions.hpp>
-#include <tauloop/experiments/language_model.hpp>
 #include <tauloop/internal/keys.hpp>
 #include <tauloop/internal/node.hpp>
+#include <tauloop/models/prompt.hpp>
+#include <tauloop/models/stopping.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -24,23 +27,35 @@ inline constexpr std::size_t max_prompt_bytes = 64 << 20;  ///< Of all a study's
 /// The name that a prompt's reference is scored under, as if it were a sampler.
 inline constexpr const char* human_sampler = "human";
 
-struct Prompt {
-  std::string text;
-  std::string reference = {};  ///< Its human-written continuation, if it has one.
+struct StudyPrompt : Prompt {
+  std::string reference = {};             ///< Its human-written continuation, if it has one.
+  std::vector<std::string> answers = {};  ///< Any one of them is right.
+  std::map<std::string, std::string> columns = {};  ///< Its list's other cells that are not blank.
+
+  /// All of it that a model is given. Runs are named by this, so a plain text is just itself.
+  std::string identity() const;
 };
 
-enum class EndOfText : std::uint8_t { go_on, stop, ban };
+/// A conversation from a JSON or YAML file. Throws InputError unless it awaits a reply.
+std::vector<Message> load_messages(const std::filesystem::path& path);
 
 /// A dotted config key and its value.
 using Setting = std::pair<std::string, std::string>;
+
+/// A name with settings after it, such as "nucleus top_p=0.9".
+std::string label_with(std::string name, const std::vector<Setting>& settings);
 
 /// A search for the value of one key that gives a cross-entropy.
 struct Match {
   std::string key;
   double cross_entropy = 0;
-  double low = 0;   ///< The value that gives the least cross-entropy.
-  double high = 0;  ///< The value that gives the most, which may be the smaller number.
-  int pilots = 0;   ///< Runs for each value that is tried.
+  double low = 0;      ///< The value that gives the least cross-entropy.
+  double high = 0;     ///< The value that gives the most, which may be the smaller number.
+  int pilots = 0;      ///< Runs for each value that is tried.
+  bool whole = false;  ///< Whether the key takes whole numbers alone.
+
+  /// With the range that a well-known key has by default, or nothing for any other key.
+  static std::optional<Match> usual_for(const std::string& key);
 };
 
 /// All that makes a run's pipeline.
@@ -89,14 +104,24 @@ struct Study {
 
   static const internal::Keys& keys();
 
-  std::string source;  ///< The file's text.
+  bool has_answers() const;
+  bool has_references() const;
+
+  std::string source;                         ///< The file's text.
+  std::vector<std::filesystem::path> inputs;  ///< The other files that it was read from.
   std::string title;
   std::vector<ModelOptions> models;
-  std::vector<Prompt> prompts;
+  std::vector<StudyPrompt> prompts;
+  std::vector<std::string> carried_columns;  ///< The names in the prompts' `columns`, in order.
+  Scoring scoring = Scoring::contains;
+  std::vector<OwnMetric> metrics;
   std::vector<Variant> variants;
-  EndOfText end_of_text = EndOfText::go_on;
+  StopRules stop;
   int tokens = 0;
-  std::string baseline;  ///< A variant's label, or `human_sampler`, or empty.
+
+  /// A variant's label, the name of a matched sampler, `human_sampler`, or empty.
+  std::string baseline;
+
   double memory_gib = 0;
   int batch_size = 0;
   std::vector<std::string> notices;  ///< What the user should know of how it was read.

@@ -1,87 +1,156 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
+// The report's controls. Text from the study only ever goes into textContent.
 const data = JSON.parse(byId("data").textContent);
+const offer = (select, names) => select.replaceChildren(...names.map((name) => new Option(name)));
+const swatch = (arm) => make("i", { className: "swatch", style: `background:#${arm.colour}` });
+const brief = (text, most) => (text.length > most ? `${text.slice(0, most).trimEnd()}…` : text).replace(/\s+/g, " ");
+const lastTurn = (prompt) => prompt.text.replace(/\n\nassistant:\n$/, "").split(/(?:^|\n\n)user: /).pop();
+const distinct = (values) => [...new Set(values)];
 
-function shape(parent, name, attributes, text = "") {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  element.textContent = text;
-  return parent.appendChild(element);
+// The reader.
+const readable = data.arms.filter((arm) => arm.runs.length > 0);
+const nameOfRun = (run) => `prompt ${run.prompt}` + (run.seed === null ? "" : `, seed ${run.seed}`);
+function read(arm, run) {
+  byId("arm").selectedIndex = readable.indexOf(arm);
+  offer(byId("run"), arm.runs.map(nameOfRun));
+  byId("run").selectedIndex = arm.runs.indexOf(run);
+  showRun(run, data.prompts[run.prompt].text, arm.tau, `#${arm.colour}`);
 }
-
-// Draws values against the token's number, and returns a function that points at a token.
-function chart(label, values, colour, tau, point) {
-  const [left, right, top, bottom] = [50, 530, 26, 205];
-  const svg = shape(byId("charts"), "svg", { viewBox: "0 0 550 245", role: "img", "aria-label": label });
-  const low = Math.floor(values.reduce((a, b) => Math.min(a, b), 0));
-  const high = Math.ceil(values.reduce((a, b) => Math.max(a, b), Math.max(1, tau ?? 0)));
-  const last = Math.max(1, values.length - 1);
-  const x = (i) => left + ((right - left) * i) / last;
-  const y = (value) => bottom - ((bottom - top) * (value - low)) / (high - low);
-  const across = (value, style) => shape(svg, "line", { x1: left, x2: right, y1: y(value), y2: y(value), ...style });
-  for (const share of [0, 0.5, 1]) {
-    const value = low + share * (high - low);
-    const token = Math.round(share * last);
-    across(value, { stroke: "#ddd" });
-    shape(svg, "text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, value);
-    shape(svg, "text", { x: x(token), y: bottom + 17, "text-anchor": "middle" }, token);
-  }
-  shape(svg, "text", { x: left, y: 14, "font-weight": "bold" }, label + (tau === null ? "" : "; the dashed line is tau"));
-  shape(svg, "text", { x: (left + right) / 2, y: bottom + 34, "text-anchor": "middle" }, "token");
-  shape(svg, "polyline", { points: values.map((value, i) => `${x(i)},${y(value)}`).join(" "), fill: "none", stroke: colour });
-  if (tau !== null) across(tau, { stroke: "#000", "stroke-dasharray": "5 4" });
-  const cursor = shape(svg, "line", { x1: -9, x2: -9, y1: top, y2: bottom, stroke: "#000" });
-  svg.onmousemove = (event) => {
-    const box = svg.getBoundingClientRect();
-    point(Math.round(((((event.clientX - box.left) / box.width) * 550 - left) / (right - left)) * last));
-  };
-  return (i) => ["x1", "x2"].forEach((end) => cursor.setAttribute(end, x(i)));
-}
-
-function show(run, tau) {
-  const prompt = Object.assign(document.createElement("span"), { className: "prompt", textContent: data.prompts[run.prompt] ?? "" });
-  const spans = run.texts.map((text, i) =>
-    Object.assign(document.createElement("span"), {
-      className: "s" + [1, 4, 8].filter((bound) => run.surprise[i] >= bound).length,
-      textContent: text,
-      title: `token ${i}: ${run.surprise[i].toFixed(2)} bits` + (run.mu ? `, mu ${run.mu[i].toFixed(2)}` : ""),
-      onmouseenter: () => point(i),
-    }));
-  byId("text").replaceChildren(prompt);
-  for (const span of spans) byId("text").append(span);
-  byId("charts").replaceChildren();
-  const cursors = [chart("surprise (bits)", run.surprise, "#0072B2", tau, point)];
-  if (run.mu) cursors.push(chart("mu (bits)", run.mu, "#D55E00", null, point));
-  if (run.temperature) cursors.push(chart("temperature", run.temperature, "#009E73", null, point));
-  function point(i) {
-    if (!spans[i]) return;
-    byId("text").querySelector(".here")?.classList.remove("here");
-    spans[i].classList.add("here");
-    cursors.forEach((move) => move(i));
-  }
-  const mean = run.surprise.reduce((a, b) => a + b) / run.surprise.length;
-  const trap = run.trap && run.trap !== "neither" ? `; ${run.trap} from token ${run.onset}` : "";
-  byId("about-run").textContent = `This run: ${mean.toFixed(2)} bits a token${trap}.`;
-}
-
-const offer = (select, named) => select.replaceChildren(...named.map(({ name }) => new Option(name)));
-const chosenArm = () => data.arms[byId("arm").selectedIndex];
-byId("run").onchange = () => show(chosenArm().runs[byId("run").selectedIndex], chosenArm().tau);
-byId("arm").onchange = () => {
-  offer(byId("run"), chosenArm().runs);
-  byId("run").onchange();
-};
+const armInReader = () => readable[byId("arm").selectedIndex];
+byId("arm").onchange = () => read(armInReader(), armInReader().runs[0]);
+byId("run").onchange = () => read(armInReader(), armInReader().runs[byId("run").selectedIndex]);
 byId("file").onchange = async ({ target }) => {
   try {
     const steps = (await target.files[0].text()).trim().split("\n").map((line) => JSON.parse(line));
     const column = (key) => (key in steps[0] ? steps.map((step) => step[key]) : null);
-    show({ texts: column("text"), surprise: column("surprise_bits"), mu: column("mu"), temperature: column("temperature") }, null);
+    showRun({ texts: column("text"), surprise: column("surprise_bits"), mu: column("mu"), temperature: column("temperature") }, "", null, "#555555");
   } catch {
     byId("about-run").textContent = "That file is not a trace.";
   }
 };
-byId("filter").oninput = ({ target }) => {
-  for (const row of byId("summary").tBodies[0].rows) row.hidden = !row.textContent.toLowerCase().includes(target.value.toLowerCase());
+
+// The texts, side by side.
+const group = () => data.groups[byId("group").selectedIndex];
+const groupArms = () => group().arms.map((number) => data.arms[number]);
+let prompts = [];
+let seeds = [];
+let columns = [];
+
+function badgesOf(run) {
+  const badges = [];
+  if (run.correct !== null) badges.push(run.correct ? ["correct", "good"] : ["wrong", "bad"]);
+  if (run.trap !== "neither") badges.push([run.trap, "bad"]);
+  if (run.looped) badges.push(["looping", "bad"]);
+  if (run.cut) badges.push(["cut off", "bad"]);
+  badges.push([`${meanOf(run.surprise).toFixed(2)} bits`, ""]);
+  return badges.map(([text, kind]) => make("span", { className: `badge ${kind}`, textContent: text }));
+}
+
+function card(arm, place) {
+  const select = make("select", { ariaLabel: "Sampler" });
+  offer(select, groupArms().map(({ name }) => name));
+  select.selectedIndex = groupArms().indexOf(arm);
+  select.onchange = () => {
+    columns[place] = groupArms()[select.selectedIndex];
+    showTexts();
+  };
+  const box = make("div", { className: "card", style: `border-top-color:#${arm.colour}` }, select);
+  const runs = arm.runs.filter((run) => run.prompt === prompts[byId("prompt").selectedIndex]);
+  const seed = seeds[byId("seed").selectedIndex];
+  const run = runs.find((each) => each.seed === seed) ?? runs[0];
+  if (!run) return make(box, {}, make("p", { className: "quiet", textContent: "This page holds no such run." }));
+  const whole = run.texts.join("");
+  const text = whole.slice(0, whole.length - run.ending.length);
+  const sound = run.onset === null ? text.length : run.texts.slice(0, run.onset).join("").length;
+  const other = run.seed === null || run.seed === seed ? "" : `seed ${run.seed} `;
+  return make(box, {},
+    make("p", {}, ...badgesOf(run), other, make("a", { href: "#reader", textContent: "by token", onclick: () => read(arm, run) })),
+    make("div", { className: "text" }, text.slice(0, sound), make("span", { className: "trapped", textContent: text.slice(sound) })));
+}
+
+function showTexts() {
+  const prompt = data.prompts[prompts[byId("prompt").selectedIndex]];
+  const line = (name, text) => (text ? make("div", {}, make("strong", { textContent: `${name}: ` }), text) : "");
+  byId("shown-prompt").replaceChildren(line("System", prompt?.system), line("Prompt", prompt?.text), line("Answer", prompt?.answer));
+  byId("cards").replaceChildren(...columns.map(card));
+}
+
+byId("seed").onchange = showTexts;
+byId("prompt").onchange = () => {
+  const runs = groupArms().flatMap((arm) => arm.runs).filter((run) => run.prompt === prompts[byId("prompt").selectedIndex]);
+  seeds = distinct(runs.map((run) => run.seed)).filter((seed) => seed !== null);
+  offer(byId("seed"), seeds);
+  showTexts();
 };
-offer(byId("arm"), data.arms);
-byId("arm").onchange();
+byId("group").onchange = () => {
+  const arms = groupArms().filter((arm) => arm.runs.length > 0);
+  // The first, the middle and the last of the ranking, or all if they are few.
+  columns = arms.length <= 6 ? arms : [0, 0.5, 1].map((share) => arms[Math.round(share * (arms.length - 1))]);
+  prompts = distinct(arms.flatMap((arm) => arm.runs.map((run) => run.prompt))).sort((a, b) => a - b);
+  offer(byId("prompt"), prompts.map((number) => `${number}: ${brief(lastTurn(data.prompts[number]), 70)}`));
+  byId("prompt").onchange();
+  byId("prompts").hidden = document.querySelector('nav [href="#prompts"]').hidden = !group().breakdown;
+  offer(byId("metric"), group().breakdown?.metrics.map(({ name }) => name) ?? []);
+  if (group().breakdown) byId("metric").onchange();
+};
+
+// The breakdown by prompt.
+function promptCell(number) {
+  const cell = make("td", { textContent: `${number}: ${brief(lastTurn(data.prompts[number]), 90)}` });
+  cell.dataset.value = number;
+  if (!prompts.includes(number)) return cell;
+  const open = () => {
+    byId("prompt").selectedIndex = prompts.indexOf(number);
+    byId("prompt").onchange();
+  };
+  return make(cell, { textContent: "" }, make("a", { href: "#texts", textContent: cell.textContent, onclick: open }));
+}
+
+byId("metric").onchange = () => {
+  const { arms, prompts: rows, all_prompts: all, metrics } = group().breakdown;
+  const { values, share } = metrics[byId("metric").selectedIndex];
+  const highest = share ? 1 : Math.max(...values.flat());
+  const cell = (value) => {
+    if (value === null || Number.isNaN(value)) return make("td");
+    const shade = `background:rgba(0,0,0,${(0.28 * value) / (highest || 1)})`;
+    const made = make("td", { className: "n", textContent: share ? Math.round(100 * value) : value.toFixed(2), style: shade });
+    made.dataset.value = value;
+    return made;
+  };
+  const heading = (className, ...content) => make("th", { className }, make("button", {}, ...content));
+  byId("breakdown").replaceChildren(
+    make("thead", {}, make("tr", {}, heading("", "Prompt"), heading("n", "Mean"),
+      ...arms.map((number) => heading("n", swatch(data.arms[number]), data.arms[number].name)))),
+    make("tbody", {}, ...rows.map((number, i) =>
+      make("tr", {}, promptCell(number), cell(meanOf(values[i].filter((value) => value !== null))), ...values[i].map(cell)))));
+  const settings = group().arms.filter((number) => data.arms[number].name !== "human").length;
+  const part = (shown, of, what) => (shown < of ? `${shown} of the ${of} ${what}` : `all ${of} ${what}`);
+  byId("about-breakdown").textContent =
+    `${group().name}: means over each prompt's seeds, for ${part(rows.length, all, "prompts")} and ${part(arms.length, settings, "settings")}.`;
+};
+
+// Every table sorts by a column, and the other way at a second click.
+document.addEventListener("click", ({ target }) => {
+  const heading = target.closest("th");
+  if (!heading) return;
+  const body = heading.closest("table").tBodies[0];
+  const sign = heading.ariaSort === "ascending" ? -1 : 1;
+  for (const other of heading.parentNode.cells) other.ariaSort = null;
+  heading.ariaSort = sign > 0 ? "ascending" : "descending";
+  const cellOf = (row) => row.cells[heading.cellIndex];
+  const numeric = [...body.rows].some((row) => "value" in cellOf(row).dataset);
+  const lacks = (row) => numeric && !("value" in cellOf(row).dataset);
+  const order = (a, b) => (numeric ? a.dataset.value - b.dataset.value : a.textContent.localeCompare(b.textContent, undefined, { numeric: true }));
+  body.append(...[...body.rows].sort((a, b) => lacks(a) - lacks(b) || sign * order(cellOf(a), cellOf(b)) || 0));
+});
+
+byId("filter").oninput = ({ target }) => {
+  for (const row of byId("summary").querySelectorAll("tbody tr")) row.hidden = !row.textContent.toLowerCase().includes(target.value.toLowerCase());
+  if (target.value) for (const part of byId("summary").querySelectorAll("details")) part.open = true;
+};
+
+if (data.embedded < data.finished) byId("sampled").textContent = `This page holds ${data.embedded} of the ${data.finished} texts; texts.jsonl has them all.`;
+byId("group").parentNode.hidden = data.groups.length < 2;
+offer(byId("group"), data.groups.map(({ name }) => name));
+if (data.groups.length > 0) byId("group").onchange();
+offer(byId("arm"), readable.map(({ name, where }) => `${name} (${where})`));
+if (readable.length > 0) byId("arm").onchange();

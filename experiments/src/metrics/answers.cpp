@@ -1,0 +1,135 @@
+#include <tauloop/experiments/answers.hpp>
+
+#include <tauloop/core/error.hpp>
+#include <tauloop/io/strings.hpp>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <algorithm>
+#include <memory>
+
+namespace tauloop {
+namespace {
+
+/// Replaces each match of a regular expression.
+class Substitution {
+ public:
+  Substitution(std::string_view pattern, std::string_view replacement) : replacement_(replacement) {
+    int error = 0;
+    PCRE2_SIZE place = 0;
+    code_.reset(pcre2_compile(bytes_of(pattern), pattern.size(),
+                              PCRE2_UTF | PCRE2_UCP | PCRE2_DOTALL, &error, &place, nullptr),
+                pcre2_code_free);
+  }
+
+  std::string operator()(std::string_view text) const {
+    // No replacement here doubles the length of what it replaces.
+    std::string result(2 * text.size() + 1, '\0');
+    PCRE2_SIZE size = result.size();
+    const int status = pcre2_substitute(
+        code_.get(), bytes_of(text.empty() ? "" : text), text.size(), 0,
+        PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_EXTENDED | PCRE2_SUBSTITUTE_UNSET_EMPTY, nullptr,
+        nullptr, bytes_of(replacement_), replacement_.size(),
+        reinterpret_cast<PCRE2_UCHAR*>(result.data()), &size);
+    if (status < 0) throw InputError("a text or its answer is not UTF-8, or too long to be scored");
+    result.resize(size);
+    return result;
+  }
+
+ private:
+  static PCRE2_SPTR bytes_of(std::string_view text) {
+    return reinterpret_cast<PCRE2_SPTR>(text.data());
+  }
+
+  std::shared_ptr<pcre2_code> code_;
+  std::string_view replacement_;
+};
+
+/// In lower case, with one space for each stretch of white space.
+std::string folded(std::string_view text) {
+  static const Substitution fold(R"((\s++)|(\S++))", R"(${1:+ :\L$2})");
+  return std::string(internal::trimmed(fold(text)));
+}
+
+/// One spelling for each value: "-01,200.50" becomes "-1200.5". Digits are compared, not doubles,
+/// since a long code has more of them than a double holds.
+std::string canonical(std::string number) {
+  std::erase(number, ',');
+  const bool negative = number.starts_with('-');
+  if (number.find('.') != number.npos) number.erase(number.find_last_not_of('0') + 1);
+  if (number.ends_with('.')) number.pop_back();
+  number.erase(0, number.find_first_not_of("-0"));
+  if (number.empty()) return "0";
+  return negative ? "-" + number : number;
+}
+
+std::vector<std::string> numbers_in(std::string_view text) {
+  // A dash after a word or a bracket subtracts or joins, and is no sign. Commas count only where
+  // they part thousands. Each number is kept, with a space after it, and all else is dropped.
+  static const Substitution keep_numbers(
+      R"(((?<![\w)])[-\x{2212}]\p{Sc}?)?)"
+      R"(((?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++)(?:\.[0-9]++)?|(?<![\w.])\.[0-9]++)|.)",
+      "${1:+-}${2:+$2 }");
+  const std::string kept = keep_numbers(text);
+  std::vector<std::string> numbers;
+  for (std::size_t start = 0, end = 0; (end = kept.find(' ', start)) != kept.npos; start = end + 1)
+    numbers.push_back(canonical(kept.substr(start, end - start)));
+  return numbers;
+}
+
+/// A leading zero marks a code, such as 007, which is compared as text.
+bool is_one_number(std::string_view answer) {
+  const bool code = answer.size() > 1 && answer[0] == '0' && answer[1] != '.';
+  return !code && answer.find_first_not_of("-0123456789.,") == answer.npos &&
+         numbers_in(answer).size() == 1;
+}
+
+/// Letters of scripts that put spaces between words, as far as their UTF-8 shows it: ASCII, and the
+/// characters of two bytes (accented Latin, Greek, Cyrillic, Hebrew, Arabic) from U+00C0 up.
+bool is_word_character_at(std::string_view text, std::size_t at) {
+  while (at > 0 && (text[at] & 0xC0) == 0x80) --at;
+  const auto lead = static_cast<unsigned char>(text[at]);
+  return (lead >= 'a' && lead <= 'z') || (lead >= '0' && lead <= '9') ||
+         (lead >= 0xC3 && lead < 0xE0);
+}
+
+bool splits_a_word(std::string_view text, std::size_t at) {
+  return at > 0 && at < text.size() && is_word_character_at(text, at - 1) &&
+         is_word_character_at(text, at);
+}
+
+bool contains_words(const std::string& text, const std::string& words) {
+  for (std::size_t at = 0; (at = text.find(words, at)) != text.npos; ++at) {
+    if (!splits_a_word(text, at) && !splits_a_word(text, at + words.size())) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_correct(std::string_view text, std::string_view answer, Scoring scoring) {
+  answer = internal::trimmed(answer);
+  if (scoring == Scoring::exact) return internal::trimmed(text) == answer;
+  if (scoring == Scoring::contains && !is_one_number(answer))
+    return contains_words(folded(text), folded(answer));
+  const std::vector<std::string> given = numbers_in(text);
+  const std::vector<std::string> wanted = numbers_in(answer);
+  if (given.empty() || wanted.empty()) return false;
+  return scoring == Scoring::contains ? std::ranges::count(given, wanted.back()) > 0
+                                      : given.back() == wanted.back();
+}
+
+std::string problem_with(std::string_view answer, Scoring scoring) {
+  if (scoring != Scoring::last_number) return "";
+  if (numbers_in(answer).empty()) return "has no number, which scoring: last_number needs";
+  // In "1,5" the last number would be 5.
+  const std::string_view last = answer.substr(0, answer.find_last_of("0123456789") + 1);
+  const std::size_t before = last.find_last_not_of("0123456789");
+  const bool decimal_comma = before != last.npos && before > 0 && last[before] == ',' &&
+                             last[before - 1] >= '0' && last[before - 1] <= '9' &&
+                             last.size() - before != 4;
+  return decimal_comma ? "seems to have a decimal comma; write a point" : "";
+}
+
+}  // namespace tauloop
