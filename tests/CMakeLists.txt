@@ -55,9 +55,13 @@ if(TAULOOP_CONFIGS)
   target_include_directories(config_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 if(TAULOOP_COMMAND)
-  tauloop_test(experiments_test LABEL experiments SOURCES experiments/metrics_test.cpp
+  tauloop_test(experiments_test LABEL experiments
+    SOURCES experiments/answers_test.cpp experiments/coverage_test.cpp experiments/metrics_test.cpp
+      experiments/statistics_test.cpp experiments/time_left_test.cpp experiments/traps_test.cpp
+      models/generation_test.cpp models/stopping_test.cpp
     LIBRARIES tauloop::experiments)
-  target_include_directories(experiments_test PRIVATE ../experiments/src)
+  target_include_directories(experiments_test PRIVATE ../cli/src ../experiments/src)
+  target_compile_definitions(experiments_test PRIVATE TAULOOP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   include(pytest.cmake)
   if(CMAKE_CXX_FLAGS_RELEASE MATCHES "fuzzer")
     add_executable(fuzzer)
@@ -67,7 +71,7 @@ if(TAULOOP_COMMAND)
   endif()
   add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/parsers.cpp fuzz/sampler.cpp)
   tauloop_settings(fuzz_targets)
-  target_include_directories(fuzz_targets PRIVATE ../experiments/src)
+  target_include_directories(fuzz_targets PRIVATE ../experiments/src ../models/src)
   target_link_libraries(fuzz_targets PUBLIC test_support tauloop::experiments)
   include(${PROJECT_SOURCE_DIR}/cmake/llama_cpp.cmake)
   if(TARGET llama_cpp)

@@ -52,6 +52,25 @@ def test_end_of_text_ends_the_text_unless_ignored(tiny, tmp_path):
     assert "<|endoftext|>" not in done.stdout and "end-of-text" in done.stderr
 
 
+def test_a_stop_text_ends_the_text_and_is_left_out(tiny):
+    asked = ["generate", "-m", tiny, "-p", "a", "--ignore-eos", "--set", "temperature=2"]
+    whole = run(*asked, "--set", "seed=7").stdout
+    assert run(*asked, "--seed", 7).stdout == whole != run(*asked, "--seed", 8).stdout
+    stop = re.search("[a-z]{2}", whole[20:])[0]
+    done = run(*asked, "--seed", 7, "--stop", "never there", "--stop", stop)
+    assert done.stdout == whole[: whole.index(stop)] and "a stop text" in done.stderr
+    assert "chat templates" in run(*asked, "--system", "Be brief.", status=2).stderr
+
+
+def test_calibrate_measures_only_what_generate_would_write(tiny, tmp_path):
+    ends = ["-m", tiny, "-p", "a", "--set", f"logit_bias={{{END}: 5}}", "--seed", 1]
+    run("generate", *ends, "--trace", tmp_path / "t")
+    surprises = [step["surprise_bits"] for step in lines_of(tmp_path / "t")]
+    assert len(surprises) < 50
+    yours = run("calibrate", *ends, "--runs", 1).stdout.split("\n")[4].split()
+    assert (yours[2], yours[-1]) == (f"{np.mean(surprises):.2f}", str(len(surprises)))
+
+
 def test_a_prompt_file_loses_only_its_bom(tiny, tmp_path):
     (tmp_path / "p.txt").write_bytes("\ufeffé \r\n".encode())
     from_file = run("generate", "-m", tiny, "--prompt-file", tmp_path / "p.txt", *STEADY).stdout

@@ -60,12 +60,7 @@ def test_results_have_a_row_a_text_and_a_trace_for_each_run(study, tiny, tmp_pat
     summary = pd.read_csv(out / "summary.csv").query("metric == 'cross_entropy_bits'")
     paired = runs.cross_entropy_bits[:6].to_numpy() - runs.cross_entropy_bits[6:12].to_numpy()
     assert summary.difference.iloc[0] == pytest.approx(paired.mean())
-    assert (
-        paired.min()
-        < summary.difference_low.iloc[0]
-        < summary.difference_high.iloc[0]
-        < paired.max()
-    )
+    assert summary.difference_low.iloc[0] < paired.mean() < summary.difference_high.iloc[0]
     assert list(summary.pairs) == [6, 0, 6, 6, 1]
     assert json.loads((out / "study.json").read_text())["models"][0]["revision"].startswith("xxh3-")
 
@@ -147,15 +142,13 @@ def test_end_of_text(study, tmp_path, ending):
     assert all(len(tokens) == 200 or tokens[-1] == END for tokens in texts)
 
 
-def test_match_finds_values_and_reports_their_miss(study, tmp_path):
+def test_match_finds_values_and_labels_them_with_what_was_measured(study, tmp_path):
     samplers = [{"name": "p", "match": {"key": "top_p", "cross_entropy": [2.5, 3.5], "pilots": 16}}]
     run("experiment", study(samplers=samplers, seeds=list(range(16))), "--out", tmp_path / "out")
     runs = pd.read_csv(tmp_path / "out/runs.csv").groupby("matched_cross_entropy_bits")
     assert list(runs.cross_entropy_bits.mean()) == pytest.approx([2.5, 3.5], abs=0.25)
-    assert (
-        f"top_p {runs.top_p.first()[2.5]}, which misses by"
-        in (tmp_path / "out/report.html").read_text()
-    )
+    label = f"p top_p={runs.top_p.first()[2.5]} at {runs.cross_entropy_bits.mean()[2.5]:.2f} bits"
+    assert label in (tmp_path / "out/report.html").read_text()
     shutil.rmtree(tmp_path / "out/pilots")
     run("experiment", study(samplers=samplers, seeds=list(range(17))), "--out", tmp_path / "out")
     assert not (tmp_path / "out/pilots").exists()
@@ -232,6 +225,7 @@ def test_without_gnuplot_the_results_are_kept_and_can_be_drawn_later(study, tmp_
     assert not (out / "figures").exists()
     run("report", out)
     assert {path.stem for path in out.glob("figures/*")} == {
+        "outcomes",
         "surprise",
         "settings",
         "repetition",

@@ -81,6 +81,10 @@ TEST_P(AgainstReference, EveryChainAgrees) {
       ++compared;
       sampler.prepare(example.row.logits(), example.mask);
       expect_same_distribution(sampler, *expected, random);
+      double entropy = 0;
+      for (const double log : expected->sampled)
+        entropy -= std::isinf(log) ? 0 : std::exp(log) * log;
+      EXPECT_NEAR(sampler.entropy_bits(), entropy / std::numbers::ln2, 1e-4);
       const Step step = sampler.accept(sampler.draw());
       const auto token = static_cast<std::size_t>(step.token);
       history.push_back(step.token);

@@ -3,9 +3,7 @@
 #include "study/search.hpp"
 
 #include <tauloop/experiments/metrics.hpp>
-#include <tauloop/experiments/statistics.hpp>
 #include <tauloop/experiments/text_statistics.hpp>
-#include <tauloop/models/text.hpp>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -61,63 +59,64 @@ TEST(Metrics, IdealZipf) {
   EXPECT_NEAR(zipf_top_p_cross_entropy(0.6, 1, 3), two, 1e-12);
 }
 
-TEST(Metrics, OfATrace) {
+Trace trace_of(const Tokens& tokens, const Numbers& surprises = {}) {
   Trace trace;
-  for (const double bits : {1.0, 2.0, 3.0, 4.0, 5.0, 9.0})
-    trace.steps.push_back({static_cast<Token>(bits) % 2, 1, bits, bits / 2});
-  const Measures measures = measure(trace, {.tau = 3});
-  EXPECT_EQ(measures.cross_entropy, 4);
-  EXPECT_EQ(measures.perplexity, 16);
-  EXPECT_EQ(measures.tau_miss, 1);
-  EXPECT_EQ(measures.drift, 5.5);
-  EXPECT_DOUBLE_EQ(measures.distinct_2, 0.6);
-  EXPECT_EQ(measure(trace, {3, Distribution::sampled}).tau_miss, -1);
-  EXPECT_THAT(json_of(measure(trace, {})), testing::HasSubstr(R"("tau_miss_bits":null)"));
-}
-
-TEST(Statistics, MeansIntervalsAndLines) {
-  EXPECT_EQ(running_mean(Numbers{2, 4, 9}), (Numbers{2, 3, 5}));
-  Numbers coins(400);
-  std::fill_n(coins.begin(), 200, 1);
-  coins.push_back(NAN);
-  const Estimate half = estimate(coins);
-  EXPECT_EQ(half.count, 400U);
-  EXPECT_NEAR(half.low, 0.5 - 1.96 * 0.025, 0.008);
-  EXPECT_NEAR(half.high, 0.5 + 1.96 * 0.025, 0.008);
-  EXPECT_TRUE(std::isnan(estimate(Numbers{1}).low));
-  const Line line = fit_line(Numbers{0, 1, 2}, Numbers{1, 3, 2});
-  EXPECT_DOUBLE_EQ(line.intercept, 1.5);
-  EXPECT_DOUBLE_EQ(line.slope, 0.5);
-  EXPECT_DOUBLE_EQ(line.correlation, 0.5);
-}
-
-/// Every third token is the same, as "the" is in prose, and no other comes twice.
-Tokens prose(std::size_t size) {
-  Tokens tokens(size);
-  for (std::size_t i = 0; i < size; ++i) tokens[i] = i % 3 == 0 ? 0 : static_cast<Token>(i);
-  return tokens;
-}
-
-TEST(Traps, AreMarkedWhereTheyBeginAtAnyLevelOfSurprise) {
-  for (const double level : {0.5, 3.0, 12.0}) {
-    Numbers surprises(300, level);
-    EXPECT_EQ(mark_traps(prose(300), surprises).trap, Trap::neither);
-
-    Tokens looping = prose(300);
-    for (std::size_t i = 200; i < 300; ++i) looping[i] = looping[i - 10];
-    EXPECT_EQ(mark_traps(looping, surprises).trap, Trap::bored);
-    EXPECT_EQ(mark_traps(looping, surprises).onset, 205U) << "the end of the first repeated 6-gram";
-
-    Tokens noise = prose(300);
-    std::iota(noise.begin() + 100, noise.end(), 1000);
-    EXPECT_EQ(mark_traps(noise, surprises).trap, Trap::confused);
-    EXPECT_EQ(mark_traps(noise, surprises).onset, 100U);
-
-    std::fill(surprises.begin() + 120, surprises.end(), 1.5 * level);
-    EXPECT_EQ(mark_traps(prose(300), surprises).trap, Trap::confused);
-    EXPECT_EQ(mark_traps(prose(300), surprises).onset, 120U);
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const double bits = surprises.empty() ? 3 : surprises[i];
+    trace.steps.push_back({{tokens[i], 1, bits, bits / 2}, bits / 4});
+    trace.texts.emplace_back(" word");
   }
-  EXPECT_EQ(mark_traps({}, {}).trap, Trap::neither);
+  return trace;
+}
+
+TEST(Metrics, OfATrace) {
+  const Trace trace = trace_of({1, 0, 1, 0, 1, 1}, {1, 2, 3, 4, 5, 9});
+  FinishedRun run(trace);
+  EXPECT_THAT(json_of(measure(run)), testing::HasSubstr(R"("tau_miss_bits":null)"));
+  run.target = {.tau = 3};
+  const Measures measures = measure(run);
+  EXPECT_EQ(measures[column::cross_entropy], 4);
+  EXPECT_EQ(measures[column::perplexity], 16);
+  EXPECT_EQ(measures[column::tau_miss], 1);
+  EXPECT_EQ(measures[column::drift], 5.5);
+  EXPECT_DOUBLE_EQ(measures["distinct_2"], 0.6);
+  run.target = {3, Distribution::sampled};
+  EXPECT_EQ(measure(run)[column::tau_miss], -1);
+}
+
+TEST(Metrics, OutcomesAreOfGeneratedTextsAlone) {
+  const Trace trace = trace_of({1, 2});
+  const std::vector<std::string> answers{"Rome", "Paris"};
+  FinishedRun run(trace);
+  run.answers = answers;
+  for (const char* name : {column::entropy, column::ended, column::correct})
+    EXPECT_TRUE(std::isnan(measure(run)[name])) << name;
+  run.reply = {"It is Paris.", Finish::stop};
+  EXPECT_EQ(measure(run)[column::entropy], 0.75);
+  EXPECT_EQ(measure(run)[column::ended], 1);
+  EXPECT_EQ(measure(run)[column::correct], 1);
+  run.reply = {"It is Lyon", Finish::length};
+  EXPECT_EQ(measure(run)[column::ended], 0);
+  EXPECT_EQ(measure(run)[column::correct], 0);
+}
+
+TEST(Metrics, ATextIsLoopingOnlyIfItWasCutOffInItsLoop) {
+  Tokens phrase;
+  Tokens numbered;  // No ending repeats exactly, since each item has a new number.
+  for (Token i = 0; i < 200; ++i) {
+    phrase.push_back(i % 7);
+    numbered.push_back(i % 40 == 0 ? 1000 + i : i % 40);
+  }
+  for (const Tokens& tokens : {phrase, numbered}) {
+    const Trace trace = trace_of(tokens);
+    FinishedRun run(trace);
+    run.reply = {"", Finish::length};
+    EXPECT_EQ(measure(run)[column::looped], 1);
+    run.reply = {"", Finish::end_of_text};
+    EXPECT_EQ(measure(run)[column::looped], 0);
+  }
+  std::iota(phrase.end() - 30, phrase.end(), 1000);
+  EXPECT_EQ(measure(FinishedRun(trace_of(phrase)))[column::looped], 0) << "it got out";
 }
 
 double found(const Match& match, double (*cross_entropy)(double)) {
@@ -129,16 +128,8 @@ double found(const Match& match, double (*cross_entropy)(double)) {
 TEST(Search, FindsTheValueOnEitherScaleAndStopsAtTheRangesEnd) {
   EXPECT_NEAR(found({"top_p", 3, 0, 1}, [](double p) { return 6 * p * p; }), std::sqrt(0.5), 0.005);
   EXPECT_NEAR(found({"min_p", 3, 1, 1e-6}, [](double p) { return -std::log10(p); }), 1e-3, 1e-5);
-  EXPECT_EQ(found({"top_k", 5, 1, 65'536}, [](double k) { return std::log2(k); }), 32);
+  EXPECT_EQ(found({"top_k", 5, 1, 65'536, 8, true}, [](double k) { return std::log2(k); }), 32);
   EXPECT_EQ(found({"top_p", 30, 0, 1}, [](double p) { return 6 * p; }), 1);
-}
-
-TEST(Text, CharactersAreHeldBackUntilWhole) {
-  TextAssembler assembler;
-  EXPECT_EQ(assembler.add("a\xF0\x9F"), "a");
-  EXPECT_EQ(assembler.add("\x99"), "");
-  EXPECT_EQ(assembler.add("\x82\xFFz\xC3"), "🙂\uFFFDz");
-  EXPECT_EQ(assembler.finish(), "\uFFFD");
 }
 
 }  // namespace

@@ -77,6 +77,13 @@ samplers:
 SEEDS = {
     "config": lambda: files("configs/presets/*") + files("tests/fixtures/format_1/config.yaml"),
     "study": lambda: [STUDY + PART + b'{"prompt": "p"}\n# c\n"q"'],
+    "prompts": lambda: [
+        b'id,prompt,answer\r\n1,"a ""b"",\nc",-1.5\r\n\0',
+        b'prompt\tanswer\n5" nail\tSteel\n\1',
+        b'{"columns": ["prompt", "answer"], "data": [["a", [1, "b"]]]}\2',
+        b'{"prompt": {"0": "a"}, "id": {"0": 7}}\2',
+        b'{"messages": [{"role": "user", "content": [{"text": "a"}]}], "answer": 2}\n"b"\3',
+    ],
     "import": lambda: [
         each + end for each in files("tests/fixtures/imports/*") for end in (b"", b"\5")
     ],

@@ -19,9 +19,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace tauloop::fuzz;
   static const auto target =
       std::map<std::string, void (*)(const std::string&)>{
-          {"config", config},   {"study", study},     {"import", import_file},
-          {"npy", npy},         {"state", state},     {"safetensors", safetensors},
-          {"results", results}, {"sampler", sampler}, {"tokenizer", tokenizer}}
+          {"config", config},       {"study", study},
+          {"import", import_file},  {"npy", npy},
+          {"state", state},         {"safetensors", safetensors},
+          {"results", results},     {"sampler", sampler},
+          {"tokenizer", tokenizer}, {"prompts", prompt_list}}
           .at(std::getenv("TAULOOP_FUZZ"));
   try {
     target({data, data + size});

@@ -2,7 +2,8 @@
 
 #include "embedded/safetensors.hpp"
 #include "embedded/tokenizer.hpp"
-#include "report/figures.hpp"
+#include "report/analysis.hpp"
+#include "report/page.hpp"
 #include "report/ratings.hpp"
 #include "report/results.hpp"
 #include "targets.hpp"
@@ -14,6 +15,7 @@
 #include <tauloop/internal/import.hpp>
 #include <tauloop/models/text.hpp>
 
+#include <array>
 #include <cstring>
 #include <fstream>
 
@@ -63,8 +65,24 @@ void study(const std::string& bytes) {
   // A study names files, and a device's would never end.
   if (bytes.find("dev") != bytes.npos || bytes.find("proc") != bytes.npos) return;
   const std::vector<std::string> parts = parts_of(bytes, 2);
-  for (const char* name : {"list.txt", "list.jsonl", "list.yaml"}) file_of(parts[1], name);
+  for (const char* name :
+       {"list.txt", "list.jsonl", "list.json", "list.yaml", "list.csv", "list.tsv"})
+    file_of(parts[1], name);
   Manifest::plan(Study::load(file_of(parts[0])));
+}
+
+void prompt_list(const std::string& bytes) {
+  // The last byte picks the file's kind.
+  constexpr std::array<const char*, 4> names{"list.csv", "list.tsv", "list.json", "list.jsonl"};
+  if (bytes.empty() || bytes.find("_file") != bytes.npos) return;
+  const std::string name = file_of(bytes.substr(0, bytes.size() - 1),
+                                   names[static_cast<unsigned char>(bytes.back()) % names.size()]);
+  const Study read =
+      Study::load(file_of("models: {name: a, chat: true}\nsamplers: {name: b}\nprompts: " + name));
+  for (const StudyPrompt& prompt : read.prompts) {
+    for (const std::string& answer : prompt.answers)
+      require(is_correct(answer, answer, Scoring::contains), "an answer contains itself");
+  }
 }
 
 void import_file(const std::string& bytes) {
@@ -133,8 +151,10 @@ void results(const std::string& bytes) {
   file_of(parts[0], "study.json");
   file_of(parts[1], "traces/0.jsonl");
   file_of(parts[2], "ratings/a.json");
-  const report::Results read(".", [](const auto&... /*run*/) {});
-  report::ratings_figure(read);
+  const report::Results read(".");
+  if (read.finished == 0) return;
+  const report::Analysis analysis(read);
+  report::report_page(read, analysis, {read, analysis}, {report::ratings_figure(read)}, {});
 }
 
 }  // namespace tauloop::fuzz

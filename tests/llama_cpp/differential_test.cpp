@@ -4,7 +4,7 @@
 
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/sampler.hpp>
-#include <tauloop/experiments/extensions.hpp>
+#include <tauloop/models/backends.hpp>
 #include <tauloop/models/generation.hpp>
 
 #include <gtest/gtest.h>
@@ -29,14 +29,16 @@ struct Recording {
 const Recording& recording() {
   static const Recording made = [] {
     Recording all;
-    const auto model = Extensions().open({}, {});
-    Sampler sampler(Config::parse("controller: {tau: 2}").pipeline(), vocab_size, {3});
-    generate(*model, sampler, model->encode("The list: one fish, two fish"), 80,
-             [&](const Step& step, std::span<const float> row) {
-               all.tokens.push_back(step.token);
-               all.rows.emplace_back(row.begin(), row.end());
-               return true;
-             });
+    const auto model = open_model({});
+    const std::vector<Token> prompt = model->encode("The list: one fish, two fish");
+    const GenerationRequest request{
+        prompt, Config::parse("controller: {tau: 2}").pipeline(), {3}, 80};
+    const auto record = [&](std::size_t /*request*/, const Step& step,
+                            const SequenceState& /*state*/, std::span<const float> row) {
+      all.tokens.push_back(step.token);
+      all.rows.emplace_back(row.begin(), row.end());
+    };
+    generate(*model, {&request, 1}, {}, {.on_token = record});
     return all;
   }();
   return made;

@@ -123,10 +123,12 @@ def test_ray_gives_a_single_process_results_though_a_worker_is_killed(study, tin
     asked = ["experiment", path, "--allow-code", "--out"]
     run(*asked, "alone", command=PACKAGE, cwd=tmp_path)
 
+    # Without this file in its home, Ray asks the clouds' metadata services where it is running.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     spread = subprocess.Popen(
         [*PACKAGE, *asked, "spread", "--ray", "local"],
         cwd=tmp_path,
-        env=os.environ | {"RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": 2})},
+        env=os.environ | {"HOME": str(tmp_path), "RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": 2})},
     )
     killed, seen = None, set()
     while spread.poll() is None:

@@ -1,0 +1,54 @@
+#include <tauloop/experiments/answers.hpp>
+
+#include <gtest/gtest.h>
+
+namespace tauloop {
+namespace {
+
+TEST(Answers, ContainsTakesWholeWordsInAnyLetterCase) {
+  const auto contains = [](const char* text, const char* answer) {
+    return is_correct(text, answer, Scoring::contains);
+  };
+  EXPECT_TRUE(contains("It is **PARIS**.", " Paris\n"));
+  EXPECT_TRUE(contains("in new\n  york", "New York"));
+  EXPECT_TRUE(contains("ZÜRICH", "Zürich"));
+  EXPECT_TRUE(contains("首都は東京です", "東京")) << "a script without spaces";
+  EXPECT_TRUE(contains("I use C++.", "c++"));
+  EXPECT_FALSE(contains("I do not know", "no"));
+  EXPECT_FALSE(contains("a comparison", "Paris"));
+  EXPECT_FALSE(contains("café", "caf"));
+  EXPECT_FALSE(contains("", "a"));
+
+  EXPECT_TRUE(contains("That makes $1,200.00 in all, over 3 days.", "1200"));
+  EXPECT_FALSE(contains("It is 142, or 4.2, or -42.", "42"));
+  EXPECT_FALSE(contains("Agent 7", "007")) << "a code is text";
+}
+
+TEST(Answers, ExactIgnoresOnlyWhiteSpaceAtTheEnds) {
+  EXPECT_TRUE(is_correct(" Paris\n", "Paris", Scoring::exact));
+  EXPECT_FALSE(is_correct("Paris.", "Paris", Scoring::exact));
+  EXPECT_FALSE(is_correct("paris", "Paris", Scoring::exact));
+}
+
+TEST(Answers, LastNumberComparesValues) {
+  const auto ends_in = [](const char* text, const char* answer) {
+    return is_correct(text, answer, Scoring::last_number);
+  };
+  EXPECT_TRUE(ends_in("48 + 24 = 72.", "She sold 48/2 = 24 in May.\n#### 72"));
+  EXPECT_TRUE(ends_in("about 1,000,000.0 of them", "1000000"));
+  EXPECT_TRUE(ends_in("it falls to −5", "-5"));
+  EXPECT_TRUE(ends_in("pages 3-5", "5")) << "a dash between numbers is no sign";
+  EXPECT_TRUE(ends_in("half is .5", "0.50"));
+  EXPECT_TRUE(ends_in("1,2,3", "3"));
+  EXPECT_FALSE(ends_in("72, so 73", "72"));
+  EXPECT_FALSE(ends_in("seventy-two", "72"));
+  EXPECT_FALSE(ends_in("12345678901234567891", "12345678901234567890"))
+      << "one and the same double";
+
+  EXPECT_NE(problem_with("none", Scoring::last_number), "");
+  EXPECT_NE(problem_with("1,5", Scoring::last_number), "");
+  EXPECT_EQ(problem_with("1,500", Scoring::last_number), "");
+}
+
+}  // namespace
+}  // namespace tauloop
