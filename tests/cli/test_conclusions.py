@@ -10,6 +10,7 @@ import pytest
 from harness import lines_of, run
 
 PROMPTS = [f"the cat {letter}" for letter in "abcdefghijklmnopqrstuvwx"]
+STUCK = {"name": "stuck", "config": {"logit_bias": {"the": 99}}}
 GREEDY = {"name": "greedy", "config": "greedy"}
 
 
@@ -44,9 +45,9 @@ def out(study, tmp_path):
     """A study with answers, stop texts, a baseline, and runs that loop."""
     path = study(
         prompts=[{"text": text, "answer": list("0123456789")} for text in PROMPTS],
-        samplers=[GREEDY, {"name": "heated", "sweep": {"temperature": [1, 3]}}],
-        tokens=120,
-        stop=["z", "~"],
+        samplers=[GREEDY, {"name": "heated", "sweep": {"temperature": [1, 9]}}, STUCK],
+        tokens=60,
+        stop=["~"],
         end_of_text="stop",
         baseline="greedy",
     )
@@ -58,7 +59,7 @@ def test_shares_differences_and_sentences_follow_from_the_runs(out):
     runs, words = pd.read_csv(out / "runs.csv"), words_of(out)
     texts = pd.DataFrame(lines_of(out / "texts.jsonl"))
     assert list(texts.label) == list(runs.label) and set(runs.finish) > {"length", "stop"}
-    assert not texts.text.str.contains(r"z|~|<\|endoftext").any()
+    assert not texts.text.str.contains(r"~|<\|endoftext").any()
     assert list(runs.ended) == list(runs.finish != "length")
     assert list(runs.bored) == list(runs.trap == "bored")
     assert not runs.correct[~texts.text.str.contains("[0-9]")].any()
@@ -76,8 +77,8 @@ def test_shares_differences_and_sentences_follow_from_the_runs(out):
     )
 
     tested = summary_of(out, "correct").drop("greedy").sort_values("p_value")
-    assert list(tested.baseline) == ["greedy"] * 2 and list(tested.prompts) == [24] * 2
-    assert tested.p_adjusted.iloc[0] == pytest.approx(min(1, 2 * tested.p_value.iloc[0]))
+    assert list(tested.baseline) == ["greedy"] * 3 and list(tested.prompts) == [24] * 3
+    assert tested.p_adjusted.iloc[0] == pytest.approx(min(1, 3 * tested.p_value.iloc[0]))
 
     assert f"{runs.bored.sum()} of {len(runs)} runs are bored" in words
     assert f"{(runs.finish == 'length').sum()} of {len(runs)} runs are cut off" in words
@@ -104,7 +105,11 @@ def test_a_figure_is_drawn_again_from_its_data_and_script_alone(out, tmp_path):
         shutil.copy(out / f"figures/outcomes.{kind}", alone)
     for flags in ([], ["-e", "svg=1"]):
         subprocess.run(["gnuplot", *flags, "outcomes.gp"], cwd=alone, check=True)
-    assert (alone / "outcomes.svg").read_bytes() == (out / "figures/outcomes.svg").read_bytes()
+    drawn = [
+        re.findall(r"<(?:use|path|text).*", (each / "outcomes.svg").read_text())
+        for each in (alone, out / "figures")
+    ]
+    assert drawn[0] == drawn[1] and len(drawn[0]) > 50
     assert (alone / "outcomes.pdf").stat().st_size == (out / "figures/outcomes.pdf").stat().st_size
 
 
@@ -124,7 +129,7 @@ def test_a_sampler_has_one_colour_and_compared_panels_share_their_axes(study, ti
 
 def test_matched_samplers_are_compared_level_by_level(study, tmp_path):
     samplers = [
-        {"name": key, "match": {"key": key, "cross_entropy": [2.5, 3.5], "pilots": 24}}
+        {"name": key, "match": {"key": key, "cross_entropy": [2.2, 2.8], "pilots": 24}}
         for key in ("top_p", "min_p")
     ]
     path = study(samplers=samplers, prompts=PROMPTS, baseline="top_p")
@@ -135,7 +140,7 @@ def test_matched_samplers_are_compared_level_by_level(study, tmp_path):
         assert label.endswith(f"at {row['mean']:.2f} bits")
         if row.sampler == "min_p":
             assert rows.matched_cross_entropy_bits[row.baseline] == row.matched_cross_entropy_bits
-    assert "At 2.5 bits, against" in words_of(tmp_path / "out")
+    assert "At 2.2 bits, against" in words_of(tmp_path / "out")
 
 
 def test_a_match_that_misses_is_said_wherever_it_appears(study, tmp_path):

@@ -63,7 +63,7 @@ def test_a_stop_text_ends_the_text_and_is_left_out(tiny):
 
 
 def test_calibrate_measures_only_what_generate_would_write(tiny, tmp_path):
-    ends = ["-m", tiny, "-p", "a", "--set", f"logit_bias={{{END}: 5}}", "--seed", 1]
+    ends = ["-m", tiny, "-p", "a", "--set", f"logit_bias={{{END}: 5}}", "--set", "seed=1"]
     run("generate", *ends, "--trace", tmp_path / "t")
     surprises = [step["surprise_bits"] for step in lines_of(tmp_path / "t")]
     assert len(surprises) < 50

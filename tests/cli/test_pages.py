@@ -51,7 +51,7 @@ def test_the_report_works_alone_and_keeps_text_as_text(out, page, tmp_path):
     assert page.inner_text("h1") == MARKUP and NAME in page.inner_text("#findings")
     assert page.locator("b").count() == 0
     assert (
-        page.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True] * 5
+        page.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True] * 6
     )
     assert NAME in "".join(xml.parse(out / "figures/settings.svg").getroot().itertext())
 

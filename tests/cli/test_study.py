@@ -157,9 +157,7 @@ def test_match_finds_values_and_labels_them_with_what_was_measured(study, tmp_pa
 def test_prompt_files_as_people_save_them(study, tmp_path):
     run("experiment", study(prompts=["the é", " b,c "]), "--out", tmp_path / "inline")
     (tmp_path / "p.txt").write_bytes("\ufeffthe é\r\n\r\n b,c ".encode())
-    (tmp_path / "p.JSONL").write_bytes(
-        '\ufeff"the é"\r\n \n{"id": 7, "prompt": " b,c "}\n'.encode()
-    )
+    (tmp_path / "p.JSONL").write_bytes('\ufeff"the é"\r\n \n{"prompt": " b,c "}\n'.encode())
     for number, prompts in enumerate(["p.txt", [{"file": "p.JSONL"}]]):
         run("experiment", study(prompts=prompts), "--out", tmp_path / str(number))
         assert results_in(tmp_path / str(number)) == results_in(tmp_path / "inline")
@@ -262,7 +260,7 @@ def test_lists_may_have_comments_and_be_yaml_or_json(study, tmp_path):
         assert [prompt["text"] for prompt in stored] == ["the cat", "a dog"]
     for name, text, cause in [
         ("b.txt", "#tag\n", "comment or a prompt"),
-        ("b.csv", "id,text\n", "table"),
+        ("b.csv", "id,text\n", "holds no prompts"),
     ]:
         (tmp_path / name).write_text(text)
         assert cause in run("experiment", study(prompts=name), "--dry-run", status=2).stderr

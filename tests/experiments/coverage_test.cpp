@@ -92,10 +92,18 @@ TEST_F(Coverage, OfCopies) {
 }
 
 TEST_F(Coverage, OfASkewedMean) {
-  check("A skewed mean, such as repetition (log-normal)", [&](Design design) {
+  check("A skewed mean, such as length (log-normal)", [&](Design design) {
     const auto levels = prompts(design, [&] { return 0.5 * normal(); });
     const auto value = [&](double level) { return std::exp(level + 0.5 * normal()); };
     return covers(estimate(runs(design, levels, value), {.low = 0}), std::exp(0.25));
+  });
+}
+
+TEST_F(Coverage, OfAMeanThatIsMostlyZero) {
+  check("A mean that is 0 in most runs, such as repeated 6-grams", [&](Design design) {
+    const auto chances = prompts(design, [&] { return chance_around(0.4); });
+    const auto value = [&](double chance) { return -10 * std::log(1 - uniform()) * coin(chance); };
+    return covers(estimate(runs(design, chances, value), {0, 100}), 4);
   });
 }
 
@@ -103,7 +111,7 @@ TEST_F(Coverage, OfAMeanWithTwoModes) {
   check("A mean of runs of which a quarter collapse into loops", [&](Design design) {
     const auto chances = prompts(design, [&] { return chance_around(0.25); });
     const auto value = [&](double chance) { return 3.5 - 3 * coin(chance) + 0.4 * normal(); };
-    return covers(estimate(runs(design, chances, value)), 2.75);
+    return covers(estimate(runs(design, chances, value), {.low = 0}), 2.75);
   });
 }
 

@@ -78,12 +78,25 @@ struct Uncertainty {
     variance_of_variance += part * part / degrees;
   }
 
-  void take_skew_of(std::span<const double> residuals) {
+  /// `scale` is that of the values, whose mean the residuals are taken from.
+  void take_skew_of(std::span<const double> residuals, double mean, Scale scale) {
     const double n = count_of(residuals);
-    const double deviation = std::sqrt(sum_of_powers(residuals, 2) / (n - 1));
-    if (n < fewest_for_skewness || deviation == 0) return;
-    skew = sum_of_powers(residuals, 3) * std::sqrt(n) /
-           (6 * (n - 1) * (n - 2) * std::pow(deviation, 3));
+    const double variance_seen = sum_of_powers(residuals, 2) / n;
+    if (n < fewest_for_skewness || variance_seen == 0) return;
+    const double deviation = std::sqrt(variance_seen * n / (n - 1));
+    const double seen = sum_of_powers(residuals, 3) / n / std::pow(variance_seen, 1.5);
+    double skewness = seen * std::sqrt(n * (n - 1)) / (n - 2);  // Less biased in a small sample.
+
+    // Skewness widens an interval because it hints at a long tail that the sample has missed. In
+    // two cases it is no such hint, and the interval would cover nearly 99%. One is values in two
+    // clumps, for which Pearson's inequality, kurtosis >= skewness^2 + 1, is nearly an equality.
+    const double kurtosis = sum_of_powers(residuals, 4) / n / (variance_seen * variance_seen);
+    skewness *= std::clamp(kurtosis - seen * seen - 1, 0.0, 1.0);
+    // The other is a tail that has reached the end of the scale, as a loop's cross-entropy nears 0.
+    const auto [least, most] = std::ranges::minmax(residuals);
+    const double room = seen < 0 ? mean + least - scale.low : scale.high - mean - most;
+    if (room < 2 * deviation) skewness = std::clamp(skewness, -1.0, 1.0);
+    skew = skewness / (6 * std::sqrt(n));
   }
 
   double degrees() const { return variance * variance / variance_of_variance; }
@@ -114,13 +127,13 @@ std::vector<double> prompt_residuals(const ByPrompt& groups, const Estimate& all
 }
 
 /// The cluster-robust standard error, with a prompt as the cluster.
-Uncertainty over_prompts(const ByPrompt& groups, const Estimate& all) {
+Uncertainty over_prompts(const ByPrompt& groups, const Estimate& all, Scale scale) {
   if (groups.size() < fewest_prompts_to_generalise) return {NAN};
   const std::vector<double> residuals = prompt_residuals(groups, all);
   const double n = count_of(residuals);
   Uncertainty made;
   made.add(sum_of_powers(residuals, 2) / (n * (n - 1)), n - 1);
-  made.take_skew_of(residuals);
+  made.take_skew_of(residuals, all.mean, scale);
   return made;
 }
 
@@ -136,14 +149,14 @@ std::vector<double> add_seeds(std::span<const Observation> runs, double weight, 
 }
 
 /// With the prompts held fixed.
-Uncertainty over_seeds(const ByPrompt& groups, const Estimate& all) {
+Uncertainty over_seeds(const ByPrompt& groups, const Estimate& all, Scale scale) {
   Uncertainty made;
   std::vector<double> residuals;
   for (const auto& [prompt, runs] : groups) {
     std::ranges::copy(add_seeds(runs, count_of(runs) / static_cast<double>(all.runs), made),
                       std::back_inserter(residuals));
   }
-  made.take_skew_of(residuals);
+  made.take_skew_of(residuals, all.mean, scale);
   return made;
 }
 
@@ -183,9 +196,9 @@ double random_runs(const ByPrompt& groups) {
   return count;
 }
 
-void clip(Estimate& made, double low, double high) {
-  if (made.low < low) made.low = low;
-  if (made.high > high) made.high = high;
+void clip(Estimate& made, Scale scale) {
+  if (made.low < scale.low) made.low = scale.low;
+  if (made.high > scale.high) made.high = scale.high;
 }
 
 /// Each run less the baseline's run of the same seed, or nothing if the seeds are not the same.
@@ -209,7 +222,8 @@ Estimate estimate(std::span<const Observation> runs, Scale scale) {
   const ByPrompt groups = by_prompt(runs);
   Estimate made = without_interval(groups);
   const bool general = prompts_of(runs).size() >= fewest_prompts_to_generalise;
-  const Uncertainty uncertainty = general ? over_prompts(groups, made) : over_seeds(groups, made);
+  const Uncertainty uncertainty =
+      general ? over_prompts(groups, made, scale) : over_seeds(groups, made, scale);
   if (std::isnan(uncertainty.variance) || (!general && random_runs(groups) == 0)) return made;
   if (scale.is_share) {
     add_wilson_interval(made, general ? effective_trials(groups, made) : random_runs(groups));
@@ -218,7 +232,7 @@ Estimate estimate(std::span<const Observation> runs, Scale scale) {
   } else {
     add_interval(made, uncertainty);
   }
-  clip(made, scale.low, scale.high);
+  clip(made, scale);
   return made;
 }
 
@@ -243,8 +257,9 @@ Estimate estimate_difference(std::span<const Observation> runs,
     return !others.contains(prompt);
   });
   const bool general = shared.size() >= fewest_prompts_to_generalise;
+  const Scale span{scale.low - scale.high, scale.high - scale.low};
   Uncertainty uncertainty =
-      general ? over_prompts(differences, made) : over_seeds(differences, made);
+      general ? over_prompts(differences, made, span) : over_seeds(differences, made, span);
   double trials = general ? count_of(differences) : random_runs(differences);
   for (const std::size_t prompt : general ? std::vector<std::size_t>() : unpaired) {
     const double weight = count_of(differences[prompt]) / static_cast<double>(made.runs);
@@ -265,7 +280,7 @@ Estimate estimate_difference(std::span<const Observation> runs,
     return made;
   }
   add_interval(made, uncertainty);
-  clip(made, scale.low - scale.high, scale.high - scale.low);
+  clip(made, span);
   // The smaller statistic, so that p is under 0.05 just when the interval leaves out 0.
   const double t = made.mean / std::sqrt(uncertainty.variance);
   made.p_value = student::two_sided_p(std::min(std::abs(t), std::abs(uncertainty.unskewed(t))),
