@@ -1,13 +1,14 @@
 # yaml-language-server: $schema=../schema/study.schema.json
 # Does the chat preset end its turns, answer and copy as reliably as plain sampling? It needs the
-# Python package's command. benchmarks/chat_reliability.py counts the results.
+# Python package's command. The report's breakdown by prompt has the result.
 version: 1
 title: The chat preset beside plain sampling
 models: [{name: HuggingFaceTB/SmolLM2-135M-Instruct, backend: transformers, chat: true}]
 prompts:
-  - "What is the capital of France?"
-  - "Which planet is the largest in the solar system?"
-  - 'Repeat this sentence exactly: "The old lighthouse keeper climbed the stairs every evening at seven."'
+  - {text: "What is the capital of France?", answer: Paris}
+  - {text: "Which planet is the largest in the solar system?", answer: Jupiter}
+  - text: 'Repeat this sentence exactly: "The old lighthouse keeper climbed the stairs every evening at seven."'
+    answer: The old lighthouse keeper climbed the stairs every evening at seven
   - "Give me one tip for keeping bread fresh."
 tokens: 200
 end_of_text: stop

@@ -6,7 +6,7 @@ models: [{name: HuggingFaceTB/SmolLM2-135M-Instruct, backend: transformers, chat
 prompts: questions.csv
 columns: {prompt: question, answer: gold}
 system: Answer in one short sentence.
-tokens: 40
+tokens: 64
 end_of_text: stop
 seeds: [1, 2, 3, 4]
 baseline: greedy

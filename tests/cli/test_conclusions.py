@@ -83,6 +83,7 @@ def test_shares_differences_and_sentences_follow_from_the_runs(out):
     assert f"{runs.bored.sum()} of {len(runs)} runs are bored" in words
     assert f"{(runs.finish == 'length').sum()} of {len(runs)} runs are cut off" in words
     assert f"“{runs.groupby('label').correct.mean().idxmax()}” is correct most often" in words
+    assert f"either trap: here {(runs.tokens < 40).sum()} of {len(runs)}" in words
     assert not re.search(r"-0(\.0+)?\b(?!\.)", words)
     lengths = (out / "tables/measures.md").read_text()
     assert f"| greedy | {runs.tokens[runs.label == 'greedy'].mean():.0f} (" in lengths

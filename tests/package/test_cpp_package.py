@@ -52,7 +52,7 @@ def test_the_examples_run_against_a_moved_package(prefix, examples):
         prefix / "bin/tauloop", "explain", "-c", prefix / "share/tauloop/presets/chat.yaml"
     )
     assert not [
-        path for path in (prefix / "include").rglob("*") if path.name in ("internal", "experiments")
+        path for path in (prefix / "include").rglob("*") if path.name in ("internal", "experiments", "io", "models")
     ]
 
 
@@ -108,7 +108,7 @@ def test_the_samplers_need_nothing_but_highway(prefix, tmp_path, how):
     call("cmake", "-G", "Ninja", "-S", tmp_path, "-B", tmp_path / "b", *flags)
     targets = call("ninja", "-C", tmp_path / "b", "-t", "targets", "all")
     assert ("tauloop_configs" in targets) == (how == "FetchContent")
-    assert not re.search("tauloop_(cli|experiments)|_test", targets)
+    assert not re.search("tauloop_(cli|experiments|models)|_test", targets)
     call(
         "cmake",
         tmp_path / "b",

@@ -31,8 +31,6 @@ constexpr double loop_tail_share = 1.0 / 3;
 /// About the longest list item: how far apart two values of one counter may be.
 constexpr std::size_t counter_gap = 60;
 
-/// A shorter text, such as a name or a title, can be all rare tokens and still be sound.
-constexpr std::size_t shortest_noise = 40;
 /// Human prose ended at up to 6 bits a token, and the mildest word salad at a little over 7.
 constexpr double noise_bits = 7;
 /// A tail at this level or below is back in prose.
@@ -116,7 +114,7 @@ bool ends_in_loop(std::span<const double> repeated) {
 }
 
 bool ends_in_noise(std::span<const double> surprises) {
-  if (surprises.size() < shortest_noise) return false;
+  if (surprises.size() < shortest_trapped_text) return false;
   const std::span<const double> last = ending(surprises, window);
   const auto easy = std::ranges::count_if(last, [](double bits) { return bits < easy_bits; });
   return mean(last) > noise_bits &&

@@ -87,7 +87,7 @@ std::string count_in_words(const Group& group, const std::string& state,
   std::ranges::stable_sort(counts, std::greater{}, [](const auto& each) {
     return static_cast<double>(each.second) / static_cast<double>(each.first->runs.size());
   });
-  constexpr std::size_t most = 3;
+  const std::size_t most = counts.size() == 4 ? 4 : 3;
   Words parts;
   std::size_t rest = found;
   for (const auto& [arm, count] : std::span(counts).first(std::min(most, counts.size()))) {
@@ -99,6 +99,22 @@ std::string count_in_words(const Group& group, const std::string& state,
         fmt::format("{} under {}", rest, counted(counts.size() - most, "other setting")));
   return fmt::format("{} of {} {} {}{}.", found, counted(runs, "run"), found == 1 ? "is" : "are",
                      state, group.ranked.size() > 1 ? ": " + listed(parts) : "");
+}
+
+/// Without this, "no run is confused" would read as praise where the rule could not tell.
+std::string short_runs_of(const Group& group) {
+  std::size_t runs = 0;
+  std::ptrdiff_t found = 0;
+  for (const Arm* arm : group.ranked) {
+    runs += arm->runs.size();
+    found += std::ranges::count_if(arm->runs, [](const Run& run) {
+      return run.measures[column::tokens] < shortest_trapped_text;
+    });
+  }
+  if (found == 0) return "";
+  return fmt::format(
+      "A run of under {} tokens is too short to be marked with either trap: here {} of {}.",
+      shortest_trapped_text, found, runs);
 }
 
 /// A sampler's arms are known by their tau where that tells them apart.
@@ -147,6 +163,8 @@ Words findings_for(const Results& results, const Group& group) {
   };
   Words findings{leaders_of(group) + lead_of(group), having("bored", column::bored),
                  having("confused", column::confused)};
+  if (const std::string too_short = short_runs_of(group); !too_short.empty())
+    findings.push_back(too_short);
   if (results.manifest.stop.can_end_early()) {
     findings.push_back(count_in_words(group, "cut off by the length limit", [](const Arm& arm) {
       return arm.runs.size() - arm.count(column::ended);

@@ -85,12 +85,13 @@ json json_of(const Results& results, const Arm& arm, const Run& run) {
                               : rounded(trace.column(&Step::temperature))}};
 }
 
+bool is_chat(const Manifest::Model& model) {
+  return model.options.contains("chat") && model.options.at("chat") == "true";
+}
+
 json json_of(const Results& results, const Run& run) {
   const StudyPrompt& prompt = results.manifest.prompts[run.prompt];
-  const std::map<std::string, std::string>& options =
-      results.manifest.models[results.manifest.arms[run.arm].model].options;
-  const bool has_system =
-      !prompt.system.empty() && prompt.messages.empty() && options.contains("chat");
+  const bool has_system = !prompt.system.empty() && prompt.messages.empty();
   return {{"text", shortened(prompt.plain_text(), most_prompt_bytes)},
           {"system", has_system ? shortened(prompt.system, most_prompt_bytes / 4) : ""},
           {"answer", shortened(listed(prompt.answers), 200)}};
@@ -148,6 +149,7 @@ std::string page_data(const Results& results, const Analysis& analysis) {
         {{"name", arm.name},
          {"where", fmt::format("{}, {} tokens", results.short_model_of(arm), arm.tokens)},
          {"colour", results.colour_of(arm)},
+         {"chat", is_chat(results.manifest.models[arm.model])},
          {"tau", arm.target.tau},
          {"runs", runs}});
   }

@@ -20,6 +20,10 @@ struct Mark {
   std::size_t onset = 0;  ///< The index of the token where the trap began; 0 for `neither`.
 };
 
+/// A shorter text, such as a name or a title, can be all rare tokens and still be sound. Nor does
+/// it have room for the repeats of a loop.
+inline constexpr std::size_t shortest_trapped_text = 40;
+
 /// The rule in plain words, for the report. docs/traps.md says how well it does.
 inline constexpr std::string_view trap_rule =
     "A text is marked by how it ends. It is bored if more than 40 of its last 100 tokens, and more "

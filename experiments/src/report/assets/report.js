@@ -13,7 +13,8 @@ function read(arm, run) {
   byId("arm").selectedIndex = readable.indexOf(arm);
   offer(byId("run"), arm.runs.map(nameOfRun));
   byId("run").selectedIndex = arm.runs.indexOf(run);
-  showRun(run, data.prompts[run.prompt].text, arm.tau, `#${arm.colour}`);
+  const { text } = data.prompts[run.prompt];
+  showRun(run, arm.chat ? `${text.trimEnd()}\n` : text, arm.tau, `#${arm.colour}`);
 }
 const armInReader = () => readable[byId("arm").selectedIndex];
 byId("arm").onchange = () => read(armInReader(), armInReader().runs[0]);
@@ -70,7 +71,7 @@ function card(arm, place) {
 function showTexts() {
   const prompt = data.prompts[prompts[byId("prompt").selectedIndex]];
   const line = (name, text) => (text ? make("div", {}, make("strong", { textContent: `${name}: ` }), text) : "");
-  byId("shown-prompt").replaceChildren(line("System", prompt?.system), line("Prompt", prompt?.text), line("Answer", prompt?.answer));
+  byId("shown-prompt").replaceChildren(line("System", columns[0]?.chat && prompt?.system), line("Prompt", prompt?.text), line("Answer", prompt?.answer));
   byId("cards").replaceChildren(...columns.map(card));
 }
 
@@ -119,7 +120,7 @@ byId("metric").onchange = () => {
   const heading = (className, ...content) => make("th", { className }, make("button", {}, ...content));
   byId("breakdown").replaceChildren(
     make("thead", {}, make("tr", {}, heading("", "Prompt"), heading("n", "Mean"),
-      ...arms.map((number) => heading("n", swatch(data.arms[number]), data.arms[number].name)))),
+      ...arms.map((number) => heading(arms.length > 5 ? "n upright" : "n", swatch(data.arms[number]), data.arms[number].name)))),
     make("tbody", {}, ...rows.map((number, i) =>
       make("tr", {}, promptCell(number), cell(meanOf(values[i].filter((value) => value !== null))), ...values[i].map(cell)))));
   const settings = group().arms.filter((number) => data.arms[number].name !== "human").length;

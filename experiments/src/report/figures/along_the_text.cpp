@@ -78,8 +78,8 @@ Figure length_figure(const Results& results) {
     const auto of_its_model =
         static_cast<std::size_t>(std::ranges::count(arms, arm.model, &Arm::model));
     std::string title = arm.group;
-    if (title.empty())
-      title = of_its_model > max_series && !arm.swept.empty() ? arm.sampler : "Samplers";
+    if (title.empty() && of_its_model <= max_series) title = "Samplers";
+    if (title.empty()) title = arm.swept.empty() ? "Samplers without a sweep" : arm.sampler;
     return one_model ? title : fmt::format("{}, {}", title, results.short_model_of(arm));
   };
   // In long texts, the mean of the first few tokens is only noise that would stretch the axis.

@@ -66,11 +66,10 @@ void add_plots(const Series& series, std::size_t number, std::size_t variant,
   if (has(series, &Point::low)) {
     behind.push_back(
         fmt::format("{}:{} {} notitle", source,
-                    bars ? "3:4:5 with yerrorbars pt -1 lw 0.8" : "4:5 with filledcurves", colour));
+                    bars ? "3:4:5 with yerrorbars pt -1 lw 1" : "4:5 with filledcurves", colour));
   }
   if (has(series, &Point::x_low))
-    behind.push_back(
-        fmt::format("{}:3:6:7 with xerrorbars pt -1 lw 0.8 {} notitle", source, colour));
+    behind.push_back(fmt::format("{}:3:6:7 with xerrorbars pt -1 lw 1 {} notitle", source, colour));
 
   const int marker =
       markers[(series.marker + variant / 2) % markers.size()] - static_cast<int>(variant % 2);
@@ -78,14 +77,14 @@ void add_plots(const Series& series, std::size_t number, std::size_t variant,
   const std::map<Style, std::string> styles{
       {Style::line, fmt::format("lines lw 1.3 dt {} {}", dash, colour)},
       {Style::marked_line,
-       fmt::format("linespoints lw 1.3 dt {} pt {} ps 0.8 {}", dash, marker, colour)},
+       fmt::format("linespoints lw 1.3 dt {} pt {} ps 0.65 {}", dash, marker, colour)},
       {Style::thin_line, fmt::format("lines lw 0.5 {}", colour)},
       {Style::dashed_line, fmt::format("lines lw 1 dt {} {}", dashes[1], colour)},
       {Style::scatter, fmt::format("points pt {} ps 0.55 lc '#{}{}'", marker,
                                    series.reference ? "00" : "50", series.colour)},
-      {Style::dots, fmt::format("points pt {} ps 0.9 {}", marker, colour)},
+      {Style::dots, fmt::format("points pt {} ps 0.7 {}", marker, colour)},
       {Style::joined_dots,
-       fmt::format("linespoints lw 1.3 dt {} pt {} ps 0.9 {}", dash, marker, colour)}};
+       fmt::format("linespoints lw 1.3 dt {} pt {} ps 0.7 {}", dash, marker, colour)}};
   plots.push_back(fmt::format(
       "{}:3 with {} {}", source, styles.at(series.style),
       series.label.empty() ? "notitle" : "title " + literal(series.label, longest_name)));
@@ -174,27 +173,27 @@ if (exists('svg')) {{
   set terminal svg size {1:.0f},{2:.0f} font 'Helvetica,16' background '#ffffff' noenhanced linewidth 1.6
   set output '{0}.svg'
   set pointsize 0.72
-  bold = 'Helvetica:Bold,16'; small = 'Helvetica,14'
+  bold = 'Helvetica Bold,16'; small = 'Helvetica,14'
 }} else {{
-  set terminal pdfcairo size {3:.2f}in,{4:.2f}in font 'Helvetica,8' fontscale 0.75 noenhanced linewidth 0.9
+  set terminal pdfcairo size {3:.2f}in,{4:.2f}in font 'Helvetica,8' fontscale 0.75 noenhanced linewidth 1.3
   set output '{0}.pdf'
-  set pointsize 0.42
+  set pointsize 0.38
   bold = 'Helvetica:Bold,8'; small = 'Helvetica,7'
 }}
 data = '{0}.csv'
 set datafile separator ','
 x_of(series) = column(1) == series ? column(2) : NaN
-set border 3 lw 0.6 lc '#333333'
+set border {5} back lw 0.6 lc '#333333'
 set tics nomirror out scale 0.4 tc '#000000'
 set xtics offset 0,0.45
 set ytics offset 0.6,0
-set grid lw 0.5 lc '#e2e2e2' dt solid
+set grid back lt 1 lw 0.5 lc '#e8e8e8'
 set errorbars 0
 set style fill transparent solid 0.17 noborder
 set multiplot
 )",
                                  figure.name, layout.width * pixels, layout.height * pixels,
-                                 layout.width, layout.height);
+                                 layout.width, layout.height, figure.rows.empty() ? 3 : 1);
   std::size_t count = 0;
   for (std::size_t index = 0; index < figure.panels.size(); ++index) {
     std::vector<std::string> behind;

@@ -41,7 +41,7 @@ std::string line_name(const Results& results, const Arm& arm, bool several_model
 }
 
 Panel sweep_panel(const Results& results, std::string title, const Arms& arms, const char* metric,
-                  Axis y) {
+                  Axis y, double scale = 1) {
   const std::string& key = arms[0]->swept[0].first;
   Panel panel{std::move(title),
               {key == "controller.tau" ? "tau (bits)" : key, {}, key == "top_k"},
@@ -56,7 +56,7 @@ Panel sweep_panel(const Results& results, std::string title, const Arms& arms, c
       const bool off = key == "top_k" && first_setting(*arm) < 1;
       series.points.push_back(
           point_at(off ? results.manifest.models[arm->model].vocab_size : first_setting(*arm),
-                   arm->mean_of(metric)));
+                   arm->mean_of(metric), scale));
     }
     std::ranges::stable_sort(series.points, {}, &Point::x);
   }
@@ -130,10 +130,17 @@ Figure temperature_figure(const Results& results) {
   Figure figure{"temperature", "As the temperature rises",
                 fmt::format("Means over the runs, with {}.", intervals_in_words(arms))};
   if (arms.size() < 2) return figure;
+  if (any_has(arms, column::correct)) {
+    add_panels(figure, sweep_panel(results, "Accuracy", arms, column::correct,
+                                   {"correct (% of runs)", {{0, 100}}}, 100));
+  }
   add_panels(figure, sweep_panel(results, "Cross-entropy", arms, column::cross_entropy,
                                  {cross_entropy_axis}));
-  add_panels(figure, sweep_panel(results, "Repetition", arms, column::repetition_1,
-                                 {"repeated tokens (%)"}));
+  // Repetition grows with length, so it says little of runs that end where they will.
+  if (!results.manifest.stop.can_end_early()) {
+    add_panels(figure, sweep_panel(results, "Repetition", arms, column::repetition_1,
+                                   {"repeated tokens (%)"}));
+  }
   return figure;
 }
 
