@@ -145,7 +145,7 @@ def test_matched_samplers_are_compared_level_by_level(study, tmp_path):
 
 
 def test_a_match_that_misses_is_said_wherever_it_appears(study, tmp_path):
-    samplers = [{"name": "p", "match": {"key": "top_p", "cross_entropy": [12]}}]
+    samplers = [{"name": "a long name " * 5, "match": {"key": "top_p", "cross_entropy": [12]}}]
     out = tmp_path / "out"
     said = run("experiment", study(samplers=samplers, prompts=PROMPTS[:3]), "--out", out).stderr
     for text in (said, run("report", out).stderr, words_of(out).split("What was found", 2)[1]):

@@ -52,7 +52,9 @@ def test_the_examples_run_against_a_moved_package(prefix, examples):
         prefix / "bin/tauloop", "explain", "-c", prefix / "share/tauloop/presets/chat.yaml"
     )
     assert not [
-        path for path in (prefix / "include").rglob("*") if path.name in ("internal", "experiments", "io", "models")
+        path
+        for path in (prefix / "include").rglob("*")
+        if path.name in ("internal", "experiments", "io", "models")
     ]
 
 

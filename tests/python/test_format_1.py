@@ -46,3 +46,22 @@ def test_results_and_ratings_are_reported_and_their_study_has_nothing_left_to_ru
     assert "1 ratings from 1 saved" in (results / "report.html").read_text()
     again = run("experiment", STORED / "study.yaml", "--out", results, cwd=tiny.parent)
     assert "4 runs, of which 0 were new" in again.stderr
+
+
+def test_runs_that_stopped_early_open_and_grow_unless_the_tokenizer_has_changed(tiny, tmp_path):
+    folder = shutil.copytree(STORED / "stopped", tmp_path / "stopped")
+    model = shutil.copytree(tiny, folder / "tiny")
+    then = pd.read_csv(folder / "results/runs.csv")
+    run("report", folder / "results")
+    now = pd.read_csv(folder / "results/runs.csv")
+    pd.testing.assert_frame_equal(now[then.columns], then)
+    assert now.ended.all() and now.entropy_bits.isna().all()
+
+    # Format 1 kept no digest of the tokenizer, but its traces show how each token was spelled.
+    asked = ["experiment", "study.yaml", "--out", "results"]
+    tokenizer = (model / "tokenizer.json").read_text()
+    (model / "tokenizer.json").write_text(tokenizer.replace("endoftext", "end"))
+    assert "tokenizer has changed" in run(*asked, cwd=folder, status=2).stderr
+    (model / "tokenizer.json").write_text(tokenizer)
+    # The new run is of the list's `Reference`, which format 1 passed over for its capital.
+    assert "5 runs, of which 1 were new" in run(*asked, cwd=folder).stderr

@@ -88,6 +88,7 @@ def test_the_example_runs(tiny, tmp_path):
         command=PACKAGE,
     )
     assert len(lines_of(tmp_path / "out/texts.jsonl")) == 16
+    assert pd.read_csv(tmp_path / "out/runs.csv").distinct_words.between(0, 1).all()
 
 
 def test_the_native_command_points_to_the_package(study, tmp_path):

@@ -144,6 +144,13 @@ std::string control_in_words(const std::string& sampler, const Arms& arms) {
       arms[0]->target.feedback == Distribution::sampled ? " (in surprise after its cut)" : "");
 }
 
+/// Such as "Variety (+0.52 bits)".
+std::string difference_in_words(const Shown& metric, const Difference& difference) {
+  const std::string unit = metric.unit == "%" ? "points" : metric.unit;
+  return fmt::format("{} ({}{}{})", metric.title, metric.number(difference.mean, true),
+                     unit.empty() ? "" : " ", unit);
+}
+
 std::string trap_words(const Arm& arm, Trap trap) {
   std::vector<double> onsets;
   for (const Run& run : arm.runs) {
@@ -189,25 +196,26 @@ std::string finding_for(const Results& results, const Analysis& analysis, const 
   Words clear;
   bool tested = false;
   for (const Arm* arm : std::span(level.arms).subspan(1)) {
+    Words ways;
     for (const Shown& each : shown_at_levels(results, level.arms)) {
       const Difference& difference = analysis.differences(arm, first)[each.metric];
       tested = tested || !std::isnan(difference.adjusted_p);
-      if (!difference.is_clear()) continue;
-      clear.push_back(fmt::format("{} differs by {} in {} ({})", quoted(arm->name),
-                                  each.number(difference.mean, true), quoted(each.heading()),
-                                  p_in_words(difference.adjusted_p)));
+      if (difference.is_clear()) ways.push_back(difference_in_words(each, difference));
     }
+    if (!ways.empty())
+      clear.push_back(fmt::format("{} differs clearly in {}", quoted(arm->name), listed(ways)));
   }
+  if (clear.empty())
+    clear.emplace_back(tested ? "no setting differs clearly" : "there are too few runs to test");
   const bool is_fair = std::ranges::all_of(level.arms, [&](const Arm* arm) {
     return arm->match_problem.empty() &&
            std::abs(arm->mean_of(column::cross_entropy).mean - level.bits) <= match_tolerance;
   });
-  const char* nothing = tested ? "no setting differs clearly" : "there are too few runs to test";
-  return fmt::format("At {} bits, against {}: {}.{}", level.bits, quoted(first->name),
-                     clear.empty() ? nothing : listed(clear, 4),
-                     is_fair ? ""
-                             : " Not every setting was matched to this level, so the comparison is "
-                               "not like for like.");
+  return fmt::format("At {} bits{} {}: {}.", level.bits,
+                     is_fair ? ", against"
+                             : " the comparison is not like for like, since not every setting held "
+                               "that level. Against",
+                     quoted(first->name), fmt::join(clear, "; "));
 }
 
 std::string finding_for(const Arm& arm) {

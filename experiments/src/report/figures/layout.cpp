@@ -82,7 +82,7 @@ void lay_out_grid(const Figure& figure, Layout& layout) {
   const bool shares_legend = std::ranges::all_of(
       panels, [&](const Panel& panel) { return legend_of(panel) == legend_of(panels[0]); });
   for (std::size_t first = 0; first < panels.size(); first += columns) {
-    const double top = layout.height + title_height;
+    const double top = layout.height + title_height + (first > 0 ? 0.06 : 0);
     const double below = top + axes_height + x_axis_height;
     std::size_t lines = 0;
     for (std::size_t i = first; i < std::min(first + columns, panels.size()); ++i) {

@@ -30,11 +30,19 @@ std::string on_one_line(std::string text) {
   return text;
 }
 
+/// A long name loses its middle, since its end has the swept value, and the mark of a missed match.
+std::string without_middle(const std::string& text, std::size_t longest) {
+  if (text.size() <= longest) return text;
+  std::size_t tail = text.size() - longest / 2;
+  while (tail < text.size() && (text[tail] & 0xC0) == 0x80) ++tail;  // To a character's start.
+  return shortened(text, longest / 2) + text.substr(tail);
+}
+
 /// A gnuplot string that is only ever text. Between single quotes gnuplot runs no backticks and
 /// expands no macros. A quote itself is spliced in, because the scanner misreads some doubled ones.
 std::string literal(const std::string& text, std::size_t longest = 64, bool is_format = false) {
   std::string made = "'";
-  for (const char letter : on_one_line(shortened(text, longest))) {
+  for (const char letter : on_one_line(without_middle(text, longest))) {
     // Its SVG terminal would leave these two unescaped, so a zero-width space goes into them.
     if ((letter == '#' && made.ends_with('&')) || (letter == '>' && made.ends_with("]]")))
       made += "\u200B";
@@ -116,7 +124,7 @@ std::string frame_of(const Figure& figure, const Layout& layout, std::size_t ind
       text +=
           fmt::format("set label {} at {}, {} {}\n", literal(words, 80), across(x), down(y), how);
   };
-  label(shortened(panel.title, 54), place.left, place.top - 0.12, "left font bold");
+  label(without_middle(panel.title, 54), place.left, place.top - 0.12, "left font bold");
   label(panel.x.label, (place.left + place.right) / 2, place.bottom + 0.3, "center");
   label(panel.y.label, place.left - 0.41, (place.top + place.bottom) / 2, "center rotate by 90");
   for (std::size_t line = 0; line < panel.note.size(); ++line)

@@ -109,8 +109,9 @@ Figure settings_figure(const Results& results) {
   }
   const auto title_of = [&](const Arm& arm) {
     const std::string& key = arm.swept[0].first;
-    if (arm.swept.size() > 1) return fmt::format("{}, against {}", arm.sampler, key);
-    return "Against " + key +
+    const std::string name = key == "controller.tau" ? "tau" : key;
+    if (arm.swept.size() > 1) return fmt::format("{}, against {}", arm.sampler, name);
+    return "Against " + name +
            (lines[key].size() > max_series ? ", " + results.short_model_of(arm) : "");
   };
   for (const auto& [title, arms] : grouped(swept, title_of)) {
