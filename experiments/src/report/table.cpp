@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 namespace tauloop::report {
@@ -77,28 +78,48 @@ std::string latex_numbers(const std::string& text) {
   return made;
 }
 
-std::string latex_of(const Cell& cell, bool is_number) {
-  std::string text = is_number ? latex_numbers(cell.text) : escape_latex(cell.text);
-  if (cell.strong) text = "\\textbf{" + text + "}";
-  if (!cell.interval.empty()) text += " {\\scriptsize " + latex_numbers(cell.interval) + "}";
-  return cell.p_value.empty() ? text : text + " {\\scriptsize $" + cell.p_value + "$}";
+/// The unit goes under the title, so that the table fits a page's width.
+std::string latex_heading(const std::string& heading, bool is_number) {
+  const std::size_t unit = heading.rfind(" (");
+  if (unit == heading.npos) return escape_latex(heading);
+  return fmt::format(R"(\shortstack[{}]{{{}\strut\\{}}})", is_number ? 'r' : 'l',
+                     escape_latex(heading.substr(0, unit)), escape_latex(heading.substr(unit + 1)));
+}
+
+/// The values, and under them a line of intervals and a line of p-values, where there are any.
+std::string latex_row(const std::vector<Cell>& row, std::size_t text_columns) {
+  std::array<std::vector<std::string>, 3> lines;
+  const auto small = [](const std::string& text) {
+    return text.empty() ? "" : "{\\scriptsize " + text + "}";
+  };
+  for (const Cell& cell : row) {
+    const std::string text =
+        lines[0].size() < text_columns ? escape_latex(cell.text) : latex_numbers(cell.text);
+    lines[0].push_back(cell.strong ? "\\textbf{" + text + "}" : text);
+    lines[1].push_back(small(latex_numbers(cell.interval)));
+    lines[2].push_back(small(cell.p_value.empty() ? "" : "$" + cell.p_value + "$"));
+  }
+  std::string made;
+  for (const std::vector<std::string>& cells : lines) {
+    if (std::ranges::all_of(cells, &std::string::empty)) continue;
+    made += fmt::format("{}{}", made.empty() ? "" : " \\\\[-2pt]\n", fmt::join(cells, " & "));
+  }
+  return made + " \\\\[1pt]\n";
 }
 
 std::string latex_float(const Table& table, std::span<const std::vector<Cell>> rows,
                         const std::string& caption, const std::string& label) {
   std::vector<std::string> headings;
-  std::ranges::transform(table.headings, std::back_inserter(headings), escape_latex);
+  for (const std::string& heading : table.headings)
+    headings.push_back(latex_heading(heading, headings.size() >= table.text_columns));
   std::string body;
-  for (const std::vector<Cell>& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i)
-      body += (i == 0 ? "" : " & ") + latex_of(row[i], i >= table.text_columns);
-    body += " \\\\\n";
-  }
+  for (const std::vector<Cell>& row : rows) body += latex_row(row, table.text_columns);
   return fmt::format(R"(
 \begin{{table}}[tbp]
 \centering\small
 \caption{{{}}}
 \label{{{}}}
+\smallskip\setlength{{\tabcolsep}}{{4pt}}
 \resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{%
 \begin{{tabular}}{{{}{}}}
 \toprule
@@ -155,7 +176,7 @@ std::string markdown_of(std::span<const Table> tables) {
 }
 
 std::string latex_of(std::span<const Table> tables, const std::string& name) {
-  constexpr std::size_t rows_on_a_page = 36;
+  constexpr std::size_t rows_on_a_page = 16;
   std::string text = "% Needs \\usepackage{booktabs,graphicx}.\n";
   int floats = 0;
   for (const Table& table : tables) {
