@@ -1,6 +1,6 @@
 import re
 
-from harness import PAGES, blocks_of, run
+from harness import PAGES, ROOT, blocks_of, run
 
 
 def test_links_lead_somewhere():
@@ -19,3 +19,8 @@ def test_yaml_examples_are_valid(tiny, tmp_path):
             *(["experiment", "--dry-run"] if is_study else ["explain", "--config"]),
             tmp_path / "x.yaml",
         )
+
+
+def test_the_worked_study_is_the_shipped_one():
+    lines = (ROOT / "examples/quiz/study.yaml").read_text().splitlines(keepends=True)
+    assert "".join(line for line in lines if not line.startswith("#")) in blocks_of("text")
