@@ -1,5 +1,5 @@
 tauloop_library(configs
-  src/builder.cpp src/built_in.cpp src/config.cpp src/config_keys.cpp src/json.cpp
+  src/builder.cpp src/built_in.cpp src/built_in_edits.cpp src/config.cpp src/config_keys.cpp src/json.cpp
   src/json_parser.cpp src/keys.cpp src/node.cpp src/registry.cpp src/settings.cpp src/sources.cpp
   src/yaml_parser.cpp
   src/import/chain.cpp src/import/engines.cpp src/import/import.cpp src/import/modelfile.cpp

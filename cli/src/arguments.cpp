@@ -28,7 +28,9 @@ void add_given(Files files, std::vector<std::filesystem::path>& paths) {
 Config ConfigArguments::load() const {
   Config::Overrides all = overrides;
   if (seed) all.push_back("seed=" + *seed);
-  return source ? Config::load(*source, all) : Config::parse("", all);
+  Config config = source ? Config::load(*source, all) : Config::parse("", all);
+  for (const std::string& warning : config.warnings()) note("warning: " + warning);
+  return config;
 }
 
 std::string TextArguments::load() const {

@@ -30,6 +30,8 @@ constexpr std::array<Shade, 4> shades{{{1, "\x1b[38;5;33m", "under 1"},
                                        {8, "\x1b[38;5;172m", "4 to 8"},
                                        {DBL_MAX, "\x1b[1;38;5;202m", "over 8"}}};
 
+constexpr const char* underline = "\x1b[4m";
+
 /// Streams tokens to stdout as whole characters, and leaves out what ends the text.
 class TextPrinter {
  public:
@@ -39,9 +41,10 @@ class TextPrinter {
   void add(const Step& step) {
     const Shade& shade = *std::ranges::find_if(
         shades, [&](const Shade& each) { return step.surprise_bits < each.below_bits; });
-    const std::string text =
-        shown(watcher_.add(step.token, assembler_.add(model_.text_of(step.token))));
-    print(color_ && !text.empty() ? shade.escape + text + "\x1b[0m" : text);
+    const std::string text = shown(watcher_.add(step, assembler_.add(model_.text_of(step.token))));
+    const std::string style = std::string(shade.escape) + (step.looping ? underline : "");
+    print(color_ && !text.empty() ? style + text + "\x1b[0m" : text);
+    saw_loop_ = saw_loop_ || step.looping;
   }
 
   void finish() {
@@ -53,7 +56,9 @@ class TextPrinter {
     std::string text = "\nsurprise      ";
     for (const Shade& shade : shades)
       text += fmt::format(" {}{}\x1b[0m ", shade.escape, shade.label);
-    return color_ && isatty(STDERR_FILENO) != 0 ? text + "(bits)" : "";
+    text += saw_loop_ ? fmt::format("(bits); {}under the loop guard's alarm\x1b[0m", underline)
+                      : "(bits)";
+    return color_ && isatty(STDERR_FILENO) != 0 ? text : "";
   }
 
  private:
@@ -67,12 +72,14 @@ class TextPrinter {
   const LanguageModel& model_;
   StopWatcher watcher_;
   bool color_;
+  bool saw_loop_ = false;
   bool terminal_ = isatty(STDOUT_FILENO) != 0;
   TextAssembler assembler_;
 };
 
 const char* ending_in_words(Finish finish) {
   if (finish == Finish::length) return "";
+  if (finish == Finish::loop) return ", ended by the loop guard";
   return finish == Finish::stop ? ", ending at a stop text"
                                 : ", ending at end-of-text; see --ignore-eos";
 }
@@ -136,9 +143,9 @@ void generate(const GenerateArguments& arguments) {
   run.target = Target::of(config.pipeline());
   note(fmt::format(
       "\n{}\nspeed          {:.1f} tokens a second ({} tokens in {:.1f} s{})\nseed           {}{}",
-      summary_of(measure(run), run.target), static_cast<double>(steps.size()) / time.count(),
-      steps.size(), time.count(), ending_in_words(reply_in(trace, rules, info.end_of_text).finish),
-      request.seed.value, printer.legend()));
+      summary_of(run), static_cast<double>(steps.size()) / time.count(), steps.size(), time.count(),
+      ending_in_words(reply_in(trace, rules, info.end_of_text).finish), request.seed.value,
+      printer.legend()));
   if (!warning.empty()) note(warning);
   stop_if_interrupted();
 }

@@ -47,10 +47,9 @@ void score(const ScoreArguments& arguments) {
   }
   FinishedRun run(trace);
   run.target = Target::of(config.pipeline());
-  const Measures measures = measure(run);
-  print(arguments.json ? json_of(measures) + "\n"
-                       : fmt::format("tokens         {}\n{}\n", trace.steps.size(),
-                                     summary_of(measures, run.target)));
+  print(arguments.json
+            ? json_of(measure(run)) + "\n"
+            : fmt::format("tokens         {}\n{}\n", trace.steps.size(), summary_of(run)));
 }
 
 }  // namespace tauloop::cli

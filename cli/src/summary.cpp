@@ -7,7 +7,24 @@
 
 namespace tauloop::cli {
 
-std::string summary_of(const Measures& measures, Target target) {
+namespace {
+
+/// Such as "its alarm was up at tokens 120 to 184".
+std::string alarms_in_words(const Trace& trace) {
+  std::vector<std::string> stretches;
+  for (const auto& [first, end] : trace.alarms()) {
+    stretches.push_back(end - first == 1 ? std::to_string(first)
+                                         : fmt::format("{} to {}", first, end - 1));
+  }
+  if (stretches.empty()) return "saw no loop, and changed nothing";
+  return fmt::format("its alarm was up at tokens {}", fmt::join(stretches, ", "));
+}
+
+}  // namespace
+
+std::string summary_of(const FinishedRun& run) {
+  const Measures measures = measure(run);
+  const Target& target = run.target;
   if (measures[column::tokens] == 0) return "cross-entropy  none: there are no tokens";
   std::string text = fmt::format("cross-entropy  {:.3f} bits a token (perplexity {:.2f})",
                                  measures[column::cross_entropy], measures[column::perplexity]);
@@ -16,6 +33,7 @@ std::string summary_of(const Measures& measures, Target target) {
         "\ntarget         tau {}, off by {:+.3f} bits{}", target.tau, measures[column::tau_miss],
         target.feedback == Distribution::model ? "" : " (in the sampled distribution)");
   }
+  if (target.has_guard) text += "\nloop guard     " + alarms_in_words(run.trace);
   std::vector<std::string> repeats;
   for (const auto& [n, percent] : {std::pair(1, measures[column::repetition_1]),
                                    {2, measures[column::repetition_2]},

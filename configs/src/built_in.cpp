@@ -1,17 +1,16 @@
 // The built-in stages, in their default order, and the built-in controllers.
 
+#include "built_in.hpp"
+
 #include <tauloop/configs/registry.hpp>
 #include <tauloop/controllers/adaptive_p.hpp>
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/controllers/thermostat.hpp>
-#include <tauloop/filters/dry.hpp>
 #include <tauloop/filters/dynamic_temperature.hpp>
 #include <tauloop/filters/epsilon_cutoff.hpp>
 #include <tauloop/filters/eta_cutoff.hpp>
-#include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/filters/min_p.hpp>
-#include <tauloop/filters/penalties.hpp>
 #include <tauloop/filters/temperature.hpp>
 #include <tauloop/filters/top_a.hpp>
 #include <tauloop/filters/top_k.hpp>
@@ -27,16 +26,8 @@
 namespace tauloop {
 namespace {
 
-using StagePointer = std::shared_ptr<const Stage>;
-
-int whole(const Values& values, const std::string& name) {
-  return static_cast<int>(values.integer(name));
-}
-
-template <class Made, class... Arguments>
-StagePointer make_if(bool on, Arguments&&... arguments) {
-  return on ? std::make_shared<Made>(std::forward<Arguments>(arguments)...) : nullptr;
-}
+using internal::make_if;
+using internal::whole;
 
 /// A filter that is written as one number, is off at its default or below 0, and obeys min_keep.
 template <class Filter>
@@ -46,59 +37,6 @@ StageDefinition filter(const Option& option, std::string summary) {
             return make_if<Filter>(value >= 0 && Value(value) != option.fallback, value,
                                    whole(values, "min_keep"));
           }};
-}
-
-void add_edits(Registry& registry) {
-  registry.add_edit({"logit_bias",
-                     "adds to these tokens' logits",
-                     {Option{"logit_bias", Option::Type::biases, Biases()}.with_help(
-                         "A map from token to number; `-.inf` bans. A key of digits is an id, and "
-                         "any other is the exact text of one token, such as `\" the\"`")},
-                     [](const Values& values) {
-                       const auto& biases = values.get<Biases>("logit_bias");
-                       return make_if<LogitBias>(!biases.empty(), biases);
-                     }});
-  registry.add_edit(
-      {"penalties",
-       "lowers the tokens that were seen lately",
-       {Option::number("repeat", 1.0, 1e-6, 1e6)
-            .with_help("divides a positive logit, and multiplies a negative one. GPT-2's logits "
-                       "lie near -100, where even 1.1 is close to a ban"),
-        Option::number("frequency", 0.0, -1e6, 1e6)
-            .with_help("is then subtracted for each time that the token was seen"),
-        Option::number("presence", 0.0, -1e6, 1e6).with_help("is subtracted once"),
-        Option::integer("last_n", 64, -1, INT_MAX)
-            .with_help("how many tokens are looked at, the prompt among them; -1 is all")},
-       [](const Values& values) {
-         const auto number = [&](const char* name) {
-           return static_cast<float>(values.number(name));
-         };
-         const PenaltyLaw law{number("repeat"), number("frequency"), number("presence")};
-         const int last_n = whole(values, "last_n");
-         return make_if<Penalties>(
-             last_n != 0 && (law.repeat != 1 || law.frequency != 0 || law.presence != 0), law,
-             last_n);
-       }});
-  registry.add_edit(
-      {"dry",
-       "lowers the tokens that would extend a repeat",
-       {Option::number("multiplier", 0.0, 0, 1e6)
-            .with_help("for a repeat of L tokens, the loss is `multiplier` `base`^(L - "
-                       "`allowed_length`); 0 is off"),
-        Option::number("base", DryOptions{}.base, 1, 1e6).with_help("how fast the loss grows"),
-        Option::integer("allowed_length", DryOptions{}.allowed_length, 1, INT_MAX)
-            .with_help("the shortest repeat whose extension is penalised"),
-        Option::integer("last_n", -1, -1, INT_MAX)
-            .with_help("how many tokens are looked at; -1 is all"),
-        Option{"breakers", Option::Type::tokens, TokenNames()}.with_help(
-            "a list of tokens that a repeat does not reach past: ids, or quoted texts, each of "
-            "which stands for every token that contains it")},
-       [](const Values& values) {
-         const DryOptions options{values.number("multiplier"), values.number("base"),
-                                  whole(values, "allowed_length"), whole(values, "last_n"),
-                                  values.get<TokenNames>("breakers")};
-         return make_if<Dry>(options.multiplier > 0 && options.last_n != 0, options);
-       }});
 }
 
 void add_stages(Registry& registry) {
@@ -255,7 +193,7 @@ void add_controllers(Registry& registry) {
 Registry::Registry() {
   // Every config that is read makes one, and a copy is far quicker than the checks.
   static const Registry built_in = [this] {
-    add_edits(*this);
+    internal::add_edits(*this);
     add_stages(*this);
     add_controllers(*this);
     return *this;

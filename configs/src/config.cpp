@@ -26,8 +26,9 @@ using internal::Node;
 template <class Product>
 struct Part {
   std::shared_ptr<const Product> product;
-  Json settings;
+  Json settings;  ///< A default that follows from other settings is null, so that it still does.
   std::string summary;
+  Json derived = Json::object();  ///< Those defaults' values.
 };
 
 bool contains(const Names& names, const std::string& name) {
@@ -66,7 +67,13 @@ Part<Product> make_part(const Definition<Product>& definition, const Node& map,
   values.by_name.merge(internal::read_values(map, definition.options, path).by_name);
   Part<Product> part{nullptr, Json::object(), definition.summary};
   for (const Option& option : definition.options) {
-    part.settings[option.name] = json_of(values.by_name.at(option.name));
+    const Node* given = map.find(option.name);
+    const bool is_derived = option.derive && option.fallback.index() == 0 &&
+                            (given == nullptr || given->kind == Node::Kind::null);
+    const Value& value = values.by_name.at(option.name);
+    part.settings[option.name] = nullptr;
+    (is_derived ? part.derived : part.settings)[option.name] =
+        option.is_flag() && value.index() != 0 ? Json(values.flag(option.name)) : json_of(value);
   }
   try {
     part.product = definition.make(values);
@@ -172,7 +179,23 @@ std::string in_words(const Json& settings) {
 
 template <class Product>
 std::string line_for(const Part<Product>& part) {
-  return fmt::format("{} {}: {}", part.product->name(), in_words(part.settings), part.summary);
+  Json settings = part.settings;
+  if (settings.is_object()) settings.update(part.derived);
+  return fmt::format("{} {}: {}", part.product->name(), in_words(settings), part.summary);
+}
+
+std::vector<std::string> warnings_about(const Pipeline& pipeline, bool is_greedy) {
+  const Names no_cuts{"logit_bias", "penalties",           "dry",         "no_repeat_ngram",
+                      "loop_guard", "dynamic_temperature", "temperature", "xtc"};
+  const bool cuts_tail = std::ranges::any_of(pipeline.stages(), [&](const auto& stage) {
+    return !contains(no_cuts, std::string(stage->name()));
+  });
+  const Controller* controller = pipeline.controller();
+  if (controller == nullptr || controller->name() != "adaptive_p" || cuts_tail || is_greedy)
+    return {};
+  return {
+      "adaptive_p needs a cut before it, such as min_p: 0.05. Without one it gives every token "
+      "of the vocabulary a fair chance, and writes noise"};
 }
 
 }  // namespace
@@ -251,6 +274,8 @@ Config::Config(const Node& document, const Registry& registry) {
       fmt::format("compose: {} (each cut measures {})\nseed: {}\n", compose,
                   sequential ? "the survivors of the one before" : "the uncut distribution",
                   seed_ ? std::to_string(*seed_) : "chosen at random, and reported");
+  warnings_ = warnings_about(pipeline_, json["temperature"] == 0);
+  for (const std::string& warning : warnings_) explanation_ += "warning: " + warning + "\n";
 }
 
 bool Config::needs_vocabulary() const {

@@ -42,7 +42,7 @@ Keys general_keys(const Names& stages) {
                   fmt::join(stages, R"(", ")")),
       "",
       "a list of stages. Those that are left out follow, in the order of this reference. "
-      "`logit_bias`, `penalties` and `dry` always run first"));
+      "The edits, from `logit_bias` to `loop_guard`, always run first"));
   keys.push_back(Key::own("controller", R"({"anyOf": ["$keys", {"type": "null"}]})", "",
                           "cuts last, and learns from each accepted token"));
   keys.back().by_type = true;

@@ -16,17 +16,16 @@ std::string capitalised(std::string text) {
   return text;
 }
 
-bool is_flag(const Option& option) { return option.choices == Names{"false", "true"}; }
-
 Json schema_of_value(const Option& option) {
   const Json id{{"type", "integer"}, {"minimum", 0}, {"maximum", max_vocab_size - 1}};
   const Json ban{{"enum", {"-inf", "-.inf", "-Infinity"}}};
+  const Json ids{{"type", "array"}, {"minItems", 1}, {"items", id}};
   if (option.type == Option::Type::tokens)
     return {{"type", "array"},
-            {"items", {{"anyOf", {id, {{"type", "string"}, {"minLength", 1}}}}}}};
+            {"items", {{"anyOf", {id, {{"type", "string"}, {"minLength", 1}}, ids}}}}};
   if (option.type == Option::Type::biases)
     return {{"type", "object"}, {"additionalProperties", {{"anyOf", {{{"type", "number"}}, ban}}}}};
-  if (is_flag(option)) return {{"type", "boolean"}};
+  if (option.is_flag()) return {{"type", "boolean"}};
   if (option.type == Option::Type::choice) return {{"enum", option.choices}};
   const bool whole = option.type == Option::Type::integer;
   Json schema{{"type", whole ? "integer" : "number"}};

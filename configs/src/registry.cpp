@@ -55,6 +55,12 @@ Option Option::choice(std::string name, std::vector<std::string> choices) {
           .choices = std::move(choices)};
 }
 
+Option Option::flag(std::string name, bool fallback) {
+  Option option = choice(std::move(name), {"false", "true"});
+  option.fallback = option.choices[fallback ? 1 : 0];
+  return option;
+}
+
 Option Option::with_help(std::string text) const {
   Option option = *this;
   option.help = std::move(text);

@@ -89,14 +89,23 @@ std::string joined(const std::string& path, const std::string& key) {
   return path.empty() ? key : path + "." + key;
 }
 
-/// Digits are an id, and anything else is a token's text.
+Token id_in(const Node& node, const std::string& path) {
+  return static_cast<Token>(std::get<std::int64_t>(
+      read_value(node, Option::integer("", 0, 0, max_vocab_size - 1), "a token of " + path)));
+}
+
+/// The reverse of `list_named`.
+TokenName name_of(const TokenList& ids) {
+  if (ids.size() == 1) return ids[0];
+  return fmt::format("[{}]", fmt::join(ids, ", "));
+}
+
+/// Digits are an id, and anything else is a text.
 TokenName token_named(const Node& node, const std::string& text, bool quoted,
                       const std::string& path) {
   if (quoted || !parse_number<double>(text) || text.find_first_not_of("-+.0123456789") != text.npos)
     return text;
-  const Node id{.kind = Node::Kind::scalar, .where = node.where, .text = text};
-  return static_cast<Token>(std::get<std::int64_t>(
-      read_value(id, Option::integer("", 0, 0, max_vocab_size - 1), "a token of " + path)));
+  return id_in({.kind = Node::Kind::scalar, .where = node.where, .text = text}, path);
 }
 
 TokenNames read_tokens(const Node& node, const std::string& path) {
@@ -104,8 +113,15 @@ TokenNames read_tokens(const Node& node, const std::string& path) {
     refuse(node, path, R"(a list of ids or texts, such as [198, ":"])", "");
   TokenNames names;
   for (const Node& entry : node.children) {
+    if (entry.kind == Node::Kind::list && !entry.children.empty()) {
+      TokenList ids;
+      for (const Node& id : entry.children) ids.push_back(id_in(id, path));
+      names.push_back(name_of(ids));
+      continue;
+    }
     if (entry.kind != Node::Kind::scalar)
-      refuse(entry, "an entry of " + path, "an id or a text", "; put text in quotes");
+      refuse(entry, "an entry of " + path, "an id, a text or a list of ids",
+             "; put text in quotes");
     names.push_back(token_named(entry, entry.text, entry.quoted, path));
   }
   return names;
@@ -131,6 +147,20 @@ Biases read_biases(const Node& node, const std::string& path) {
 
 }  // namespace
 
+TokenList list_named(const TokenName& name) {
+  const auto* text = std::get_if<std::string>(&name);
+  if (text == nullptr || !text->starts_with('[') || !text->ends_with(']')) return {};
+  TokenList ids;
+  for (std::size_t start = 1, end = 0; start < text->size(); start = end + 1) {
+    end = std::min(text->find(',', start), text->size() - 1);
+    const auto id =
+        parse_number<Token>(trimmed(std::string_view(*text).substr(start, end - start)));
+    if (!id) return {};
+    ids.push_back(*id);
+  }
+  return ids.size() > 1 ? ids : TokenList();
+}
+
 std::string suggestion(const std::string& typed, const Names& names) {
   const std::string lower = lower_case(typed.substr(0, 64));
   const std::string* best = nullptr;
@@ -153,6 +183,8 @@ void check_keys(const Node& node, const std::string& path, const Names& allowed,
     std::string correction;
     if (node.text.find_first_of(":=") != std::string::npos) {
       correction = "; write 'key: value', with a colon and then a space";
+    } else if (const std::string word = lower_case(node.text); word == "true" || word == "on") {
+      correction = fmt::format("; for the defaults, write '{}: {{}}'", path);
     }
     refuse(node, path.empty() ? "the file" : path, "a map of " + list, correction);
   }

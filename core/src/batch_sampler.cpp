@@ -1,7 +1,6 @@
 #include <tauloop/core/batch_sampler.hpp>
 
 #include <tauloop/internal/batch_backend.hpp>
-#include <tauloop/internal/saved_state.hpp>
 
 #include <algorithm>
 #include <climits>
@@ -12,8 +11,8 @@
 namespace tauloop {
 
 using internal::Job;
+using internal::Member;
 using internal::Outcome;
-using internal::Sequence;
 
 const BatchOptions& internal::checked(const BatchOptions& options) {
   require_range("vocab_size", options.vocab_size, 1, max_vocab_size);
@@ -35,18 +34,28 @@ std::size_t index_of(std::string_view what, int value, std::size_t count) {
 }
 
 /// The length at which one of the request's outputs is full.
-std::int32_t room_of(const Request& request, const internal::Progress& start) {
+std::int32_t room_of(const Request& request, const SequenceState& start) {
   const Outputs& outputs = request.outputs;
   const auto prompt = static_cast<std::size_t>(start.length);
   std::size_t room = outputs.tokens.empty() ? INT_MAX : outputs.tokens.size();
   const auto hold_to = [&](std::size_t steps) {
-    room = std::min(room, prompt + steps - std::min<std::size_t>(steps, start.state.step));
+    room = std::min(room, prompt + steps - std::min<std::size_t>(steps, start.step));
   };
   if (!outputs.logprob_counts.empty()) hold_to(outputs.logprob_counts.size());
   if (!outputs.logprobs.empty() && request.logprobs > 0) {
     hold_to(outputs.logprobs.size() / static_cast<std::size_t>(request.logprobs));
   }
   return static_cast<std::int32_t>(std::min<std::size_t>(room, INT_MAX));
+}
+
+/// Brings a request up to date with a step that it has taken. Phases may be updated in any order.
+void take_note(const Job& job, const Outcome& outcome) {
+  Member& member = *job.member;
+  member.sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
+  if (outcome.state.length <= member.reported.length) return;
+  member.reported = member.sequence.signed_copy(outcome.state);
+  if (member.new_tau && job.new_tau && member.new_tau->serial == job.new_tau->serial)
+    member.new_tau.reset();
 }
 
 void deliver(const Request& request, const RowResult& result, std::size_t step) {
@@ -75,7 +84,7 @@ struct BatchSampler::Impl {
   };
 
   struct Slot {
-    std::shared_ptr<Sequence> sequence;
+    std::shared_ptr<Member> member;
     std::int32_t record = 0;
     std::uint64_t last_ticket = 0;
   };
@@ -89,7 +98,7 @@ struct BatchSampler::Impl {
   Slot& slot(int number) { return slots[index_of("slot", number, slots.size())]; }
 
   Slot& occupied(int number) {
-    if (!slot(number).sequence) misuse("slot " + std::to_string(number) + " is empty");
+    if (!slot(number).member) misuse("slot " + std::to_string(number) + " is empty");
     return slot(number);
   }
 
@@ -98,6 +107,25 @@ struct BatchSampler::Impl {
   Phase& ready(int number) {
     if (phase(number).ticket == 0) misuse("phase " + std::to_string(number) + " is not set up");
     return phase(number);
+  }
+
+  /// Throws, and leaves the slot as it was, if the back end cannot run the request.
+  void admit(Slot& place, Request request, internal::Sequence sequence) {
+    request.history = {};
+    request.saved = {};
+    const SequenceState start = sequence.state();
+    const std::int32_t room = room_of(request, start);
+    auto member = std::make_shared<Member>(
+        Member{std::move(request), std::move(sequence), place.record, ++serial, room, start});
+    backend->admit(*member);
+    if (member->request.outputs.length != nullptr) *member->request.outputs.length = start.length;
+    place.member = std::move(member);
+  }
+
+  std::shared_ptr<Member> release(Slot& place) const {
+    place.member->left = true;
+    backend->release(*place.member);
+    return std::exchange(place.member, nullptr);
   }
 
   void run(int number, const internal::Pass& pass, Stream stream) {
@@ -137,39 +165,29 @@ BatchSampler::~BatchSampler() = default;
 
 void BatchSampler::join(int slot, const Request& request) {
   Impl::Slot& place = impl_->slot(slot);
-  if (place.sequence) misuse("slot " + std::to_string(slot) + " is taken");
+  if (place.member) misuse("slot " + std::to_string(slot) + " is taken");
   require_range("a request's logprobs", request.logprobs, 0, impl_->options.logprobs);
   for (const Token token : request.history) {
     require_range("a token of the history", token, 0, impl_->options.vocab_size - 1);
   }
 
-  request.pipeline.check(impl_->options.vocab_size);
-
-  auto sequence = std::make_shared<Sequence>();
-  sequence->request = request;
-  sequence->request.history = {};
-  sequence->record = place.record;
-  sequence->serial = ++impl_->serial;
-  sequence->request.saved = {};
+  internal::Sequence sequence(request.pipeline, impl_->options.vocab_size, request.seed);
   if (request.saved.empty()) {
-    sequence->reported = {request.pipeline.start(request.seed),
-                          static_cast<std::int32_t>(request.history.size())};
-    if (request.pipeline.reads_history())
-      sequence->history.assign(request.history.begin(), request.history.end());
+    sequence.add_prompt(request.history);
   } else {
-    internal::SavedState saved =
-        internal::load_state(request.saved, request.pipeline, impl_->options.vocab_size);
-    sequence->reported = {saved.state, saved.length};
-    sequence->history = std::move(saved.history);
+    sequence.load(request.saved);
   }
-  sequence->max_length = room_of(request, sequence->reported);
-  impl_->backend->admit(*sequence);
-  if (request.outputs.length != nullptr) *request.outputs.length = sequence->reported.length;
-  place.sequence = std::move(sequence);
+  impl_->admit(place, request, std::move(sequence));
 }
 
-void BatchSampler::leave(int slot) {
-  std::exchange(impl_->occupied(slot).sequence, nullptr)->left = true;
+void BatchSampler::leave(int slot) { impl_->release(impl_->occupied(slot)); }
+
+void BatchSampler::roll_back(int slot, const SequenceState& earlier) {
+  Impl::Slot& place = impl_->occupied(slot);
+  place.member->sequence.roll_back(earlier);
+  // It joins anew, which is how a device's copy of its state is replaced.
+  const std::shared_ptr<Member> before = impl_->release(place);
+  impl_->admit(place, before->request, std::move(before->sequence));
 }
 
 void BatchSampler::swap(int slot, int other_slot) {
@@ -177,24 +195,19 @@ void BatchSampler::swap(int slot, int other_slot) {
 }
 
 const SequenceState& BatchSampler::state(int slot) const {
-  return impl_->occupied(slot).sequence->reported.state;
+  return impl_->occupied(slot).member->reported;
 }
 
 std::vector<std::byte> BatchSampler::save(int slot) const {
-  const Sequence& sequence = *impl_->occupied(slot).sequence;
-  internal::SavedState saved{sequence.reported.state, sequence.reported.length, sequence.history};
-  if (sequence.tau) saved.state.control.retarget(*sequence.tau);
-  if (sequence.request.pipeline.reads_history()) {
-    if (std::ssize(saved.history) < saved.length)
-      misuse("a step was never fetched, so the request's history is not known");
-    saved.history.resize(static_cast<std::size_t>(saved.length));
-  }
-  return internal::save_state(saved, sequence.request.pipeline, impl_->options.vocab_size);
+  const Member& member = *impl_->occupied(slot).member;
+  SequenceState state = member.reported;
+  if (member.new_tau) state.control.retarget(member.new_tau->tau);
+  return member.sequence.save(state);
 }
 
 void BatchSampler::set_tau(int slot, double tau) {
-  Sequence& sequence = *impl_->occupied(slot).sequence;
-  sequence.tau = sequence.request.pipeline.checked_tau(tau);
+  Member& member = *impl_->occupied(slot).member;
+  member.new_tau = {member.request.pipeline.checked_tau(tau), ++impl_->serial};
 }
 
 void BatchSampler::setup(int phase, std::span<const BatchRow> rows, Stream stream) {
@@ -213,8 +226,8 @@ void BatchSampler::setup(int phase, std::span<const BatchRow> rows, Stream strea
   for (const BatchRow& row : rows) {
     Job& job = step.jobs.emplace_back();
     if (row.slot == BatchRow::idle) continue;
-    const std::shared_ptr<Sequence>& sequence = impl_->slot(row.slot).sequence;
-    job = {sequence, row.commit, row.masked, sequence->tau};
+    const std::shared_ptr<Member>& member = impl_->slot(row.slot).member;
+    job = {member, row.commit, row.masked, member->new_tau};
   }
   impl_->backend->setup(phase, ticket, step.jobs, stream);
 }
@@ -248,30 +261,29 @@ std::span<const RowResult> BatchSampler::update(int phase) {
   if (!std::exchange(step.fetched, false)) {
     misuse("phase " + std::to_string(phase) + " was not fetched");
   }
-  const auto [outcomes, logprobs, entropies] = impl_->backend->wait(phase);
+  const auto [outcomes, logprobs, entropies, errors] = impl_->backend->wait(phase);
   step.results.assign(step.jobs.size(), {});
   for (std::size_t row = 0; row < step.jobs.size(); ++row) {
-    Sequence* sequence = step.jobs[row].sequence.get();
-    if (sequence == nullptr || sequence->left) continue;
+    const Job& job = step.jobs[row];
+    if (!job.member || job.member->left) continue;
+    const Request& request = job.member->request;
     const Outcome& outcome = outcomes[row];
     if (outcome.ticket != step.ticket) misuse("no pass ran over row " + std::to_string(row));
     RowResult& result = step.results[row];
     result.status = outcome.status;
+    if (outcome.status == RowStatus::failed) result.error = errors[row];
     if (outcome.status != RowStatus::ok) continue;
-    sequence->admitted = true;
+    job.member->admitted = true;
     result = {outcome.status,
               outcome.step,
-              outcome.progress.length,
-              sequence->request.logprobs_of,
+              outcome.state.length,
+              request.logprobs_of,
               {logprobs + row * static_cast<std::size_t>(impl_->options.logprobs),
                static_cast<std::size_t>(outcome.logprob_count)}};
-    if (sequence->request.entropy) result.entropy_bits = entropies[row];
-    if (outcome.progress.length > sequence->reported.length) sequence->reported = outcome.progress;
+    if (request.entropy) result.entropy_bits = entropies[row];
     if (!outcome.committed) continue;
-    if (sequence->request.pipeline.reads_history() &&
-        std::ssize(sequence->history) + 1 == result.length)
-      sequence->history.push_back(result.step.token);
-    deliver(sequence->request, result, outcome.progress.state.step - 1);
+    take_note(job, outcome);
+    deliver(request, result, outcome.state.step - 1);
   }
   return step.results;
 }

@@ -25,11 +25,12 @@ class CpuBackend final : public BatchBackend {
     for (Phase& phase : phases_) {
       phase.outcomes.resize(static_cast<std::size_t>(options.slots));
       phase.entropies.resize(phase.outcomes.size());
+      phase.errors.resize(phase.outcomes.size());
       phase.logprobs.resize(phase.outcomes.size() * logprobs_);
     }
   }
 
-  void admit(Sequence& sequence) override { sequence.live = sequence.reported; }
+  void admit(Member& /*member*/) override {}
 
   void setup(int phase, std::uint64_t ticket, std::span<const Job> jobs,
              Stream /*stream*/) override {
@@ -43,23 +44,27 @@ class CpuBackend final : public BatchBackend {
       Outcome& outcome = phase.outcomes[row];
       outcome = {};
       outcome.ticket = phase.ticket;
-      if (row < phase.jobs.size() && phase.jobs[row].sequence) {
+      if (row < phase.jobs.size() && phase.jobs[row].member && !phase.jobs[row].member->left) {
         try {
           run_row(evaluators_[static_cast<std::size_t>(thread)], phase, pass, row);
         } catch (const RowError& error) {
           outcome.status = error.status();
+        } catch (...) {
+          outcome.status = RowStatus::failed;
+          phase.errors[row] = std::current_exception();
         }
       }
       const bool ok = outcome.status == RowStatus::ok;
       if (pass.out.tokens != nullptr) pass.out.tokens[row] = ok ? outcome.step.token : -1;
-      if (pass.out.lengths != nullptr) pass.out.lengths[row] = ok ? outcome.progress.length : -1;
+      if (pass.out.lengths != nullptr) pass.out.lengths[row] = ok ? outcome.state.length : -1;
     });
   }
 
   void fetch(int /*phase*/, Stream /*stream*/) override {}
 
   Results wait(int phase) override {
-    return {at(phase).outcomes.data(), at(phase).logprobs.data(), at(phase).entropies.data()};
+    return {at(phase).outcomes.data(), at(phase).logprobs.data(), at(phase).entropies.data(),
+            at(phase).errors.data()};
   }
 
  private:
@@ -69,17 +74,19 @@ class CpuBackend final : public BatchBackend {
     std::vector<Outcome> outcomes;
     std::vector<Logprob> logprobs;
     std::vector<double> entropies;
+    std::vector<std::exception_ptr> errors;
   };
 
   Phase& at(int phase) { return phases_[static_cast<std::size_t>(phase)]; }
 
   void run_row(Evaluator& evaluator, Phase& phase, const Pass& pass, std::size_t row) const {
     const Job& job = phase.jobs[row];
-    Sequence& sequence = *job.sequence;
-    const Request& request = sequence.request;
-    Progress& live = sequence.live;
+    Member& member = *job.member;
+    const Request& request = member.request;
+    Sequence& sequence = member.sequence;
+    const SequenceState& state = sequence.state();
     Outcome& outcome = phase.outcomes[row];
-    if (live.length >= sequence.max_length) {
+    if (state.length >= member.max_length) {
       outcome.status = RowStatus::full;
       return;
     }
@@ -89,8 +96,11 @@ class CpuBackend final : public BatchBackend {
     const Mask mask = job.masked && rows.masks != nullptr
                           ? Mask(rows.masks + row * rows.mask_stride, rows.mask_stride)
                           : Mask();
-    if (job.tau) live.state.control.retarget(*job.tau);
-    evaluator.prepare(request.pipeline, live.state, sequence.history, logits, mask);
+    if (job.new_tau && job.new_tau->serial > member.applied_tau) {
+      sequence.set_tau(job.new_tau->tau);
+      member.applied_tau = job.new_tau->serial;
+    }
+    evaluator.prepare(sequence, logits, mask);
     const std::span<Logprob> logprobs =
         std::span(phase.logprobs)
             .subspan(row * logprobs_, static_cast<std::size_t>(request.logprobs));
@@ -100,19 +110,17 @@ class CpuBackend final : public BatchBackend {
 
     if (pass.filtered != nullptr) {
       evaluator.filtered_logits({pass.filtered + row * pass.filtered_stride, vocab_size_});
-      outcome.step = evaluator.describe(no_token, request.statistics, live.state);
+      outcome.step = evaluator.describe(no_token, request.statistics, state);
     } else {
       const Token token = pass.accepted != nullptr
                               ? pass.accepted[row]
-                              : evaluator.draw(random_bits(live.state.seed, live.state.step));
+                              : evaluator.draw(random_bits(state.seed, state.step));
       evaluator.require_allowed(token);
       outcome.committed = job.commit;
-      outcome.step = job.commit ? evaluator.accept(token, request.statistics, live.state)
-                                : evaluator.describe(token, request.statistics, live.state);
-      if (job.commit) ++live.length;
-      if (job.commit && request.pipeline.reads_history()) sequence.history.push_back(token);
+      outcome.step = job.commit ? evaluator.accept(token, request.statistics, sequence)
+                                : evaluator.describe(token, request.statistics, state);
     }
-    outcome.progress = live;
+    outcome.state = state;
     outcome.status = RowStatus::ok;
   }
 

@@ -20,6 +20,8 @@ std::string_view describe(RowStatus status) {
       return "the token to accept is masked or out of range";
     case RowStatus::stale:
       return "DRY on CUDA needs each step's update before the next setup";
+    case RowStatus::failed:
+      return "a stage or the controller failed";
     case RowStatus::full:
       return "the request's outputs, or CUDA's room for its edits, are full";
   }

@@ -29,30 +29,52 @@ Evaluator::Evaluator(int vocab_size)
     : vocab_size_(vocab_size),
       selector_(checked_size(vocab_size)),
       model_(checked_size(vocab_size), selector_),
-      edited_(checked_size(vocab_size), selector_),
-      thinned_(checked_size(vocab_size), selector_),
-      reshaped_(checked_size(vocab_size), selector_),
+      rows_{Row(checked_size(vocab_size), selector_), Row(checked_size(vocab_size), selector_),
+            Row(checked_size(vocab_size), selector_), Row(checked_size(vocab_size), selector_)},
       probabilities_(checked_size(vocab_size)),
       candidates_(checked_size(vocab_size)) {}
 
-void Evaluator::prepare(const Pipeline& pipeline, const SequenceState& state,
-                        std::span<const Token> history, Logits logits, Mask mask) {
+void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   const auto size = static_cast<std::size_t>(vocab_size_);
   require_size("the row of logits", logits.size, size);
   if (!mask.empty()) require_size("the mask", mask.size(), mask_words(size));
   model_.load(logits, mask);
+  const Pipeline& pipeline = sequence.pipeline();
+  sequence_ = &sequence;
   controller_ = pipeline.controller();
   compose_ = pipeline.compose();
-  history_ = history;
-  seed_ = state.seed;
-  step_ = state.step;
   temperature_ = 1;
   measured_ = kept_ = {&model_, uncut};
-  for (const auto& stage : pipeline.stages()) stage->apply(*this);
+  looping_ = should_stop_ = false;
+  random_numbers_ = 0;
+  for (place_ = 0; place_ < pipeline.stages().size(); ++place_)
+    pipeline.stages()[place_]->apply(*this);
   received_ = {kept_, temperature_};
+  protect_received();
   controller_temperature_ = numerics::not_a_number();
-  if (controller_ != nullptr) controller_->apply(*this, state.control);
+  if (controller_ != nullptr) controller_->apply(*this, sequence.state().control);
   kept_.row->top();  // Throws if a stage has banned every token.
+}
+
+/// The row that the controller was given is read again afterwards, so it must not be written to.
+void Evaluator::protect_received() {
+  for (Row** row : {&edited_, &thinned_, &reshaped_}) {
+    if (*row == received_.prefix.row) std::swap(*row, spare_);
+  }
+}
+
+std::size_t Evaluator::prompt_length() const {
+  const auto length = static_cast<std::uint64_t>(sequence_->state().length);
+  return length - std::min(length, step());
+}
+
+void Evaluator::report_loop(bool stop) {
+  looping_ = true;
+  should_stop_ = should_stop_ || stop;
+}
+
+std::span<float> Evaluator::edited_row(BuiltIn /*caller*/) {
+  return kept_.row == edited_ && kept_.edge == uncut ? edited_->edit() : std::span<float>();
 }
 
 float Evaluator::logit_in(Prefix prefix, Token token) {
@@ -64,8 +86,21 @@ float Evaluator::logit(Token token) const {
   return token >= 0 && token < vocab_size_ ? logit_in(kept_, token) : -INFINITY;
 }
 
+/// Stages take the step's numbers in the order in which they ask. But number 0 is XTC's wherever it
+/// stands, so that adding another random stage does not change the steps on which XTC acts.
 double Evaluator::random() const {
-  return static_cast<double>(random_bits(seed_, step_, true) >> 11) * 0x1p-53;
+  const Pipeline::Stages& stages = sequence_->pipeline().stages();
+  const auto xtc = std::ranges::find(stages, "xtc", [](const auto& each) { return each->name(); });
+  const bool has_xtc = xtc != stages.end();
+  std::uint64_t number = 0;
+  if (!has_xtc || static_cast<std::size_t>(xtc - stages.begin()) != place_) {
+    if (random_numbers_ == 0 || last_random_place_ != place_) ++random_numbers_;
+    last_random_place_ = place_;
+    number = has_xtc ? random_numbers_ : random_numbers_ - 1;
+  }
+  // No sequence has 2^48 steps, so the counter's top bits are free.
+  const std::uint64_t bits = random_bits(sequence_->state().seed, step() + (number << 48), true);
+  return static_cast<double>(bits >> 11) * 0x1p-53;
 }
 
 std::span<std::int32_t> Evaluator::scratch(std::size_t size) {
@@ -116,22 +151,22 @@ void Evaluator::keep_only(std::span<const Candidate> kept) {
       candidates_[count++] = {candidate.token, value};
   }
   if (count == 0 || kept_.edge == kept_.row->top()) return keep({kept_.row, kept_.row->top()});
-  thinned_.assign({candidates_.data(), count});
-  keep({&thinned_, thinned_.whole(count)});
+  thinned_->assign({candidates_.data(), count});
+  keep({thinned_, thinned_->whole(count)});
 }
 
 void Evaluator::drop(std::span<const Candidate> dropped) {
   const Key first = kept_.row->top();
   if (dropped.empty() || kept_.edge == first) return;
   std::size_t left = kept_.row->count(kept_.edge);
-  thinned_.assign(*kept_.row, kept_.edge);
-  keep({&thinned_, thinned_.whole(left)});
+  thinned_->assign(*kept_.row, kept_.edge);
+  keep({thinned_, thinned_->whole(left)});
   for (const Candidate candidate : dropped) {
     if (logit(candidate.token) == -INFINITY) continue;
-    thinned_.set(candidate.token, -INFINITY);
+    thinned_->set(candidate.token, -INFINITY);
     --left;
   }
-  if (left == 0) thinned_.set(token_of(first), logit_of(first));
+  if (left == 0) thinned_->set(token_of(first), logit_of(first));
 }
 
 void Evaluator::reshape(const std::function<void(std::span<float>)>& rewrite) {
@@ -142,18 +177,18 @@ void Evaluator::reshape(const std::function<void(std::span<float>)>& rewrite) {
   kernels::scaled_masses(logits, logit_of(kept_.row->top()), scale, factor, probabilities_.data());
   const std::span<float> values(probabilities_.data(), tokens.size());
   rewrite(values);
-  reshaped_.assign(Row::List{values, tokens});
-  if (!reshaped_.index()) throw RowError(RowStatus::nan_logit);
-  measured_ = kept_ = {&reshaped_, reshaped_.whole(values.size())};
+  reshaped_->assign(Row::List{values, tokens});
+  if (!reshaped_->index()) throw RowError(RowStatus::nan_logit);
+  measured_ = kept_ = {reshaped_, reshaped_->whole(values.size())};
   temperature_ = 1;
 }
 
 void Evaluator::set_logit(Token token, float logit) {
   if (std::isnan(logit)) throw RowError(RowStatus::nan_logit);
   if (this->logit(token) == -INFINITY) return;
-  if (kept_.row != &edited_ || kept_.edge != uncut) edited_.assign(*kept_.row, kept_.edge);
-  measured_ = kept_ = {&edited_, uncut};
-  edited_.set(token, std::min(logit, FLT_MAX));
+  if (kept_.row != edited_ || kept_.edge != uncut) edited_->assign(*kept_.row, kept_.edge);
+  measured_ = kept_ = {edited_, uncut};
+  edited_->set(token, std::min(logit, FLT_MAX));
 }
 
 std::span<Candidate> Evaluator::listed(Prefix prefix) {
@@ -240,7 +275,15 @@ double Evaluator::surprise_in(Distribution distribution, Token token) {
 Step Evaluator::describe(Token token, bool statistics, const SequenceState& state) {
   const double unknown = numerics::not_a_number();
   const double mu = controller_ != nullptr ? state.control.mu : unknown;
-  Step step{token, 0, unknown, unknown, mu, state.control.unreachable, controller_temperature_};
+  Step step{token,
+            0,
+            unknown,
+            unknown,
+            mu,
+            state.control.unreachable,
+            controller_temperature_,
+            looping_,
+            should_stop_};
   if (statistics) step.kept = static_cast<std::int32_t>(kept_.row->count(kept_.edge));
   if (statistics && token != no_token) {
     step.surprise_bits = surprise_in(Distribution::model, token);
@@ -249,15 +292,20 @@ Step Evaluator::describe(Token token, bool statistics, const SequenceState& stat
   return step;
 }
 
-Step Evaluator::accept(Token token, bool statistics, SequenceState& state) {
+Step Evaluator::accept(Token token, bool statistics, Sequence& sequence) {
   require_allowed(token);
-  if (controller_ != nullptr && model_.offers_choice()) {
+  SeenToken seen{token};
+  if (controller_ != nullptr || sequence.keeps_details()) seen.forced = !model_.offers_choice();
+  ControlState control = sequence.state().control;
+  if (controller_ != nullptr) {
     const Distribution wanted = controller_->feedback();
     const bool was_cut = logit_in(heated_of(wanted).prefix, token) == -INFINITY;
-    controller_->update(state.control, surprise_in(was_cut ? Distribution::model : wanted, token));
+    seen.feedback_bits =
+        seen.forced ? 0 : surprise_in(was_cut ? Distribution::model : wanted, token);
+    controller_->observe(control, seen);
   }
-  ++state.step;
-  return describe(token, statistics, state);
+  sequence.accept(seen, control);
+  return describe(token, statistics, sequence.state());
 }
 
 }  // namespace tauloop::internal

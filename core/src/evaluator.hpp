@@ -7,7 +7,9 @@
 #include <tauloop/core/candidates.hpp>
 #include <tauloop/core/pipeline.hpp>
 #include <tauloop/core/state.hpp>
+#include <tauloop/internal/sequence.hpp>
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -19,10 +21,11 @@ namespace tauloop::internal {
 class Evaluator final : public Candidates {
  public:
   explicit Evaluator(int vocab_size);
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
 
-  /// Throws RowError for a bad row. The controller and the row are borrowed until the next call.
-  void prepare(const Pipeline& pipeline, const SequenceState& state, std::span<const Token> history,
-               Logits logits, Mask mask);
+  /// Throws RowError for a bad row. The sequence and the row are borrowed until the next call.
+  void prepare(Sequence& sequence, Logits logits, Mask mask);
 
   Token draw(std::uint64_t random_bits);
   void probabilities(std::span<double> out);
@@ -34,12 +37,14 @@ class Evaluator final : public Candidates {
   /// The figures of an allowed token, or of the step alone for `no_token`. Nothing moves.
   Step describe(Token token, bool statistics, const SequenceState& state);
 
-  /// Moves `state` past `token`. Throws RowError, with the state unmoved, if it is not allowed.
-  Step accept(Token token, bool statistics, SequenceState& state);
+  /// Moves the sequence past `token`, unless that is not allowed or the controller throws.
+  Step accept(Token token, bool statistics, Sequence& sequence);
 
   int vocab_size() const override { return vocab_size_; }
   double temperature() const override { return temperature_; }
-  std::span<const Token> history() const override { return history_; }
+  std::span<const Token> history() const override { return sequence_->history(); }
+  std::uint64_t step() const override { return sequence_->state().step; }
+  std::size_t prompt_length() const override;
   double top_surprise_bits() override { return softmax_of({measured_, temperature_}).top_surprise; }
   std::span<const Candidate> top(int count) override { return ranked(measured_, count); }
   std::span<Candidate> survivors(double lowest) override;
@@ -55,6 +60,8 @@ class Evaluator final : public Candidates {
   void drop(std::span<const Candidate> dropped) override;
   void reshape(const std::function<void(std::span<float>)>& rewrite) override;
   void set_logit(Token token, float logit) override;
+  void report_loop(bool stop) override;
+  std::span<float> edited_row(BuiltIn caller) override;
 
  private:
   struct Prefix {
@@ -67,6 +74,9 @@ class Evaluator final : public Candidates {
     double temperature;
   };
 
+  const Memory* any_memory() override { return sequence_->memory(place_); }
+  void protect_received();
+
   static float logit_in(Prefix prefix, Token token);
   static Softmax softmax_of(Heated heated);
   Heated heated_of(Distribution distribution);
@@ -77,24 +87,32 @@ class Evaluator final : public Candidates {
 
   int vocab_size_;
   Selector selector_;
-  Row model_;    ///< After the mask.
-  Row edited_;   ///< After `set_logit`.
-  Row thinned_;  ///< After `keep_only` or `drop`.
-  Row reshaped_;
+  Row model_;  ///< After the mask.
+  // Changed rows are written into these. Each kind of change has one to itself, since another may
+  // still hold the measured distribution; and the fourth is kept spare for the controller.
+  std::array<Row, 4> rows_;
+  Row* edited_ = rows_.data();  ///< After `set_logit`.
+  Row* thinned_ = &rows_[1];    ///< After `keep_only` or `drop`.
+  Row* reshaped_ = &rows_[2];
+  Row* spare_ = &rows_[3];
   Buffer<float> probabilities_;
   std::vector<std::int32_t> scratch_;
   Buffer<Candidate> candidates_;
 
+  Sequence* sequence_ = nullptr;
+  std::size_t place_ = 0;  ///< Of the running stage in the pipeline; past the last, the controller.
   const Controller* controller_ = nullptr;
   Compose compose_ = Compose::intersection;
-  std::span<const Token> history_;
   double temperature_ = 1;
   Prefix measured_{};
   Prefix kept_{};
   Heated received_{};                  ///< What the controller was given.
   double controller_temperature_ = 0;  ///< NaN if it set none.
-  Seed seed_;
-  std::uint64_t step_ = 0;
+  bool looping_ = false;
+  bool should_stop_ = false;
+  /// The last place that was given a random number, and how many that made, XTC's apart.
+  mutable std::size_t last_random_place_ = 0;
+  mutable std::uint64_t random_numbers_ = 0;
 };
 
 }  // namespace tauloop::internal

@@ -14,10 +14,14 @@ Seed Seed::random() {
 
 Pipeline::Pipeline(Stages stages, std::shared_ptr<const Controller> controller, Compose compose)
     : stages_(std::move(stages)), controller_(std::move(controller)), compose_(compose) {
+  const auto note = [this](const Component& part) {
+    reads_history_ = reads_history_ || part.reads_history() || part.make_memory();
+  };
   for (const auto& stage : stages_) {
     if (!stage) throw InputError("Pipeline: a stage is null");
-    reads_history_ = reads_history_ || stage->reads_history();
+    note(*stage);
   }
+  if (controller_) note(*controller_);
 }
 
 Pipeline Pipeline::after(std::shared_ptr<const Stage> first) const {
@@ -27,15 +31,17 @@ Pipeline Pipeline::after(std::shared_ptr<const Stage> first) const {
 }
 
 Pipeline Pipeline::with_vocabulary(Vocabulary vocabulary) const {
-  Pipeline bound = *this;
-  for (auto& stage : bound.stages_) {
+  Stages stages = stages_;
+  for (auto& stage : stages) {
     if (auto copy = stage->with_vocabulary(vocabulary)) stage = std::move(copy);
   }
-  return bound;
+  const auto controller = controller_ ? controller_->with_vocabulary(vocabulary) : nullptr;
+  return Pipeline(std::move(stages), controller ? controller : controller_, compose_);
 }
 
 void Pipeline::check(int vocab_size) const {
   for (const auto& stage : stages_) stage->check(vocab_size);
+  if (controller_) controller_->check(vocab_size);
 }
 
 double Pipeline::checked_tau(double tau) const {

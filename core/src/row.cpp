@@ -100,6 +100,11 @@ void Row::set(Token token, float logit) {
   indexed_ = false;
 }
 
+std::span<float> Row::edit() {
+  indexed_ = false;
+  return {copy_.data(), size_};
+}
+
 bool Row::index() {
   const auto [highest, maybe_nan] = kernels::scan(view_, maxima_.data());
   const std::size_t first =

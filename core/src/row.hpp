@@ -45,6 +45,9 @@ class Row {
   /// Changes a logit of an assigned row.
   void set(Token token, float logit);
 
+  /// All the logits of an assigned row, to be changed before anything else is asked of it.
+  std::span<float> edit();
+
   float logit(Token token) const {
     return load_logit(view_.data, view_.dtype, static_cast<std::size_t>(token));
   }

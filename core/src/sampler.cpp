@@ -3,27 +3,19 @@
 #include "evaluator.hpp"
 
 #include <tauloop/internal/philox.hpp>
-#include <tauloop/internal/saved_state.hpp>
+#include <tauloop/internal/sequence.hpp>
 
-#include <algorithm>
-#include <climits>
 #include <utility>
 
 namespace tauloop {
 
 Sampler::Sampler(Pipeline pipeline, int vocab_size, Seed seed)
-    : pipeline_(std::move(pipeline)),
-      vocab_size_(vocab_size),
-      state_(pipeline_.start(seed)),
-      evaluator_(std::make_unique<internal::Evaluator>(vocab_size)) {
-  pipeline_.check(vocab_size);
-}
+    : sequence_(std::make_unique<internal::Sequence>(std::move(pipeline), vocab_size, seed)),
+      evaluator_(std::make_unique<internal::Evaluator>(vocab_size)) {}
 
-Sampler::Sampler(const Sampler& other) : Sampler(other.pipeline_, other.vocab_size_, Seed{}) {
-  state_ = other.state_;
-  history_ = other.history_;
-  length_ = other.length_;
-}
+Sampler::Sampler(const Sampler& other)
+    : sequence_(std::make_unique<internal::Sequence>(*other.sequence_)),
+      evaluator_(std::make_unique<internal::Evaluator>(other.vocab_size())) {}
 
 Sampler::Sampler(Sampler&& other) noexcept = default;
 Sampler& Sampler::operator=(const Sampler& other) { return *this = Sampler(other); }
@@ -42,7 +34,7 @@ Token Sampler::sample_token(Logits logits, Mask mask) {
 
 void Sampler::prepare(Logits logits, Mask mask) {
   prepared_ = false;
-  evaluator_->prepare(pipeline_, state_, history_, logits, mask);
+  evaluator_->prepare(*sequence_, logits, mask);
   prepared_ = true;
 }
 
@@ -51,7 +43,7 @@ internal::Evaluator& Sampler::prepared() {
   return *evaluator_;
 }
 
-Token Sampler::draw() { return draw(internal::random_bits(state_.seed, state_.step)); }
+Token Sampler::draw() { return draw(internal::random_bits(state().seed, state().step)); }
 
 Token Sampler::draw(std::uint64_t random_bits) { return prepared().draw(random_bits); }
 
@@ -66,55 +58,42 @@ std::span<Logprob> Sampler::top_logprobs(Distribution distribution, std::span<Lo
 Step Sampler::accept(Token token) { return commit(token, true); }
 
 Step Sampler::commit(Token token, bool statistics) {
-  const Step step = prepared().accept(token, statistics, state_);
-  if (pipeline_.reads_history()) history_.push_back(token);
-  length_ = std::min(length_, INT_MAX - 1) + 1;
+  const Step step = prepared().accept(token, statistics, *sequence_);
   prepared_ = false;
   return step;
 }
 
 void Sampler::add_prompt(std::span<const Token> tokens) {
-  for (const Token token : tokens) require_range("a prompt's token", token, 0, vocab_size_ - 1);
-  if (pipeline_.reads_history()) history_.insert(history_.end(), tokens.begin(), tokens.end());
-  length_ += static_cast<std::int32_t>(tokens.size());
+  sequence_->add_prompt(tokens);
   prepared_ = false;
 }
 
 void Sampler::reset(Seed seed) {
-  state_ = pipeline_.start(seed);
-  history_.clear();
-  length_ = 0;
+  sequence_->reset(seed);
   prepared_ = false;
 }
 
+const SequenceState& Sampler::state() const { return sequence_->state(); }
+const Pipeline& Sampler::pipeline() const { return sequence_->pipeline(); }
+int Sampler::vocab_size() const { return sequence_->vocab_size(); }
+
 void Sampler::roll_back(const SequenceState& earlier) {
-  if (earlier.step > state_.step ||
-      state_.step - earlier.step > static_cast<std::uint64_t>(length_)) {
-    throw InputError("roll_back: that is not an earlier state of this sequence");
-  }
-  length_ -= static_cast<std::int32_t>(state_.step - earlier.step);
-  if (pipeline_.reads_history()) history_.resize(static_cast<std::size_t>(length_));
-  state_ = earlier;
+  sequence_->roll_back(earlier);
   prepared_ = false;
 }
 
 Sampler Sampler::fork(std::uint64_t stream) const {
   Sampler copy = *this;
-  copy.state_.seed.stream = stream;
+  copy.sequence_->set_stream(stream);
   return copy;
 }
 
-void Sampler::set_tau(double tau) { state_.control.retarget(pipeline_.checked_tau(tau)); }
+void Sampler::set_tau(double tau) { sequence_->set_tau(tau); }
 
-std::vector<std::byte> Sampler::save() const {
-  return internal::save_state({state_, length_, history_}, pipeline_, vocab_size_);
-}
+std::vector<std::byte> Sampler::save() const { return sequence_->save(state()); }
 
 void Sampler::load(std::span<const std::byte> bytes) {
-  internal::SavedState saved = internal::load_state(bytes, pipeline_, vocab_size_);
-  state_ = saved.state;
-  length_ = saved.length;
-  history_ = std::move(saved.history);
+  sequence_->load(bytes);
   prepared_ = false;
 }
 
@@ -125,7 +104,7 @@ std::vector<Step> Sampler::verify(std::span<const Token> draft, std::span<const 
         "verify: there must be one more row than draft tokens, and a mask for each row or for "
         "none");
   }
-  const SequenceState before = state_;
+  const SequenceState before = state();
   std::vector<Step> steps;
   try {
     for (std::size_t i = 0; i < rows.size() && (i == 0 || steps.back().token == draft[i - 1]);

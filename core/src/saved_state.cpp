@@ -1,6 +1,9 @@
 // Format 1 is little-endian 64-bit words: "tauloop\0", the format, a digest of the pipeline, the
 // fields in the order of `each_field`, the length, a word per token of history, and a digest of all
 // those.
+//
+// Format 2 is for a pipeline whose memories need more than ids. It differs in having two words a
+// token: the id, with bit 32 set for the prompt and bit 33 for a forced token; and the feedback.
 
 #include <tauloop/internal/saved_state.hpp>
 
@@ -21,28 +24,15 @@ static_assert(std::endian::native == std::endian::little);
 using Words = std::vector<std::uint64_t>;
 
 constexpr std::uint64_t magic = 0x00706F6F6C756174;
-constexpr std::uint64_t format = 1;
+constexpr std::uint64_t prompt_bit = 1ULL << 32;
+constexpr std::uint64_t forced_bit = 1ULL << 33;
 constexpr std::size_t words_before_history = 14;
 
-/// FNV-1a.
-std::uint64_t digest_of(std::span<const std::uint64_t> words) {
+std::uint64_t fnv_1a(std::span<const std::uint64_t> words) {
   std::uint64_t digest = 0xCBF29CE484222325;
   for (const std::byte byte : std::as_bytes(words))
     digest = (digest ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3;
   return digest;
-}
-
-std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size) {
-  Words words{static_cast<std::uint64_t>(vocab_size),
-              static_cast<std::uint64_t>(pipeline.compose())};
-  const auto add = [&](const auto& part) {
-    for (const char letter : part.name()) words.push_back(static_cast<unsigned char>(letter));
-    for (const double setting : part.settings())
-      words.push_back(std::bit_cast<std::uint64_t>(setting + 0.0));
-  };
-  for (const auto& stage : pipeline.stages()) add(*stage);
-  if (pipeline.controller() != nullptr) add(*pipeline.controller());
-  return digest_of(words);
 }
 
 template <class State, class Visit>
@@ -58,29 +48,65 @@ void each_field(State& state, Visit visit) {
   throw InputError("the saved state " + problem);
 }
 
+/// Format 1 does not say which tokens were generated, and nothing that it is written for asks. They
+/// are taken to be the last ones.
+std::vector<SeenToken> tokens_in(std::span<const std::uint64_t> words, std::uint64_t steps,
+                                 const SavedFor& owner) {
+  std::vector<SeenToken> tokens;
+  for (std::size_t i = 0; i < words.size(); i += owner.has_details ? 2 : 1) {
+    const std::uint64_t id = owner.has_details ? words[i] & ~(prompt_bit | forced_bit) : words[i];
+    if (id >= static_cast<std::uint64_t>(owner.vocab_size)) refuse("is damaged");
+    SeenToken& token =
+        tokens.emplace_back(SeenToken{static_cast<Token>(id), words.size() - i > steps});
+    if (!owner.has_details) continue;
+    token.in_prompt = (words[i] & prompt_bit) != 0;
+    token.forced = (words[i] & forced_bit) != 0;
+    token.feedback_bits = std::bit_cast<double>(words[i + 1]);
+  }
+  return tokens;
+}
+
 }  // namespace
 
-std::vector<std::byte> save_state(const SavedState& saved, const Pipeline& pipeline,
-                                  int vocab_size) {
-  Words words{magic, format, digest_of(pipeline, vocab_size)};
+std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size) {
+  Words words{static_cast<std::uint64_t>(vocab_size),
+              static_cast<std::uint64_t>(pipeline.compose())};
+  const auto add = [&](const auto& part) {
+    for (const char letter : part.name()) words.push_back(static_cast<unsigned char>(letter));
+    for (const double setting : part.settings())
+      words.push_back(std::bit_cast<std::uint64_t>(setting + 0.0));
+  };
+  for (const auto& stage : pipeline.stages()) add(*stage);
+  if (pipeline.controller() != nullptr) add(*pipeline.controller());
+  return fnv_1a(words);
+}
+
+std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner) {
+  Words words{magic, owner.has_details ? 2U : 1U, owner.digest};
   each_field(saved.state,
              [&](const auto& field) { std::memcpy(&words.emplace_back(), &field, sizeof field); });
-  words.push_back(static_cast<std::uint64_t>(saved.length));
-  words.insert(words.end(), saved.history.begin(), saved.history.end());
-  words.push_back(digest_of(words));
+  words.push_back(static_cast<std::uint64_t>(saved.state.length));
+  for (const SeenToken& token : saved.tokens) {
+    words.push_back(static_cast<std::uint64_t>(token.token));
+    if (!owner.has_details) continue;
+    words.back() |= (token.in_prompt ? prompt_bit : 0) | (token.forced ? forced_bit : 0);
+    words.push_back(std::bit_cast<std::uint64_t>(token.feedback_bits));
+  }
+  words.push_back(fnv_1a(words));
   const std::span<const std::byte> bytes = std::as_bytes(std::span(words));
   return {bytes.begin(), bytes.end()};
 }
 
-SavedState load_state(std::span<const std::byte> bytes, const Pipeline& pipeline, int vocab_size) {
+SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
   Words words(bytes.size() / 8);
   if (bytes.size() % 8 != 0 || words.size() <= words_before_history)
     refuse("is truncated, or is something else");
   std::memcpy(words.data(), bytes.data(), bytes.size());
   if (words[0] != magic) refuse("is not one of tauloop's");
-  if (words[1] != format) refuse("is damaged, or of a format that needs a newer tauloop");
-  if (words.back() != digest_of(std::span(words).first(words.size() - 1))) refuse("is damaged");
-  if (words[2] != digest_of(pipeline, vocab_size))
+  if (words[1] != 1 && words[1] != 2)
+    refuse("is damaged, or of a format that needs a newer tauloop");
+  if (words.back() != fnv_1a(std::span(words).first(words.size() - 1))) refuse("is damaged");
+  if (words[2] != owner.digest || (words[1] == 2) != owner.has_details)
     refuse("belongs to another config or vocabulary");
 
   SavedState saved;
@@ -98,15 +124,14 @@ SavedState load_state(std::span<const std::byte> bytes, const Pipeline& pipeline
   const std::uint64_t length = words[next];
   const std::span<const std::uint64_t> history(&words[words_before_history], &words.back());
   const ControlState& control = saved.state.control;
-  if (!sound || length > INT_MAX || history.size() != (pipeline.reads_history() ? length : 0) ||
-      control.stretch_steps < 0 || control.stretch_steps > INT_MAX ||
-      std::ranges::any_of(history, [=](std::uint64_t token) {
-        return token >= static_cast<std::uint64_t>(vocab_size);
-      })) {
+  const std::uint64_t words_a_token = owner.has_details ? 2 : 1;
+  if (!sound || length > INT_MAX ||
+      history.size() != (owner.has_tokens ? length * words_a_token : 0) ||
+      control.stretch_steps < 0 || control.stretch_steps > INT_MAX) {
     refuse("is damaged");
   }
-  saved.length = static_cast<std::int32_t>(length);
-  for (const std::uint64_t token : history) saved.history.push_back(static_cast<Token>(token));
+  saved.state.length = static_cast<std::int32_t>(length);
+  saved.tokens = tokens_in(history, saved.state.step, owner);
   return saved;
 }
 

@@ -1,15 +1,74 @@
 #include <tauloop/filters/dry.hpp>
 
+#include "phrases.hpp"
+#include "recall.hpp"
+#include "repeat_index.hpp"
+
 #include <tauloop/core/error.hpp>
 #include <tauloop/filters/logit_bias.hpp>
-
-#include "window.hpp"
 
 #include <algorithm>
 #include <climits>
 #include <utility>
 
 namespace tauloop {
+namespace {
+
+/// From this length on, a longer repeat loses no more: the loss has passed the largest float.
+int longest_that_matters(const DryOptions& options) {
+  if (options.multiplier == 0 || options.base == 1) return options.allowed_length;
+  const double doublings = std::min(129 - numerics::log2(options.multiplier), 1001.0);
+  return static_cast<int>(std::min<double>(
+      INT_MAX, options.allowed_length + 1.0 + doublings / numerics::log2(options.base)));
+}
+
+}  // namespace
+
+class Dry::Repeats final : public Memory {
+ public:
+  explicit Repeats(const Dry& dry)
+      : dry_(dry),
+        index_(dry.options_.allowed_length, longest_that_matters(dry.options_),
+               dry.options_.last_n) {}
+
+  void add(const SeenToken& seen) override {
+    if (seen.in_prompt && !dry_.options_.prompt) return;
+    const bool breaks = dry_.breaks(seen.token) || completes_breaker(seen.token);
+    unbroken_.push_back(breaks ? 0 : unbroken() + 1);
+    tokens_.push_back(seen.token);
+    index_.add(seen.token);
+  }
+
+  bool take_back(const SeenToken& seen) override {
+    if (seen.in_prompt && !dry_.options_.prompt) return true;
+    unbroken_.pop_back();
+    tokens_.pop_back();
+    index_.take_back(seen.token);
+    return true;
+  }
+
+  bool needs_only_ids() const override { return dry_.options_.prompt; }
+
+  const internal::RepeatIndex& index() const { return index_; }
+
+  /// How many tokens have come since the last breaker.
+  int unbroken() const { return unbroken_.empty() ? 0 : unbroken_.back(); }
+
+ private:
+  bool completes_breaker(Token token) const {
+    bool completes = false;
+    if (!dry_.phrases_) return completes;
+    dry_.phrases_->for_each_completion(tokens_, [&](std::size_t /*phrase*/, auto tokens) {
+      completes = completes || std::ranges::binary_search(tokens, token);
+    });
+    return completes;
+  }
+
+  const Dry& dry_;
+  internal::RepeatIndex index_;
+  std::vector<Token> tokens_;
+  std::vector<int> unbroken_;
+};
 
 Dry::Dry(DryOptions options) : options_(std::move(options)) {
   require_range("multiplier", options_.multiplier, 0, 1e6);
@@ -20,50 +79,39 @@ Dry::Dry(DryOptions options) : options_(std::move(options)) {
   if (std::ranges::count(breakers, TokenName("")) > 0) throw InputError("a breaker is empty");
   std::ranges::sort(breakers);
   breakers.erase(std::unique(breakers.begin(), breakers.end()), breakers.end());
+  if (options_.breaker_lists.empty()) return;
+  auto phrases = std::make_shared<internal::Phrases>("dry.breakers");
+  for (const TokenList& ids : options_.breaker_lists) phrases->add(ids);
+  phrases_ = std::move(phrases);
 }
 
 bool Dry::breaks(Token token) const {
   return std::ranges::binary_search(options_.breakers, TokenName(token));
 }
 
-void Dry::find(std::span<const Token> history, std::span<std::int32_t> scratch,
-               const std::function<void(Token, float)>& bias) const {
-  const std::span<const Token> window = window_of(history, options_.last_n);
-  const auto size = static_cast<int>(window.size());
-  const auto back = window.rbegin();
+std::unique_ptr<Memory> Dry::make_memory() const { return std::make_unique<Repeats>(*this); }
 
-  // The Z algorithm: matches[k] is how many of the last tokens also stand k places earlier.
-  std::int32_t* matches = scratch.data();
-  std::int32_t* longest = scratch.data() + size;
-  int most = 0;
-  for (int k = 1, left = 0, right = 0; k < size; ++k) {
-    int length = k < right ? std::min(right - k, matches[k - left]) : 0;
-    while (k + length < size && back[length] == back[k + length]) ++length;
-    if (k + length > right) {
-      left = k;
-      right = k + length;
-    }
-    matches[k] = length;
-    most = std::max(most, length);
-    longest[back[k - 1]] = 0;
-  }
-  int unbroken = 0;
-  while (unbroken < most && !breaks(back[unbroken])) ++unbroken;
-  for (int k = 1; k < size; ++k)
-    longest[back[k - 1]] = std::max(longest[back[k - 1]], std::min(matches[k], unbroken));
-  for (int k = 1; k < size; ++k) {
-    const int beyond = std::exchange(longest[back[k - 1]], 0) - options_.allowed_length;
-    if (beyond < 0 || breaks(back[k - 1])) continue;
+void Dry::find(internal::BuiltIn /*caller*/, const Memory& memory, std::span<std::int32_t> scratch,
+               const std::function<void(Token, float)>& bias) const {
+  const auto& repeats = static_cast<const Repeats&>(memory);
+  const auto penalise = [&](Token token, int length) {
+    if (breaks(token)) return;
+    const int beyond = length - options_.allowed_length;
     const double penalty =
         options_.multiplier * numerics::exp2(beyond * numerics::log2(options_.base));
-    bias(back[k - 1], -static_cast<float>(std::min<double>(penalty, FLT_MAX)));
-  }
+    bias(token, -static_cast<float>(std::min<double>(penalty, FLT_MAX)));
+  };
+  repeats.index().for_each_follower(repeats.unbroken(), scratch, penalise);
+}
+
+void Dry::find(std::span<const Token> history, std::span<std::int32_t> scratch,
+               const std::function<void(Token, float)>& bias) const {
+  find({}, *internal::memory_of(*this, history, 0), scratch, bias);
 }
 
 void Dry::apply(Candidates& candidates) const {
-  const std::span<const Token> history = candidates.history();
-  find(history,
-       candidates.scratch(history.size() + static_cast<std::size_t>(candidates.vocab_size())),
+  find({}, *internal::Recalled<Repeats>(*this, candidates),
+       candidates.scratch(static_cast<std::size_t>(candidates.vocab_size())),
        [&](Token token, float amount) {
          candidates.set_logit(token, LogitBias::biased(candidates.logit(token), amount));
        });
@@ -74,30 +122,39 @@ std::vector<double> Dry::settings() const {
                           static_cast<double>(options_.allowed_length),
                           static_cast<double>(options_.last_n)};
   for (const TokenName& breaker : options_.breakers) all.push_back(std::get<Token>(breaker));
+  // Saved states name the usual case by the settings above alone.
+  if (phrases_) all.insert(all.end(), phrases_->settings().begin(), phrases_->settings().end());
+  if (!options_.prompt) all.push_back(-3);
   return all;
 }
 
 std::shared_ptr<const Stage> Dry::with_vocabulary(Vocabulary vocabulary) const {
-  DryOptions bound = options_;
-  bound.breakers.clear();
+  DryOptions options = options_;
+  options.breakers.clear();
+  std::vector<std::string> longer_texts;
   for (const TokenName& breaker : options_.breakers) {
     const auto* text = std::get_if<std::string>(&breaker);
-    const std::size_t before = bound.breakers.size();
-    if (text == nullptr) bound.breakers.push_back(breaker);
+    const std::size_t before = options.breakers.size();
+    if (text == nullptr) options.breakers.push_back(breaker);
     for (std::size_t token = 0; text != nullptr && token < vocabulary.size(); ++token) {
       if (vocabulary[token].find(*text) != std::string::npos)
-        bound.breakers.emplace_back(static_cast<Token>(token));
+        options.breakers.emplace_back(static_cast<Token>(token));
     }
-    if (bound.breakers.size() == before)
-      throw InputError("dry.breakers: no token contains '" + *text +
-                       "'; give a part of it, such as one character");
+    if (text != nullptr && options.breakers.size() == before) longer_texts.push_back(*text);
   }
-  return bound.breakers == options_.breakers ? nullptr : std::make_shared<Dry>(std::move(bound));
+  if (options.breakers == options_.breakers) return nullptr;
+  auto bound = std::make_shared<Dry>(std::move(options));
+  if (longer_texts.empty()) return bound;
+  internal::Phrases phrases = phrases_ ? *phrases_ : internal::Phrases("dry.breakers");
+  for (const std::string& text : longer_texts) phrases.add(text, vocabulary);
+  bound->phrases_ = std::make_shared<internal::Phrases>(std::move(phrases));
+  return bound;
 }
 
 void Dry::check(int vocab_size) const {
   for (const TokenName& breaker : options_.breakers)
     checked_token("dry.breakers", breaker, vocab_size);
+  if (phrases_) phrases_->check(vocab_size);
 }
 
 }  // namespace tauloop

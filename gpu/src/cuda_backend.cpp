@@ -44,11 +44,25 @@ class CudaBackend final : public internal::BatchBackend {
     }
   }
 
-  void admit(internal::Sequence& sequence) override {
-    const Compiled& compiled = plans_[static_cast<std::size_t>(sequence.record)] =
-        compile(sequence.request, options_.edits);
+  void admit(internal::Member& member) override {
+    const Compiled& compiled = plans_[static_cast<std::size_t>(member.record)] =
+        compile(member.request, options_.edits);
     if (compiled.window_is_all)
-      sequence.max_length = std::min(sequence.max_length, compiled.plan.window + 1);
+      member.max_length = std::min(member.max_length, compiled.plan.window + 1);
+  }
+
+  /// Clears its tasks on the device, in the order of their stream, so that a captured launch sees
+  /// it.
+  void release(const internal::Member& member) override {
+    for (Phase& phase : phases_) {
+      for (std::size_t row = 0; phase.awaits_pass && row < phase.rows; ++row) {
+        const std::size_t place = sizeof(TaskHeader) + row * sizeof(Task);
+        if (phase.tasks.host<Task>(place)->serial != member.serial) continue;
+        check(
+            cudaMemsetAsync(phase.tasks.device<Task>(place), 0, sizeof(Task), native(phase.stream)),
+            "take a request out of a step");
+      }
+    }
   }
 
   void setup(int number, std::uint64_t ticket, std::span<const internal::Job> jobs,
@@ -57,6 +71,8 @@ class CudaBackend final : public internal::BatchBackend {
     // An update since the phase's last setup shows that its pinned buffers have been read.
     if (std::exchange(phase.sending, true)) phase.sent.wait();
     phase.rows = jobs.size();
+    phase.stream = stream;
+    phase.awaits_pass = true;
     phase.logprob_rows = 0;
     *phase.tasks.host<TaskHeader>() = {ticket, static_cast<std::int64_t>(jobs.size())};
     std::size_t admissions = 0;
@@ -64,22 +80,27 @@ class CudaBackend final : public internal::BatchBackend {
     std::size_t dry_rows = 0;
     for (std::size_t row = 0; row < jobs.size(); ++row) {
       Task& task = phase.tasks.host<Task>(sizeof(TaskHeader))[row] = {};
-      const internal::Sequence* sequence = jobs[row].sequence.get();
-      if (sequence == nullptr) continue;
-      const Compiled& compiled = plans_[static_cast<std::size_t>(sequence->record)];
-      task = {sequence->serial,  sequence->record,          -1, jobs[row].commit, jobs[row].masked,
-              compiled.edited(), jobs[row].tau.value_or(-1)};
-      if (sequence->request.logprobs > 0) phase.logprob_rows = row + 1;
+      internal::Member* member = jobs[row].member.get();
+      if (member == nullptr) continue;
+      const Compiled& compiled = plans_[static_cast<std::size_t>(member->record)];
+      task = {member->serial,
+              member->record,
+              -1,
+              jobs[row].commit,
+              jobs[row].masked,
+              compiled.edited(),
+              jobs[row].new_tau.value_or(internal::NewTau{-1}).tau};
+      if (member->request.logprobs > 0) phase.logprob_rows = row + 1;
       if (compiled.dry != nullptr) {
-        prepare_dry(*compiled.dry, sequence->history, task,
+        prepare_dry(compiled, member->sequence, task,
                     phase.dry_edits.host<Edit>(row * edit_bytes()));
         dry_rows = row + 1;
       }
-      if (sequence->admitted) continue;
+      if (member->admitted) continue;
       task.admission = static_cast<std::int32_t>(admissions);
-      phase.admissions.host<Record>()[admissions] = {sequence->serial, sequence->max_length,
-                                                     compiled.plan, sequence->reported};
-      write_edits(compiled, sequence->history,
+      phase.admissions.host<Record>()[admissions] = {member->serial, member->max_length,
+                                                     compiled.plan, member->reported};
+      write_edits(compiled, member->sequence.history(),
                   phase.admitted_edits.host<Edit>(admissions++ * edit_bytes()));
       if (task.edited) edited_admissions = admissions;
     }
@@ -115,7 +136,8 @@ class CudaBackend final : public internal::BatchBackend {
   }
 
   void fetch(int number, Stream stream) override {
-    const Phase& phase = at(number);
+    Phase& phase = at(number);
+    phase.awaits_pass = false;
     phase.outcomes.download(phase.rows * sizeof(internal::Outcome), native(stream));
     phase.logprobs.download(phase.logprob_rows * logprob_bytes(), native(stream));
     phase.fetched.record(native(stream));
@@ -139,6 +161,8 @@ class CudaBackend final : public internal::BatchBackend {
     Event sent = {};
     Event fetched = {};
     bool sending = false;
+    bool awaits_pass = false;  ///< It is set up, and has not been fetched.
+    Stream stream = nullptr;   ///< Of its setup.
     std::size_t rows = 0;
     std::size_t logprob_rows = 0;
   };
@@ -160,10 +184,11 @@ class CudaBackend final : public internal::BatchBackend {
   }
 
   /// If more tokens are penalised than fit, the kernel reports the row as full.
-  void prepare_dry(const Dry& dry, std::span<const Token> history, Task& task, Edit* out) {
-    scratch_.resize(history.size() + static_cast<std::size_t>(options_.vocab_size));
-    task.dry_length = static_cast<std::int32_t>(history.size());
-    dry.find(history, scratch_, [&](Token token, float bias) {
+  void prepare_dry(const Compiled& compiled, internal::Sequence& sequence, Task& task, Edit* out) {
+    scratch_.resize(static_cast<std::size_t>(options_.vocab_size));
+    task.dry_length = static_cast<std::int32_t>(sequence.history().size());
+    const Memory& memory = *sequence.memory(compiled.dry_place);
+    compiled.dry->find(internal::BuiltIn{}, memory, scratch_, [&](Token token, float bias) {
       if (task.dry_count < options_.edits) out[task.dry_count] = {token, bias};
       ++task.dry_count;
     });

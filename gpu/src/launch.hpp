@@ -23,7 +23,7 @@ struct Record {
   std::uint64_t serial = 0;
   std::int32_t max_length = 0;
   Plan plan;
-  internal::Progress progress;
+  SequenceState state;
 };
 
 /// One entry of the row-to-slot map.

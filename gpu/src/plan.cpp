@@ -74,16 +74,20 @@ void take_edits(std::span<const std::shared_ptr<const Stage>>& stages, int room,
     return found != nullptr;
   };
   Plan& plan = compiled.plan;
+  const std::size_t all = stages.size();
   if (const LogitBias* bias = nullptr; take(bias)) {
+    if (bias->reads_history()) refuse("biases of several tokens in", bias->name());
     for (const auto& [token, amount] : bias->biases())
       compiled.biases.push_back({std::get<Token>(token), static_cast<float>(amount)});
     plan.biases = static_cast<std::int32_t>(compiled.biases.size());
   }
   if (const Penalties* penalties = nullptr; take(penalties)) {
+    if (!penalties->counts_prompt()) refuse("setting", "penalties.prompt: false");
     plan.penalty = penalties->law();
     compiled.window_is_all = penalties->last_n() < 0;
     plan.window = compiled.window_is_all ? std::max(1, room - plan.biases) : penalties->last_n();
   }
+  compiled.dry_place = all - stages.size();
   take(compiled.dry);
   if (plan.window > room - plan.biases || (compiled.edited() && room == 0)) {
     throw InputError(

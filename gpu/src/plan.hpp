@@ -54,6 +54,7 @@ struct Compiled {
   Plan plan;
   std::vector<Edit> biases;
   const Dry* dry = nullptr;
+  std::size_t dry_place = 0;   ///< Among the pipeline's stages.
   bool window_is_all = false;  ///< The penalties see every token, so the window bounds the length.
 
   bool edited() const { return plan.biases > 0 || plan.window > 0 || dry != nullptr; }

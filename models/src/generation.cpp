@@ -152,13 +152,14 @@ class Batch {
 
   void record(Running& running, const RowResult& result, std::span<const float> logits) {
     Trace& trace = running.trace;
+    if (result.error) std::rethrow_exception(result.error);
     if (result.status != RowStatus::ok) {
       throw Error(
           fmt::format("{}, step {}: {}", info_.name, trace.steps.size(), describe(result.status)));
     }
     trace.steps.push_back({result.step, result.entropy_bits});
     trace.texts.push_back(running.assembler.add(model_.text_of(result.step.token)));
-    running.watcher.add(result.step.token, trace.texts.back());
+    running.watcher.add(result.step, trace.texts.back());
     if (events_.on_token)
       events_.on_token(running.request, trace.steps.back(), sampler_.state(running.slot), logits);
   }

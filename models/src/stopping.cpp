@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace tauloop {
@@ -40,13 +41,13 @@ std::string check_stop_texts(std::span<const std::string> texts, const std::stri
 }
 
 std::string_view name_of(Finish finish) {
-  if (finish == Finish::length) return "length";
-  return finish == Finish::stop ? "stop" : "end_of_text";
+  constexpr std::array names{"length", "end_of_text", "stop", "loop"};
+  return names.at(static_cast<std::size_t>(finish));
 }
 
-std::string StopWatcher::add(Token token, std::string_view text) {
+std::string StopWatcher::add(const Step& step, std::string_view text) {
   if (ended()) return "";
-  if (rules_->end_of_text == EndOfText::stop && std::ranges::count(end_of_text_, token) > 0) {
+  if (rules_->end_of_text == EndOfText::stop && std::ranges::count(end_of_text_, step.token) > 0) {
     finish_ = Finish::end_of_text;
     return flush();
   }
@@ -61,6 +62,10 @@ std::string StopWatcher::add(Token token, std::string_view text) {
     finish_ = Finish::stop;
     return flush().substr(0, found);
   }
+  if (step.should_stop) {
+    finish_ = Finish::loop;
+    return flush();
+  }
   std::string shown = held_.substr(0, safe);
   held_.erase(0, safe);
   return shown;
@@ -72,7 +77,7 @@ Reply reply_in(const Trace& trace, const StopRules& rules, std::span<const Token
   StopWatcher watcher(rules, end_of_text);
   std::string text;
   for (std::size_t i = 0; i < trace.steps.size(); ++i)
-    text += watcher.add(trace.steps[i].token, trace.texts[i]);
+    text += watcher.add(trace.steps[i], trace.texts[i]);
   return {text + watcher.flush(), watcher.finish()};
 }
 

@@ -35,6 +35,16 @@ std::string Trace::text() const {
   return whole;
 }
 
+std::vector<std::pair<std::size_t, std::size_t>> Trace::alarms() const {
+  std::vector<std::pair<std::size_t, std::size_t>> stretches;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (!steps[i].looping) continue;
+    if (stretches.empty() || stretches.back().second != i) stretches.emplace_back(i, i);
+    ++stretches.back().second;
+  }
+  return stretches;
+}
+
 Trace make_trace(const LanguageModel& model, std::vector<TraceStep> steps,
                  std::size_t prompt_bytes) {
   Trace trace{std::move(steps), {}};
@@ -58,6 +68,8 @@ std::string trace_line(std::size_t number, const TraceStep& step,
   if (!std::isnan(step.mu)) line["mu"] = step.mu;
   if (!std::isnan(step.temperature)) line["temperature"] = step.temperature;
   if (step.unreachable) line["unreachable"] = true;
+  if (step.looping) line["looping"] = true;
+  if (step.should_stop) line["should_stop"] = true;
   if (text) line["text"] = *text;
   if (!probabilities.empty())
     line["probs"] = std::vector(probabilities.begin(), probabilities.end());
@@ -92,7 +104,9 @@ Trace read_trace(const std::filesystem::path& path) {
           sampled.is_null() ? INFINITY : sampled.get<double>(),
           line.value("mu", double{NAN}),
           line.value("unreachable", false),
-          line.value("temperature", double{NAN})};
+          line.value("temperature", double{NAN}),
+          line.value("looping", false),
+          line.value("should_stop", false)};
       trace.texts.push_back(line.at("text").get<std::string>());
       trace.steps.push_back({step, line.value("entropy_bits", double{NAN})});
     }

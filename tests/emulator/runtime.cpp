@@ -168,6 +168,10 @@ cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {
   });
 }
 
+cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t /*stream*/) {
+  return cudaMemset(pointer, value, bytes);
+}
+
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind /*kind*/) {
   return block(copying(to, from, bytes));
 }

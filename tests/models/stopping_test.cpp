@@ -23,14 +23,14 @@ TEST(Text, CharactersAreHeldBackUntilWhole) {
 TEST(Stopping, WhatMayBeginAStopTextIsHeldBack) {
   const StopRules rules{EndOfText::stop, {"\nQ:"}};
   StopWatcher watcher(rules, end_tokens);
-  EXPECT_EQ(watcher.add(1, "a\n"), "a");
-  EXPECT_EQ(watcher.add(1, "Qu"), "\nQu");
-  EXPECT_EQ(watcher.add(1, "\nQ"), "");
+  EXPECT_EQ(watcher.add({1}, "a\n"), "a");
+  EXPECT_EQ(watcher.add({1}, "Qu"), "\nQu");
+  EXPECT_EQ(watcher.add({1}, "\nQ"), "");
   EXPECT_FALSE(watcher.ended());
   StopWatcher other = watcher;
-  EXPECT_EQ(watcher.add(1, ": more"), "");
+  EXPECT_EQ(watcher.add({1}, ": more"), "");
   EXPECT_EQ(watcher.finish(), Finish::stop);
-  EXPECT_EQ(other.add(9, "<|im_end|>"), "\nQ");
+  EXPECT_EQ(other.add({9}, "<|im_end|>"), "\nQ");
   EXPECT_EQ(other.finish(), Finish::end_of_text);
 }
 
@@ -49,7 +49,7 @@ TEST(Stopping, ATextIsCutAtItsFirstStopTextHoweverItIsSplit) {
     std::size_t found = whole.npos;
     for (int token = 0; token < 8 && found == whole.npos; ++token) {
       const std::string piece = letters(3);
-      shown += watcher.add(9, piece);
+      shown += watcher.add({9}, piece);
       whole += piece;
       found = std::min(whole.find(rules.texts[0]), whole.find(rules.texts[1]));
     }

@@ -14,6 +14,7 @@ struct Batch {
   BatchSampler sampler;
   std::size_t mask_stride;
   std::vector<BatchRow> rows = {};
+  std::span<const RowResult> results = {};  ///< Of the last step.
 };
 
 /// Later releases may add fields, and will then take this release's size too.
@@ -72,15 +73,24 @@ tauloop_status tauloop_batch_sample(tauloop_batch* batch, const tauloop_logits* 
                                     void* stream) {
   return call(batch, [&](Batch& self) {
     const auto count = static_cast<std::size_t>(require_range("rows", rows, 0, max_batch_size));
+    self.results = {};
     if (count == 0) return;
     const Dtype dtype = dtype_of(logits);
     given(steps, "steps");
     self.rows.clear();
     for (const int slot : span_of(slots, count, "slots")) self.rows.push_back({slot});
-    const std::span<const RowResult> results = self.sampler.sample(
+    self.results = self.sampler.sample(
         self.rows, {logits->data, dtype, rows, logits->size, logits->mask, self.mask_stride},
         stream);
     for (std::size_t row = 0; row < count; ++row)
-      steps[row] = step_of(results[row].step, results[row].status);
+      steps[row] = step_of(self.results[row].step, self.results[row].status);
   });
+}
+
+tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row) {
+  if (batch == nullptr || !batch->object) return TAULOOP_NO_LOOP;
+  const std::span<const RowResult> results = batch->object->results;
+  return row >= 0 && row < std::ssize(results)
+             ? loop_of(results[static_cast<std::size_t>(row)].step)
+             : TAULOOP_NO_LOOP;
 }

@@ -92,13 +92,18 @@ inline Seed seed_of(const tauloop_seed* seed, const Config& config) {
 }
 
 inline tauloop_step step_of(const Step& step, RowStatus status = RowStatus::ok) {
-  return {static_cast<tauloop_status>(status),
+  return {status == RowStatus::failed ? TAULOOP_FAILURE : static_cast<tauloop_status>(status),
           step.token,
           step.kept,
           step.unreachable,
           step.surprise_bits,
           step.sampled_surprise_bits,
           step.mu};
+}
+
+inline tauloop_loop loop_of(const Step& step) {
+  if (step.should_stop) return TAULOOP_SHOULD_STOP;
+  return step.looping ? TAULOOP_LOOPING : TAULOOP_NO_LOOP;
 }
 
 inline void write_state(const std::vector<std::byte>& state, void* bytes, std::size_t* size) {

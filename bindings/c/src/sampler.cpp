@@ -10,6 +10,9 @@ namespace tauloop::c {
 struct Configured {
   Config config;
   Sampler sampler;
+  Step last = {};
+
+  tauloop_step accept(Token token) { return step_of(last = sampler.accept(token)); }
 
   void prepare(const tauloop_logits* logits) {
     const Dtype dtype = dtype_of(logits);
@@ -49,7 +52,7 @@ tauloop_status tauloop_sampler_sample(tauloop_sampler* sampler, const tauloop_lo
   const auto sample = [&](Configured& self) {
     given(step, "step");
     self.prepare(logits);
-    *step = step_of(self.sampler.accept(self.sampler.draw()));
+    *step = self.accept(self.sampler.draw());
   };
   return with_status(call(sampler, sample), step);
 }
@@ -64,10 +67,14 @@ tauloop_status tauloop_sampler_prepare(tauloop_sampler* sampler, const tauloop_l
 
 tauloop_status tauloop_sampler_accept(tauloop_sampler* sampler, int32_t token, tauloop_step* step) {
   const auto accept = [&](Configured& self) {
-    const Step accepted = self.sampler.accept(token);
-    if (step != nullptr) *step = step_of(accepted);
+    const tauloop_step accepted = self.accept(token);
+    if (step != nullptr) *step = accepted;
   };
   return with_status(call(sampler, accept), step);
+}
+
+tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler) {
+  return sampler != nullptr && sampler->object ? loop_of(sampler->object->last) : TAULOOP_NO_LOOP;
 }
 
 tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
@@ -87,7 +94,10 @@ tauloop_status tauloop_sampler_seed(tauloop_sampler* sampler, tauloop_seed* seed
 }
 
 tauloop_status tauloop_sampler_reset(tauloop_sampler* sampler, const tauloop_seed* seed) {
-  return call(sampler, [&](Configured& self) { self.sampler.reset(seed_of(seed, self.config)); });
+  return call(sampler, [&](Configured& self) {
+    self.sampler.reset(seed_of(seed, self.config));
+    self.last = {};
+  });
 }
 
 tauloop_status tauloop_sampler_save(tauloop_sampler* sampler, void* bytes, size_t* size) {
@@ -97,5 +107,6 @@ tauloop_status tauloop_sampler_save(tauloop_sampler* sampler, void* bytes, size_
 tauloop_status tauloop_sampler_load(tauloop_sampler* sampler, const void* bytes, size_t size) {
   return call(sampler, [&](Configured& self) {
     self.sampler.load(span_of(static_cast<const std::byte*>(bytes), size, "bytes"));
+    self.last = {};
   });
 }

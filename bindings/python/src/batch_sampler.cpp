@@ -57,6 +57,17 @@ class PythonBatch {
     idle().join(slot, request);
   }
 
+  // These two can touch the device, if a step was set up and then refused.
+  void leave(int slot) {
+    const DeviceScope scope(device_);
+    idle().leave(slot);
+  }
+
+  void roll_back(int slot, const SequenceState& state) {
+    const DeviceScope scope(device_);
+    idle().roll_back(slot, state);
+  }
+
   std::vector<Result> sample(nb::handle logits, nb::handle slots, nb::handle mask) {
     const Array all = Array::of_logits(logits);
     const Array masks = Array::of_masks(mask, all, vocab_size_);
@@ -98,14 +109,14 @@ void bind_batch_sampler(nb::module_& module) {
            nb::kw_only(), "device"_a = "cpu", "threads"_a = 0, "vocabulary"_a = nb::none())
       .def("join", &Self::join, "slot"_a, "config"_a, nb::kw_only(), "seed"_a = nb::none(),
            "stream"_a = 0, "prompt"_a = nb::tuple(), "saved"_a = nb::none())
-      .def(
-          "leave", [](Self& self, int slot) { self.idle().leave(slot); }, "slot"_a)
+      .def("leave", &Self::leave, "slot"_a)
       .def("sample", &Self::sample, "logits"_a, "slots"_a = nb::none(), "mask"_a = nb::none())
       .def(
           "state", [](Self& self, int slot) { return SequenceState(self.idle().state(slot)); },
           "slot"_a)
       .def(
           "save", [](Self& self, int slot) { return bytes_from(self.idle().save(slot)); }, "slot"_a)
+      .def("roll_back", &Self::roll_back, "slot"_a, "state"_a)
       .def(
           "set_tau", [](Self& self, int slot, double tau) { self.idle().set_tau(slot, tau); },
           "slot"_a, "tau"_a);

@@ -48,6 +48,7 @@ void bind_config(nb::module_& module) {
                    [](const Config& self) {
                      return self.has_seed() ? std::optional(self.seed().value) : std::nullopt;
                    })
+      .def("_warnings", &Config::warnings)
       .def("to_json", &Config::json)
       .def("explain", &Config::explanation);
 }

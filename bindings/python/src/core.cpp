@@ -11,9 +11,9 @@
 namespace tauloop::python {
 namespace {
 
-constexpr int pickle_format = 1;
+constexpr int pickle_format = 2;
 constexpr std::array status_names{"ok",        "idle", "nan_logit", "no_allowed_token",
-                                  "bad_token", "full", "stale"};
+                                  "bad_token", "full", "stale",     "failed"};
 
 std::optional<double> known(double figure) {
   return std::isnan(figure) ? std::nullopt : std::optional(figure);
@@ -43,19 +43,22 @@ void bind_errors(nb::module_& module) {
       row_error);
 }
 
-/// Pickles a plain value as the format and the fields that `each` visits.
+/// Pickles a plain value as the format and the fields that `each` visits. Format 1 had only the
+/// first `fields_of_format_1` of them.
 template <class Value, class Each>
-void make_picklable(nb::class_<Value>& type, Each each) {
+void make_picklable(nb::class_<Value>& type, std::size_t fields_of_format_1, Each each) {
   type.def("__getstate__", [=](Value value) {
     return each(value, [](auto&... fields) { return nb::make_tuple(pickle_format, fields...); });
   });
   type.def("__setstate__", [=](Value* place, const nb::tuple& state) {
     Value value;
     each(value, [&]<class... Field>(Field&... fields) {
-      if (state.size() != 1 + sizeof...(fields) || nb::cast<int>(state[0]) != pickle_format)
+      const int format = state.size() > 0 ? nb::cast<int>(state[0]) : 0;
+      const std::size_t count = format == 1 ? fields_of_format_1 : sizeof...(fields);
+      if (format < 1 || format > pickle_format || state.size() != 1 + count)
         throw InputError("the pickle is damaged, or needs a newer tauloop");
-      std::size_t next = 1;
-      ((fields = nb::cast<Field>(state[next++])), ...);
+      std::size_t next = 0;
+      ((fields = ++next <= count ? nb::cast<Field>(state[next]) : fields), ...);
     });
     new (place) Value(value);
   });
@@ -68,6 +71,8 @@ void bind_values(nb::module_& module) {
       .def_ro("surprise_bits", &Result::surprise_bits)
       .def_ro("sampled_surprise_bits", &Result::sampled_surprise_bits)
       .def_ro("unreachable", &Result::unreachable)
+      .def_ro("looping", &Result::looping)
+      .def_ro("should_stop", &Result::should_stop)
       .def_prop_ro("mu", [](const Result& self) { return known(self.mu); })
       .def_prop_ro("temperature", [](const Result& self) { return known(self.temperature); })
       .def_prop_ro(
@@ -79,9 +84,9 @@ void bind_values(nb::module_& module) {
                    "kept={0.kept}, status={0.status!r})")
             .format(self);
       });
-  make_picklable(step, [](Result& self, auto visit) {
+  make_picklable(step, 8, [](Result& self, auto visit) {
     return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
-                 self.unreachable, self.temperature, self.status);
+                 self.unreachable, self.temperature, self.status, self.looping, self.should_stop);
   });
 
   nb::class_<SequenceState> state(module, "State");
@@ -96,11 +101,11 @@ void bind_values(nb::module_& module) {
                    "State(seed={0.seed}, stream={0.stream}, step={0.step}, tau={0.tau}, mu={0.mu})")
             .format(self);
       });
-  make_picklable(state, [](SequenceState& self, auto visit) {
+  make_picklable(state, 10, [](SequenceState& self, auto visit) {
     ControlState& control = self.control;
     return visit(self.seed.value, self.seed.stream, self.step, control.tau, control.mu,
                  control.stretch_steps, control.stretch_miss, control.unreachable, control.own[0],
-                 control.own[1]);
+                 control.own[1], self.length, self.fingerprint);
   });
 }
 

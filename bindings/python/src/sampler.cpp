@@ -96,7 +96,7 @@ class PythonSampler {
     throw InputError("prepare and verify take logits on the CPU; sample takes them on CUDA too");
   }
 
-  /// The sequence visits the device for one step, so that every other method sees it here.
+  /// The step is taken on the device and then copied back, so that every other method sees it.
   Step sample_on_cuda(const Array& row, const Array& masks) {
     const int vocab_size = sampler_.vocab_size();
     const DeviceScope scope(row.device);
@@ -106,9 +106,13 @@ class PythonSampler {
                           {.vocab_size = vocab_size, .slots = 1, .phases = 1, .edits = max_edits}));
     }
     BatchSampler& batch = devices_.at(row.device);
-    batch.join(0, {.pipeline = sampler_.pipeline(), .seed = {}, .saved = sampler_.save()});
-    const std::unique_ptr<BatchSampler, void (*)(BatchSampler*)> visit(
-        &batch, [](BatchSampler* joined) { joined->leave(0); });
+    // It stays there unless it has changed here, since joining reads the whole history again.
+    const std::vector<std::byte> saved = sampler_.save();
+    if (visited_ != &batch || batch.save(0) != saved) {
+      if (visited_ != nullptr) std::exchange(visited_, nullptr)->leave(0);
+      batch.join(0, {.pipeline = sampler_.pipeline(), .seed = {}, .saved = saved});
+      visited_ = &batch;
+    }
     const RowResult result =
         batch.sample(std::array{BatchRow{0}}, row.with(masks, vocab_size), row.stream)[0];
     if (result.status != RowStatus::ok) throw RowError(result.status);
@@ -122,6 +126,7 @@ class PythonSampler {
   Busy busy_;
   std::vector<std::byte> prepared_;
   std::map<int, BatchSampler> devices_;
+  BatchSampler* visited_ = nullptr;  ///< The one that has a copy of the sequence.
 };
 
 nb::object probabilities_of(PythonSampler& self) {
@@ -176,6 +181,10 @@ void bind_sampler(nb::module_& module) {
           },
           "random_bits"_a = nb::none())
       .def("probabilities", probabilities_of)
+      .def("entropy_bits",
+           [](Self& self) {
+             return self.released([](Sampler& each) { return each.entropy_bits(); });
+           })
       .def("top_logprobs", top_logprobs_of, "count"_a, "distribution"_a = "model")
       .def(
           "accept",

@@ -1,5 +1,6 @@
 import json
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -34,6 +35,8 @@ class Config(_core.Config):
             super().__init__(source, is_name, list(_assignments(keywords)))
         except ValueError as error:
             raise ValueError(str(error).removeprefix("--set ")) from None
+        for warning in self._warnings():
+            warnings.warn(warning, stacklevel=3)
         return self
 
     def __eq__(self, other: object) -> bool:

@@ -5,6 +5,7 @@ allowed. The host can still drop that token or force another, and `follow` then 
 """
 
 import contextlib
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -25,6 +26,10 @@ class Sequence:
     device: str = "cpu"
     saved: bytes | None = None
     """Its state, while it is in no slot."""
+    should_stop: bool = False
+    """The loop guard asked for a stop at its last token."""
+    end_tokens: list[int] = field(default_factory=list)
+    """Those at which the host ends a text."""
 
 
 class Sequences:
@@ -41,9 +46,17 @@ class Sequences:
         }
         self.by_slot: dict[int, Sequence] = {}
 
-    def start(self, slot: int, config: Config, prompt: list[int], seed: int, stream: int) -> None:
+    def start(
+        self,
+        slot: int,
+        config: Config,
+        prompt: list[int],
+        seed: int,
+        stream: int,
+        end_tokens: Iterable[int] = (),
+    ) -> None:
         self.take(slot)
-        sequence = Sequence(config, list(prompt))
+        sequence = Sequence(config, list(prompt), end_tokens=self._real(list(end_tokens)))
         self._join(slot, sequence, seed=seed, stream=stream, prompt=self._real(prompt))
 
     def take(self, slot: int) -> Sequence | None:
@@ -60,6 +73,16 @@ class Sequences:
 
     def state(self, slot: int) -> State:
         return self._batches[self.by_slot[slot].device].state(slot)
+
+    def endings(self, logits: Any, slots: dict[int, int]) -> dict[int, int]:
+        """An end token for each row that should stop. One that the host has masked is not used."""
+        found: dict[int, int] = {}
+        for row, slot in slots.items():
+            sequence = self.by_slot[slot]
+            for token in sequence.end_tokens if sequence.should_stop else []:
+                if logits[row][token] > -math.inf:
+                    found.setdefault(row, token)
+        return found
 
     def draw(self, logits: Any, slots: dict[int, int]) -> dict[int, Step]:
         """Takes a step for each row that `slots` maps to a slot, and gives the rows' steps."""
@@ -85,6 +108,7 @@ class Sequences:
             if step.status == "ok":
                 self.by_slot[slots[row]].tokens.append(step.token)
                 self.by_slot[slots[row]].earlier.append(before[slots[row]])
+                self.by_slot[slots[row]].should_stop = step.should_stop
         return steps
 
     def follow(self, slot: int, tokens: list[int], row: Any = None) -> Step | None:
@@ -93,6 +117,17 @@ class Sequences:
         If they differ in the last alone and `row` holds that step's logits, the host's token is
         accepted in place of ours. Otherwise what the host put in counts as prompt.
         """
+        ours = self.by_slot[slot]
+        dropped = len(ours.tokens) - len(tokens)
+        if ours.tokens != tokens:
+            ours.should_stop = False
+        # The usual case under speculation needs no copy of the sequence.
+        if 0 < dropped <= len(ours.earlier) and ours.tokens[: len(tokens)] == tokens:
+            states = [ours.earlier.pop() for _ in range(dropped)]
+            self._batches[ours.device].roll_back(slot, states[-1])
+            del ours.tokens[len(tokens) :]
+            return None
+
         sequence = self.take(slot)
         assert sequence is not None and sequence.saved is not None
         sampler = Sampler(sequence.config, self._vocab_size, vocabulary=self._vocabulary)
@@ -110,6 +145,7 @@ class Sequences:
             with contextlib.suppress(RowError):  # The host forced a token that it had masked.
                 step, rest = sampler.accept(rest[0]), []
                 sequence.earlier.append(before)
+                sequence.should_stop = step.should_stop
         if rest:
             sampler.add_prompt(self._real(rest))
             sequence.earlier.clear()

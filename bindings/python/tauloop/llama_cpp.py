@@ -28,6 +28,7 @@ class LogitsProcessor:
 
         self._config = as_config(config)
         self._size = llama.n_vocab()
+        self._end_tokens = [llama.token_eos()]
         self._vocabulary = _vocabulary.Vocabulary(
             lambda: _vocabulary.of_llama_cpp(llama._model.vocab)
         )
@@ -53,15 +54,17 @@ class LogitsProcessor:
             forced = self._sequences.follow(0, tokens, self._row)
             self.steps[-1:] = [forced] if forced else []
         row, self._row = np.array(scores, np.float32), None
-        step = self._sequences.draw(row[None], {0: 0})[0]
-        require_ok(step, 0)
-        self._row = row
-        self.steps.append(step)
+        token = self._sequences.endings(row[None], {0: 0}).get(0)
+        if token is None:
+            step = self._sequences.draw(row[None], {0: 0})[0]
+            require_ok(step, 0)
+            self._row, token = row, step.token
+            self.steps.append(step)
         chosen = np.full_like(row, -np.inf)
-        chosen[step.token] = 0
+        chosen[token] = 0
         return chosen
 
     def _start(self, prompt: list[int]) -> None:
         self.seed = Sampler(self._config, self._size, vocabulary=self._vocabulary).state.seed
         self.steps = []
-        self._sequences.start(0, self._config, prompt, self.seed, 0)
+        self._sequences.start(0, self._config, prompt, self.seed, 0, self._end_tokens)

@@ -45,17 +45,20 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         """Ends a call. Only a loop of your own whose next prompt is its last output needs this."""
         self._call: weakref.ref[Any] | None = None
         self._last: tuple[torch.Tensor, torch.Tensor] | None = None
+        self._ended: dict[int, int] = {}  # The end token of each row that the loop guard stopped.
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         loop = _decoding_loop()
         unfinished = loop.get("unfinished_sequences", torch.ones(len(scores))).tolist()
         rows = [row for row in range(len(scores)) if unfinished[row]]
         if self._goes_on(input_ids, loop):
-            self._follow(rows, input_ids)
+            self._follow([row for row in rows if row not in self._ended], input_ids)
         else:
             self._start(input_ids, scores, loop)
-        steps = self._sequences.draw(scores, {row: row for row in rows})
-        tokens = [0] * len(scores)
+        endings = self._sequences.endings(scores, {row: row for row in rows})
+        self._ended |= endings
+        steps = self._sequences.draw(scores, {row: row for row in rows if row not in self._ended})
+        tokens = [self._ended.get(row, 0) for row in range(len(scores))]
         for row, step in steps.items():
             if step.status != "ok":
                 self.reset()
@@ -81,9 +84,14 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._sequences = Sequences(size, rows, scores.device, self._vocabulary)
         self._padding = self._padding_of(input_ids, loop)
         for row, tokens in enumerate(input_ids.tolist()):
-            self._sequences.start(row, self._config, tokens[self._padding[row] :], self.seed, row)
+            prompt = tokens[self._padding[row] :]
+            self._sequences.start(row, self._config, prompt, self.seed, row, self._end_tokens(loop))
         if "logits_processor" in loop:
             self._call = weakref.ref(loop["logits_processor"])
+
+    def _end_tokens(self, loop: dict[str, Any]) -> list[int]:
+        ends = getattr(loop.get("generation_config", self._tokenizer), "eos_token_id", None)
+        return [] if ends is None else torch.as_tensor(ends).flatten().tolist()
 
     def _padding_of(self, input_ids: torch.Tensor, loop: dict[str, Any]) -> list[int]:
         """How many tokens of each row are left padding, which is no part of its history."""

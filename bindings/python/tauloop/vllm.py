@@ -31,7 +31,7 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
         self._model = getattr(vllm_config, "model_config", None)
         # Each tensor-parallel rank must draw the same seeds.
         self._seeds = random.Random(getattr(self._model, "seed", None))
-        self._joining: dict[int, tuple[Config, int, int | None]] = {}
+        self._joining: dict[int, tuple[Config, int, list[int]]] = {}
         self._ending: dict[int, int] = {}
         # vLLM does not say when a request leaves, or that a new one is an old one resumed.
         self._departed: deque[Sequence] = deque(maxlen=max(256, 2 * req_states.max_num_reqs))
@@ -62,7 +62,8 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
         seeds = (config.seed, sampling_params.seed, self._seeds.getrandbits(53))
         seed = next(seed for seed in seeds if seed is not None) % 2**64
         # Its tokens are not on the device until after this call.
-        self._joining[req_idx] = config, seed, sampling_params.eos_token_id
+        ends = [sampling_params.eos_token_id, *(sampling_params.stop_token_ids or [])]
+        self._joining[req_idx] = config, seed, [end for end in ends if end is not None]
         return True
 
     def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
@@ -92,8 +93,11 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
         chosen = {row: self._ending[slot] for row, slot in enumerate(slots) if slot in self._ending}
         rows = {row: slot for row, slot in rows.items() if slot in self._sequences.by_slot}
         while rows:
+            chosen |= self._sequences.endings(logits, rows)
             # A bad row is left as it is, for vLLM to treat as it treats its own.
-            steps = self._sequences.draw(logits, rows)
+            steps = self._sequences.draw(
+                logits, {row: rows[row] for row in rows if row not in chosen}
+            )
             tokens = {row: step.token for row, step in steps.items() if step.status == "ok"}
             chosen |= tokens
             # Under speculation, the next row counts only if it follows the token just drawn.
@@ -115,7 +119,7 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
             self._sequences.follow(slot, self._tokens_of(slot, length))
 
     def _join(self, slot: int, tokens: list[int]) -> None:
-        config, seed, end_of_text = self._joining.pop(slot)
+        config, seed, ends = self._joining.pop(slot)
         resumed = len(tokens) > _on_host(self._requests, "prompt_len")[slot]
         if resumed and (sequence := self._find_preempted(config, seed, tokens)):
             self._sequences.put(slot, sequence)
@@ -124,11 +128,11 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
         if resumed:
             _logger.warning("A resumed request's tauloop state is gone, so mu starts again.")
         try:
-            self._sequences.start(slot, config, tokens, seed, 0)
+            self._sequences.start(slot, config, tokens, seed, 0, ends)
         except ValueError as error:
             # Admission does not know the vocabulary, and to raise here would stop the engine.
             _logger.error("A request is ended, since its tauloop config cannot run: %s", error)
-            self._ending[slot] = end_of_text or 0
+            self._ending[slot] = ends[0] if ends else 0
 
     def _find_preempted(self, config: Config, seed: int, tokens: list[int]) -> Sequence | None:
         """Its old slot may not have been used again yet, or may hold a twin that is running."""

@@ -87,7 +87,9 @@ class Converter {
     return order;
   }
 
-  static bool is_edit(const std::string& stage) { return stage == "penalties" || stage == "dry"; }
+  static bool is_edit(const std::string& stage) {
+    return stage == "penalties" || stage == "dry" || stage == "no_repeat_ngram";
+  }
 
   Json dynamic_temperature() {
     const double temperature = saved_.number("temperature");
@@ -145,7 +147,7 @@ class Converter {
     Names chain;
     for (const std::string& stage : Names(running)) {
       const bool dynamic = stage == "temperature" && !dynamic_.is_null();
-      const Json settings = dynamic ? dynamic_ : settings_of(stage);
+      Json settings = dynamic ? dynamic_ : settings_of(stage);
       if (settings.is_null() && stage == "penalties") std::erase(running, stage);
       if (settings.is_null()) continue;
       if (dynamic && also_heated_)
@@ -160,7 +162,7 @@ class Converter {
 
   /// Our edits come first, with the penalties before DRY. A scaling commutes with a temperature,
   /// and two subtractions with each other.
-  void check_edit(const std::string& stage, const Json& settings, Names earlier) {
+  void check_edit(const std::string& stage, Json& settings, Names earlier) {
     const bool subtracts =
         stage == "dry" || settings.contains("frequency") || settings.contains("presence");
     if (!subtracts && dynamic_.is_null()) std::erase(earlier, "temperature");
@@ -172,8 +174,14 @@ class Converter {
     }
     for (const std::string& setting : texts_of(saved_.fact("counts_output_only"))) {
       if (!setting.starts_with(stage) || saved_.number(setting) == 0) continue;
+      // Its repetition penalty does count the prompt, and our penalties have one switch for all.
+      if (!settings.contains("repeat")) {
+        settings["prompt"] = false;
+        continue;
+      }
       made_.losses.push_back(
-          fmt::format("the reach of {} ({} counts the output alone, and tauloop the prompt too)",
+          fmt::format("the reach of {} ({} counts the output alone, but beside a repetition "
+                      "penalty tauloop counts the prompt too)",
                       lower_case(saved_.value(setting).key), title_));
     }
   }

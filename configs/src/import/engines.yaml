@@ -22,6 +22,7 @@ spellings:
   dry.allowed_length: [dry_allowed_length]
   dry.last_n: [dry_penalty_last_n]
   dry.breakers: [dry_sequence_breakers]
+  no_repeat_ngram.size: [no_repeat_ngram_size]
   xtc.probability: [xtc_probability]
   xtc.threshold: [xtc_threshold]
   dynamic_temperature: [dynamic_temperature, dynatemp]
@@ -56,7 +57,6 @@ lacking:
   rep_pen_slope: {off: 1, stage: penalties, what: a weaker penalty on older tokens}
   rep_pen_decay: {stage: penalties, what: a weaker penalty on older tokens}
   encoder_repetition_penalty: {spellings: [encoder_repetition_penalty, encoder_rep_pen], off: 1, what: a bias toward the prompt's tokens}
-  no_repeat_ngram_size: {what: a ban on repeated n-grams; dry is the nearest}
   encoder_no_repeat_ngram_size: {what: a ban on the prompt's n-grams}
   num_beams: {off: 1, what: beam search}
   use_beam_search: {what: beam search}
@@ -71,7 +71,7 @@ lacking:
   forced_tokens: {spellings: [forced_bos_token_id, forced_eos_token_id, forced_decoder_ids, force_words_ids, constraints], zero_is_on: true, what: forced tokens}
   ignore_eos: {what: a ban on end-of-text; put its id in logit_bias}
   ban_eos_token: {spellings: [ban_eos_token, use_default_badwordsids], what: a ban on end-of-text; put its id in logit_bias}
-  banned_tokens: {spellings: [banned_tokens, banned_strings, bad_words], what: banned text; put single tokens in logit_bias}
+  banned_tokens: {spellings: [banned_tokens, banned_strings, bad_words], what: banned text; put it in logit_bias}
   allowed_token_ids: {what: a list of allowed tokens; pass it as a mask}
   grammar: {spellings: [grammar, grammar_string, json_schema, response_format, format, structured_outputs, guided_json, guided_regex, guided_choice, guided_grammar], off: {type: text}, what: a grammar; pass its mask}
 
@@ -89,11 +89,12 @@ engines:
     marks: [transformers_version, do_sample, _from_model_config, bos_token_id, eos_token_id, max_new_tokens]
     file: generation_config.json
     defaults: {do_sample: false, temperature: 1, top_k: 50, top_p: 1, min_p: 0, typical_p: 1,
-      epsilon_cutoff: 0, eta_cutoff: 0, penalties.repeat: 1, sequence_bias: ~, bad_words_ids: ~, bans: ~}
+      epsilon_cutoff: 0, eta_cutoff: 0, penalties.repeat: 1, no_repeat_ngram.size: 0, sequence_bias: ~,
+      bad_words_ids: ~, bans: ~}
     fixed: {penalties.last_n: -1}
     off_at_null: [top_k]
-    order: [penalties, temperature, top_h, top_k, top_p, min_p, typical_p, epsilon_cutoff, eta_cutoff]
-    lacking: [top_h, encoder_repetition_penalty, no_repeat_ngram_size, encoder_no_repeat_ngram_size,
+    order: [penalties, no_repeat_ngram, temperature, top_h, top_k, top_p, min_p, typical_p, epsilon_cutoff, eta_cutoff]
+    lacking: [top_h, encoder_repetition_penalty, encoder_no_repeat_ngram_size,
       num_beams, penalty_alpha, dola_layers, guidance_scale, watermarking_config, min_length,
       exponential_decay_length_penalty, begin_suppress_tokens, forced_tokens]
 
@@ -169,13 +170,13 @@ engines:
       xtc.probability: 0, xtc.threshold: 0.1, dynamic_temperature: false, dynamic_temperature.low: 1,
       dynamic_temperature.high: 1, dynamic_temperature.exponent: 1, dynamic_floor: ~, mirostat: 0,
       controller.tau: 5, controller.eta: 0.1, controller.target: 0, controller.decay: 0.9,
-      logit_bias: ~, bans: ~}
+      no_repeat_ngram.size: 0, logit_bias: ~, bans: ~}
     units: {epsilon_cutoff: 1e-4, eta_cutoff: 1e-4}
     same: {dry.last_n: penalties.last_n}
     dynamic_adds_to_temperature: true
     adaptive_off_at_zero: true
     order: [penalties, dry, top_n_sigma, temperature, smoothing, top_k, top_p, typical_p,
-      epsilon_cutoff, eta_cutoff, tfs, top_a, min_p, adaptive_p, mirostat, xtc]
+      epsilon_cutoff, eta_cutoff, tfs, top_a, min_p, adaptive_p, mirostat, xtc, no_repeat_ngram]
     order_key: sampler_priority
     order_names: {repetition_penalty: penalties, presence_penalty: penalties,
       frequency_penalty: penalties, dynamic_temperature: temperature, quadratic_sampling: smoothing}
@@ -183,7 +184,7 @@ engines:
     moved_by_temperature_last: [temperature, smoothing]
     mirostat_versions: [2]
     zero_window: {penalties: -1, dry: -1}
-    lacking: [tfs, smoothing_factor, skew, rep_pen_decay, encoder_repetition_penalty, no_repeat_ngram_size,
+    lacking: [tfs, smoothing_factor, skew, rep_pen_decay, encoder_repetition_penalty,
       num_beams, penalty_alpha, guidance_scale, min_length, ban_eos_token, banned_tokens, grammar]
 
   vllm:

@@ -21,25 +21,33 @@ Node list_in(const Node& node) {
   }
 }
 
+/// An id, a text or a list of ids, as a key of logit_bias; nothing for anything else.
+std::string name_of(const Node& tokens) {
+  if (tokens.kind == Node::Kind::scalar) return tokens.text;
+  const std::string list = fmt::format("[{}]", fmt::join(texts_of(tokens), ", "));
+  return tokens.kind == Node::Kind::list && !list_named(list).empty() ? list : "";
+}
+
 }  // namespace
 
 Json biases_of(const Saved& saved, Names& losses) {
   std::map<std::string, double> biases;
   const auto add = [&](const Node& setting, const Node& tokens, const Node* amount) {
     const Node& token = tokens.children.size() == 1 ? tokens.children[0] : tokens;
-    if (token.kind != Node::Kind::scalar) {
-      const std::string loss = lower_case(setting.key) + " (its entries that are not one token)";
+    const std::string name = name_of(token);
+    if (name.empty()) {
+      const std::string loss =
+          lower_case(setting.key) + " (its entries that are not ids or a text)";
       if (!among(losses, loss)) losses.push_back(loss);
       return;
     }
     const std::string word = amount != nullptr ? lower_case(amount->text) : "false";
     const bool ban = word == "false" || word.starts_with("-inf") || word == "-.inf" ||
                      (amount != nullptr && amount->kind == Node::Kind::null);
-    biases[token.text] +=
-        ban ? -INFINITY
-            : std::get<double>(
-                  read_value({.kind = amount->kind, .where = amount->where, .text = amount->text},
-                             Option::number("", 0.0, -1e30, 1e30), "a bias"));
+    biases[name] += ban ? -INFINITY
+                        : std::get<double>(read_value(
+                              {.kind = amount->kind, .where = amount->where, .text = amount->text},
+                              Option::number("", 0.0, -1e30, 1e30), "a bias"));
   };
   for (const char* name : {"logit_bias", "sequence_bias"}) {
     const Node& setting = saved.value(name);

@@ -76,13 +76,14 @@ auto is_in(Trap trap) {
 
 double ended(const FinishedRun& run) {
   if (!run.reply) return NAN;
-  return run.reply->finish != Finish::length ? 1 : 0;
+  return run.reply->finish == Finish::end_of_text || run.reply->finish == Finish::stop ? 1 : 0;
 }
 
 /// The text was cut off while it repeated one phrase, or while 80 of its last 100 tokens ended a
 /// 6-gram that came earlier. The second catches a numbered list whose items repeat.
 double looped(const FinishedRun& run) {
   if (ended(run) == 1) return 0;
+  if (run.reply && run.reply->finish == Finish::loop) return 1;
   const std::vector<bool> repeated = repeats(run.tokens, 6);
   const auto last = std::min<std::ptrdiff_t>(100, std::ssize(repeated));
   return run.loop || std::count(repeated.end() - last, repeated.end(), true) >= 80 ? 1 : 0;
@@ -94,6 +95,26 @@ double correct(const FinishedRun& run) {
     return is_correct(text, answer, run.scoring);
   };
   return std::ranges::any_of(run.answers, is_given) ? 1 : 0;
+}
+
+double alarmed(const FinishedRun& run) {
+  if (!run.target.has_guard) return NAN;
+  return run.trace.alarms().empty() ? 0 : 1;
+}
+
+double first_alarm(const FinishedRun& run) {
+  const auto alarms = run.trace.alarms();
+  return alarms.empty() ? NAN : static_cast<double>(alarms[0].first);
+}
+
+/// A 6-gram that ends after the first alarm counts as a repeat if it came anywhere before.
+double repetition_after_alarm(const FinishedRun& run) {
+  const auto alarms = run.trace.alarms();
+  if (alarms.empty()) return NAN;
+  const std::vector<bool> repeated = repeats(run.tokens, 6);
+  const auto first = repeated.begin() + static_cast<std::ptrdiff_t>(alarms[0].first);
+  return 100 * static_cast<double>(std::count(first, repeated.end(), true)) /
+         static_cast<double>(repeated.end() - first);
 }
 
 const std::unordered_map<std::string_view, std::size_t>& places() {
@@ -135,7 +156,10 @@ const std::vector<Metric>& built_in_metrics() {
       {column::confused, share_scale, is_in(Trap::confused)},
       {column::looped, share_scale, looped},
       {column::ended, share_scale, ended},
-      {column::correct, share_scale, correct}};
+      {column::correct, share_scale, correct},
+      {column::alarmed, share_scale, alarmed},
+      {"first_alarm_token", from_zero, first_alarm},
+      {column::repetition_after_alarm, percentage, repetition_after_alarm}};
   return table;
 }
 
@@ -150,9 +174,12 @@ bool is_built_in_column(std::string_view name) {
 
 Target Target::of(const Pipeline& pipeline) {
   const Controller* controller = pipeline.controller();
-  return controller != nullptr && controller->has_tau()
-             ? Target{controller->start().tau, controller->feedback()}
-             : Target{};
+  Target target;
+  if (controller != nullptr && controller->has_tau())
+    target = {controller->start().tau, controller->feedback()};
+  target.has_guard = std::ranges::any_of(
+      pipeline.stages(), [](const auto& stage) { return stage->name() == "loop_guard"; });
+  return target;
 }
 
 FinishedRun::FinishedRun(const Trace& its_trace)

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace tauloop::study {
 namespace {
@@ -65,6 +66,17 @@ void note_chat_settings(const Node& document, Study& study) {
   }
 }
 
+void note_equal_prompts(const Node& document, Study& study) {
+  std::set<std::string> different;
+  for (const StudyPrompt& prompt : study.prompts) different.insert(prompt.identity());
+  if (different.size() == study.prompts.size()) return;
+  note(
+      study, *document.find("prompts"),
+      fmt::format("only {} of the {} prompts are different. Copies count as further prompts, which "
+                  "makes the intervals too narrow; for more runs of a prompt, add seeds",
+                  different.size(), study.prompts.size()));
+}
+
 }  // namespace
 
 void note_doubts(const Node& document, Study& study) {
@@ -74,6 +86,23 @@ void note_doubts(const Node& document, Study& study) {
     note_name_without_settings(sampler, study);
   }
   note_chat_settings(document, study);
+  note_equal_prompts(document, study);
+  std::set<std::string> warned;
+  for (const Variant& variant : study.variants) {
+    if (!warned.insert(variant.sampler).second) continue;
+    const Config config = variant.config();
+    for (const std::string& warning : config.warnings())
+      study.notices.push_back(fmt::format("warning: in '{}', {}", variant.sampler, warning));
+  }
+  const auto is_a_letter = [](const StudyPrompt& prompt) {
+    return std::ranges::any_of(prompt.answers,
+                               [](const auto& each) { return each == "A" || each == "a"; });
+  };
+  if (study.scoring == Scoring::contains && std::ranges::any_of(study.prompts, is_a_letter)) {
+    note(study, *document.find("prompts"),
+         "the answer 'A' is found in any text that has the word 'a'. For multiple choice, use "
+         "scoring: exact, or a metric of your own");
+  }
   const auto unanswered = static_cast<std::size_t>(std::ranges::count_if(
       study.prompts, [](const StudyPrompt& prompt) { return prompt.answers.empty(); }));
   if (unanswered > 0 && study.has_answers()) {

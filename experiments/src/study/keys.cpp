@@ -38,7 +38,6 @@ std::string list_of(const std::string& entry) {
 
 Option tokens_option() { return Option::integer("tokens", 200, 1, 1 << 20); }
 Option batch_option() { return Option::integer("batch_size", 64, 1, 1024); }
-Option flag(std::string name) { return Option::choice(std::move(name), {"false", "true"}); }
 
 Key seeds_key(std::string usual, std::string help) {
   return Key::own("seeds", list_of(R"({"type": "integer", "minimum": 0})"), std::move(usual),
@@ -74,7 +73,7 @@ Keys sampler_keys() {
       Key::own("prompts", list_of(R"({"type": "integer", "minimum": 0})"), "",
                "some of the study's, by index"),
       text_key("group", "", "the title of its panel in the figure of cross-entropy against length"),
-      flag("showcase").with_help("whether it is in the figure of surprise")};
+      Option::flag("showcase").with_help("whether it is in the figure of surprise")};
 }
 
 Keys column_keys() {
@@ -98,9 +97,11 @@ const Keys& study::model_keys() {
           .with_help("for `transformers`; by default `float32` on the CPU, and else `auto`"),
       text_key("device", "cpu", "for `transformers` and `llama_cpp`, such as `cuda`"),
       optional(batch_option()).with_help("for this model alone"),
-      flag("chat").with_help("whether a prompt is a user's turn in the model's chat template"),
-      flag("add_bos").with_help("whether to put the model's BOS token before a prompt that lacks "
-                                "it, if its engine would")};
+      Option::flag("chat").with_help(
+          "whether a prompt is a user's turn in the model's chat template"),
+      Option::flag("add_bos").with_help(
+          "whether to put the model's BOS token before a prompt that lacks "
+          "it, if its engine would")};
   return keys;
 }
 
@@ -131,8 +132,9 @@ const Keys& study::match_keys() {
                "`min_p`, `temperature` and `controller.tau` can do without"),
       Option::integer("pilots", 8, 1, 1000)
           .with_help("runs for each value that is tried, with seeds of their own"),
-      flag("whole").with_help("whether a key of `params` takes whole numbers alone. A config's "
-                              "keys have their own types")};
+      Option::flag("whole").with_help(
+          "whether a key of `params` takes whole numbers alone. A config's "
+          "keys have their own types")};
   return keys;
 }
 

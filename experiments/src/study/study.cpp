@@ -50,8 +50,8 @@ ModelOptions read_model(const Node& entry, const std::string& path) {
     if (entry.find("dtype") != nullptr) model.dtype = values.choice("dtype");
     model.device = optional_text(entry, "device", "");
     if (values.has("batch_size")) model.batch_size = static_cast<int>(values.integer("batch_size"));
-    model.chat = values.choice("chat") == "true";
-    model.add_bos = values.choice("add_bos") == "true";
+    model.chat = values.flag("chat");
+    model.add_bos = values.flag("add_bos");
   }
   model.name = text_of(entry.kind == Node::Kind::map ? *entry.find("name") : entry, "a model");
   return model;
@@ -108,7 +108,7 @@ std::vector<Variant> read_sampler(const Node& node, Study& study, Variant varian
                           human_sampler));
   }
   variant.group = optional_text(node, "group", "");
-  variant.showcase = values.choice("showcase") == "true";
+  variant.showcase = values.flag("showcase");
   read_extent(node, values, variant);
   if (const Node* models = node.find("models")) {
     variant.models.clear();

@@ -112,7 +112,7 @@ Match read_match(const Node& node) {
   Match match = usual.value_or(Match{key});
   match.pilots = static_cast<int>(values.integer("pilots"));
   // An own sampler does not declare its arguments' types, but top_k is always a count.
-  match.whole = values.choice("whole") == "true" || key.ends_with("top_k");
+  match.whole = values.flag("whole") || key.ends_with("top_k");
   if (const Node* range = node.find("range")) {
     if (range->children.size() != 2)
       range->fail("match.range must be [value for the least cross-entropy, value for the most]");

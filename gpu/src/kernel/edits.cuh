@@ -12,7 +12,7 @@ __device__ __forceinline__ void build_edits(EditTable& table, const Reader& row,
                                             const Record& record, const Edit* kept, const Edit* dry,
                                             int dry_count) {
   const Plan& plan = record.plan;
-  const int remembered = plan.biases + numerics::min(record.progress.length, plan.window);
+  const int remembered = plan.biases + numerics::min(record.state.length, plan.window);
   const auto each = [](int count, auto visit) {
 #pragma unroll 1
     for (auto i = static_cast<int>(threadIdx.x); i < count; i += block_threads) visit(i);

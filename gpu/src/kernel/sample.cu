@@ -33,9 +33,9 @@ __device__ RowStatus find_request(const Launch& launch, Record& record) {
   if (stored.serial > task.serial) return RowStatus::idle;  // It has left, and another has come.
   copy_record(record, stored.serial == task.serial ? stored : launch.admissions[task.admission]);
   __syncthreads();
-  if (threadIdx.x == 0 && task.tau >= 0) record.progress.state.control.retarget(task.tau);
-  if (task.dry_length >= 0 && task.dry_length != record.progress.length) return RowStatus::stale;
-  return record.progress.length < record.max_length && task.dry_count <= launch.edit_stride
+  if (threadIdx.x == 0 && task.tau >= 0) record.state.control.retarget(task.tau);
+  if (task.dry_length >= 0 && task.dry_length != record.state.length) return RowStatus::stale;
+  return record.state.length < record.max_length && task.dry_count <= launch.edit_stride
              ? RowStatus::ok
              : RowStatus::full;
 }
@@ -70,8 +70,8 @@ __device__ void store(const Launch& launch, const Task& task, const Record& reco
       to[i] = from[i];
     __syncthreads();
     if (threadIdx.x == 0 && token != no_token && record.plan.window > 0) {
-      to[record.plan.biases + static_cast<unsigned>(record.progress.length - 1) %
-                                  static_cast<unsigned>(record.plan.window)]
+      to[record.plan.biases +
+         static_cast<unsigned>(record.state.length - 1) % static_cast<unsigned>(record.plan.window)]
           .token = token;
     }
   }
@@ -120,9 +120,9 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   store(launch, task, record, commit ? outcome.step.token : no_token);
   if (threadIdx.x == 0) {
     outcome.committed = commit;
-    outcome.progress = record.progress;
+    outcome.state = record.state;
   }
-  report(launch, status, record.progress.length);
+  report(launch, status, record.state.length);
 }
 
 const void* sample_kernel() { return reinterpret_cast<const void*>(&sample); }

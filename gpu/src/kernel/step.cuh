@@ -61,7 +61,7 @@ class StepRunner {
     if (pass.filtered != nullptr) {
       write_filtered(pass.filtered + blockIdx.y * pass.filtered_stride);
     } else if (pass.accepted == nullptr) {
-      const SequenceState& state = record_.progress.state;
+      const SequenceState& state = record_.state;
       token = prefixes_.draw(
           kept_, internal::scale_of(temperature_),
           internal::scale_bits(internal::random_bits(state.seed, state.step), kept.mass));
@@ -69,6 +69,7 @@ class StepRunner {
     __syncthreads();  // Everyone has read the record.
     if (threadIdx.x == 0) {
       outcome.logprob_count = logprobs;
+      outcome.forced = model_.allowed == 1;
       conclude(token, kept, commit, outcome.step);
     }
     return RowStatus::ok;
@@ -110,7 +111,7 @@ class StepRunner {
     }
   }
 
-  __device__ double mu() const { return record_.progress.state.control.mu; }
+  __device__ double mu() const { return record_.state.control.mu; }
 
   __device__ __forceinline__ Cut controller_cut(Key measured) const {
     if (plan_.control == Plan::Control::mirostat_v2) return MirostatV2::cut(mu());
@@ -141,7 +142,7 @@ class StepRunner {
                               internal::top_surprise(model_.mass);
     const double sampled_bits =
         survived ? surprise_of(logit, temperature_, kept.mass) : numerics::infinity();
-    SequenceState& state = record_.progress.state;
+    SequenceState& state = record_.state;
     const bool controlled = plan_.control != Plan::Control::none;
     if (commit) {
       if (controlled && model_.allowed > 1)
@@ -149,7 +150,7 @@ class StepRunner {
                                             ? sampled_bits
                                             : model_bits);
       ++state.step;
-      ++record_.progress.length;
+      ++record_.state.length;
     }
     const double unknown = numerics::not_a_number();
     const bool figures = plan_.statistics && token != no_token;

@@ -53,6 +53,14 @@ typedef struct tauloop_step {
   double mu;                    /* After the update; NaN without a controller. */
 } tauloop_step;
 
+/* What the loop guard said of a step. */
+typedef int32_t tauloop_loop;
+enum {
+  TAULOOP_NO_LOOP = 0,
+  TAULOOP_LOOPING = 1,    /* Its alarm was up. */
+  TAULOOP_SHOULD_STOP = 2 /* And its action is `stop`: end the sequence with that step's token. */
+};
+
 /* Borrowed rows, which are never written to. */
 typedef struct tauloop_logits {
   const void* data;
@@ -97,6 +105,9 @@ tauloop_status tauloop_sampler_sample(tauloop_sampler* sampler, const tauloop_lo
 tauloop_status tauloop_sampler_prepare(tauloop_sampler* sampler, const tauloop_logits* logits,
                                        int32_t* token);
 tauloop_status tauloop_sampler_accept(tauloop_sampler* sampler, int32_t token, tauloop_step* step);
+
+/* Of the last token that was sampled or accepted. */
+tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler);
 
 tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
                                           size_t count);
@@ -145,6 +156,9 @@ tauloop_status tauloop_batch_save(tauloop_batch* batch, int32_t slot, void* byte
 tauloop_status tauloop_batch_sample(tauloop_batch* batch, const tauloop_logits* logits,
                                     const int32_t* slots, int32_t rows, tauloop_step* steps,
                                     void* stream);
+
+/* Of a row of the last `tauloop_batch_sample`. */
+tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row);
 
 #ifdef __cplusplus
 }

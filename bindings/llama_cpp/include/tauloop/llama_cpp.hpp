@@ -23,7 +23,11 @@ class LlamaSampler {
       : config_(config), sampler_(config.pipeline(), vocab_size, {config.seed().value, stream}) {}
 
   LlamaSampler(const LlamaSampler& other)
-      : config_(other.config_), sampler_(other.sampler_), row_(other.row_), last_(other.last_) {
+      : config_(other.config_),
+        sampler_(other.sampler_),
+        row_(other.row_),
+        last_(other.last_),
+        end_tokens_(other.end_tokens_) {
     if (other.prepared_) prepare();
   }
 
@@ -39,6 +43,7 @@ class LlamaSampler {
 
   Sampler& sampler() { return sampler_; }
   const Step& last() const { return last_; }
+  void end_with(std::vector<Token> tokens) { end_tokens_ = std::move(tokens); }
 
  private:
   static llama_sampler_i* interface() {
@@ -73,10 +78,21 @@ class LlamaSampler {
       if (id < row_.size()) row_[id] = each.logit;
     }
     prepare();
-    candidates.data[0] = {sampler_.draw(), 0, 1};
+    candidates.data[0] = {next_token(), 0, 1};
     candidates.size = 1;
     candidates.selected = 0;
     candidates.sorted = true;
+  }
+
+  /// Once the loop guard has asked for a stop, that is the first end token which is allowed.
+  Token next_token() {
+    for (const Token end : end_tokens_) {
+      const auto id = static_cast<std::size_t>(end);
+      if (last_.should_stop && id < row_.size() &&
+          row_[id] > -std::numeric_limits<float>::infinity())
+        return end;
+    }
+    return sampler_.draw();
   }
 
   /// llama.cpp accepts a prompt's tokens too, with no `apply` before them.
@@ -85,6 +101,7 @@ class LlamaSampler {
       last_ = sampler_.accept(token);
     } else {
       sampler_.add_prompt({&token, 1});
+      last_.should_stop = false;
     }
     prepared_ = false;
   }
@@ -99,6 +116,7 @@ class LlamaSampler {
   Sampler sampler_;
   std::vector<float> row_;
   Step last_;
+  std::vector<Token> end_tokens_;
   bool prepared_ = false;
 };
 
@@ -112,7 +130,8 @@ inline llama_sampler* make_llama_sampler(const Config& config, int vocab_size,
       std::make_unique<internal::LlamaSampler>(config, vocab_size, stream));
 }
 
-/// The same, with the vocabulary's text, so that the config may name tokens by it.
+/// The same, with the vocabulary. The config may then name tokens by their text, and a loop guard
+/// whose action is `stop` ends the text with the model's end-of-turn token.
 inline llama_sampler* make_llama_sampler(const Config& config, const llama_vocab* vocab,
                                          std::uint64_t stream = 0) {
   const int size = llama_vocab_n_tokens(vocab);
@@ -122,7 +141,9 @@ inline llama_sampler* make_llama_sampler(const Config& config, const llama_vocab
     std::string& text = texts.emplace_back(static_cast<std::size_t>(length), ' ');
     llama_token_to_piece(vocab, token, text.data(), length, 0, true);
   }
-  return make_llama_sampler(config.with_vocabulary(texts), size, stream);
+  llama_sampler* sampler = make_llama_sampler(config.with_vocabulary(texts), size, stream);
+  internal::LlamaSampler::of(sampler).end_with({llama_vocab_eot(vocab), llama_vocab_eos(vocab)});
+  return sampler;
 }
 
 /// The figures of the last token that was accepted.

@@ -49,17 +49,22 @@ class Config {
   /// The config's seed or, if it has none, a new random one at each call.
   Seed seed() const { return seed_ ? Seed{*seed_} : Seed::random(); }
 
-  /// One object with every key and its default filled in. It is a valid config itself.
+  /// One object with every key and its default filled in. It is a valid config itself. A default
+  /// that follows from other keys, such as `mu_init`, is null.
   const std::string& json() const { return json_; }
 
   /// The chain that will really run, for people.
   const std::string& explanation() const { return explanation_; }
+
+  /// Settings that are valid but will write bad text. The library prints nothing, so show these.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   Pipeline pipeline_;
   std::optional<std::uint64_t> seed_;
   std::string json_;
   std::string explanation_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace tauloop

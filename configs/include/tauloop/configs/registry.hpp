@@ -38,6 +38,7 @@ struct Values {
   const std::string& choice(const std::string& name) const {
     return std::get<std::string>(by_name.at(name));
   }
+  bool flag(const std::string& name) const { return choice(name) == "true"; }
 };
 
 /// One setting, declared once. The loader, its errors, the schema and the help come from this.
@@ -68,6 +69,10 @@ struct Option {
 
   /// The first choice is the default.
   static Option choice(std::string name, std::vector<std::string> choices);
+
+  /// A choice of true or false.
+  static Option flag(std::string name, bool fallback = false);
+  bool is_flag() const { return choices == std::vector<std::string>{"false", "true"}; }
 };
 
 /// A name that configs can use, and how to make what it names.

@@ -33,6 +33,10 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
+/// The ids of a text such as "[464, 3290]", which is how a list of two or more is written where
+/// only text can stand, as in a map's key. Empty for any other name.
+TokenList list_named(const TokenName& name);
+
 /// "; did you mean 'x'?" for the closest of `names`, or nothing if none is close.
 std::string suggestion(const std::string& typed, const Names& names);
 

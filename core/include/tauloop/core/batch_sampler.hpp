@@ -91,6 +91,10 @@ class BatchSampler {
   /// The same with its history, as Sampler::save gives it.
   std::vector<std::byte> save(int slot) const;
 
+  /// Goes back to an earlier state of a request, as Sampler::roll_back does. Its rows in flight
+  /// become idle.
+  void roll_back(int slot, const SequenceState& earlier);
+
   /// Changes a request's target, from its next `setup` on.
   void set_tau(int slot, double tau);
 

@@ -2,6 +2,7 @@
 
 #include <tauloop/core/cut.hpp>
 #include <tauloop/core/logits.hpp>
+#include <tauloop/core/memory.hpp>
 #include <tauloop/core/numerics.hpp>
 
 #include <cfloat>
@@ -11,6 +12,11 @@
 #include <span>
 
 namespace tauloop {
+
+namespace internal {
+/// Marks a call that is for the built-in stages alone.
+struct BuiltIn {};
+}  // namespace internal
 
 struct Candidate {
   Token token;
@@ -44,10 +50,23 @@ class Candidates {
   /// The product of the temperatures applied so far.
   virtual double temperature() const = 0;
 
-  /// The prompt and the accepted tokens; empty unless some stage's `reads_history` is true.
+  /// The prompt and the accepted tokens; empty unless some stage or the controller has a memory, or
+  /// says that it `reads_history`.
   virtual std::span<const Token> history() const = 0;
 
-  /// A number in [0, 1) from the sequence's stream. It is one per step, and apart from the draw.
+  /// How many tokens have been generated, and how many are prompt. With one prompt, the generated
+  /// text begins at `history()[prompt_length()]`.
+  virtual std::uint64_t step() const { return 0; }
+  virtual std::size_t prompt_length() const { return history().size(); }
+
+  /// What the calling stage or controller remembers, up to date; null if it made no `Kind`.
+  template <class Kind>
+  const Kind* memory() {
+    return dynamic_cast<const Kind*>(any_memory());
+  }
+
+  /// A number in [0, 1) from the sequence's stream, apart from the draw. Each stage has its own for
+  /// a step, however often it asks.
   virtual double random() const = 0;
 
   /// Working memory, with anything in it, valid until the next call for some.
@@ -88,7 +107,16 @@ class Candidates {
   /// temperature 1, in the place of each.
   virtual void reshape(const std::function<void(std::span<float>)>& rewrite) = 0;
 
+  /// Marks this step as `looping` and, with `stop`, as the one that should end the sequence.
+  virtual void report_loop(bool /*stop*/) {}
+
+  /// Just after `set_logit` has changed a survivor: the whole row, to change more of it without a
+  /// call for each. -inf must stay, and all else stay finite. It may be empty.
+  virtual std::span<float> edited_row(internal::BuiltIn /*caller*/) { return {}; }
+
  protected:
+  virtual const Memory* any_memory() { return nullptr; }
+
   ~Candidates() = default;
 };
 

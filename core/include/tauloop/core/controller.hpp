@@ -1,22 +1,19 @@
 #pragma once
 
 #include <tauloop/core/candidates.hpp>
+#include <tauloop/core/component.hpp>
 #include <tauloop/core/state.hpp>
 
+#include <memory>
 #include <string_view>
 #include <vector>
 
 namespace tauloop {
 
-/// A feedback law: it cuts last, and learns from each accepted token. A controller is immutable;
-/// all that moves is the sequence's ControlState.
-class Controller {
+/// A feedback law: it cuts last, and learns from each accepted token. All that moves is the
+/// sequence's ControlState, and its Memory if the controller makes one.
+class Controller : public Component {
  public:
-  virtual ~Controller() = default;
-
-  /// The controller's `type` in a config.
-  virtual std::string_view name() const = 0;
-
   /// Where `update`'s surprise is taken. A token that was cut always has its model surprise.
   virtual Distribution feedback() const { return Distribution::model; }
 
@@ -28,11 +25,18 @@ class Controller {
   /// Called once per accepted token, unless the step had a single allowed token.
   virtual void update(ControlState& state, double surprise_bits) const = 0;
 
+  /// Called for every accepted token, forced or not. Override it if the law needs the token itself.
+  virtual void observe(ControlState& state, const SeenToken& token) const {
+    if (!token.forced) update(state, token.feedback_bits);
+  }
+
   /// Whether it aims at `ControlState::tau`.
   virtual bool has_tau() const { return true; }
 
-  /// As Stage's.
-  virtual std::vector<double> settings() const { return {}; }
+  /// A copy with its tokens' texts turned into ids, or null if it names none by text.
+  virtual std::shared_ptr<const Controller> with_vocabulary(Vocabulary /*vocabulary*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace tauloop

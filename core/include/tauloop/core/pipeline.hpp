@@ -30,15 +30,17 @@ class Pipeline {
   const Stages& stages() const { return stages_; }
   const Controller* controller() const { return controller_.get(); }
   Compose compose() const { return compose_; }
+
+  /// Whether a sequence has to keep its tokens, for the history or for a memory.
   bool reads_history() const { return reads_history_; }
 
   /// A copy with one more stage, which runs first.
   Pipeline after(std::shared_ptr<const Stage> first) const;
 
-  /// A copy whose stages know the ids of the tokens that they name by text.
+  /// A copy whose stages and controller know the ids of the tokens that they name by text.
   Pipeline with_vocabulary(Vocabulary vocabulary) const;
 
-  /// Throws InputError if a stage names a token beyond the vocabulary, or still by its text.
+  /// Throws InputError if any of them names a token beyond the vocabulary, or still by its text.
   void check(int vocab_size) const;
 
   /// Returns `tau`, or throws InputError if it is out of range or the controller has none.

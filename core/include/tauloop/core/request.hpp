@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <span>
 
 namespace tauloop {
@@ -48,14 +49,15 @@ struct Request {
   bool entropy = false;
 };
 
-/// What became of one row. Only `status` means anything unless that is `ok`.
+/// What became of one row. Only `status` and `error` mean anything unless the status is `ok`.
 struct RowResult {
   RowStatus status = RowStatus::idle;
   Step step;
   std::int32_t length = 0;  ///< Of the sequence, with its prompt, after this step.
   Distribution logprobs_of = Distribution::model;
   std::span<const Logprob> logprobs;
-  double entropy_bits = 0;  ///< Of the sampled distribution, if the request asked for it.
+  double entropy_bits = 0;        ///< Of the sampled distribution, if the request asked for it.
+  std::exception_ptr error = {};  ///< What was thrown, if the status is `failed`.
 };
 
 }  // namespace tauloop

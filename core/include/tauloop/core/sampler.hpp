@@ -14,7 +14,8 @@ namespace tauloop {
 
 namespace internal {
 class Evaluator;
-}
+class Sequence;
+}  // namespace internal
 
 /// Samples one sequence on the CPU. One thread at a time may use it; a copy is a fork.
 ///
@@ -59,9 +60,10 @@ class Sampler {
   /// Starts a new sequence.
   void reset(Seed seed);
 
-  const SequenceState& state() const { return state_; }
+  const SequenceState& state() const;
 
-  /// Goes back to an earlier state of this sequence, and forgets the tokens accepted since.
+  /// Goes back to an earlier state of this sequence, and forgets the tokens that came since,
+  /// prompts too. Throws InputError for a later state, or one of another pipeline or history.
   void roll_back(const SequenceState& earlier);
 
   /// A copy that draws from another stream of the same seed.
@@ -83,18 +85,14 @@ class Sampler {
   std::vector<Step> verify(std::span<const Token> draft, std::span<const Logits> rows,
                            std::span<const Mask> masks = {});
 
-  const Pipeline& pipeline() const { return pipeline_; }
-  int vocab_size() const { return vocab_size_; }
+  const Pipeline& pipeline() const;
+  int vocab_size() const;
 
  private:
   internal::Evaluator& prepared();
   Step commit(Token token, bool statistics);
 
-  Pipeline pipeline_;
-  int vocab_size_;
-  SequenceState state_;
-  std::vector<Token> history_;
-  std::int32_t length_ = 0;
+  std::unique_ptr<internal::Sequence> sequence_;
   std::unique_ptr<internal::Evaluator> evaluator_;
   bool prepared_ = false;
 };

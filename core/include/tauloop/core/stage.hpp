@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tauloop/core/candidates.hpp>
+#include <tauloop/core/component.hpp>
 #include <tauloop/core/cut.hpp>
 
 #include <memory>
@@ -11,32 +12,15 @@
 
 namespace tauloop {
 
-/// The bytes of each token, by id.
-using Vocabulary = std::span<const std::string>;
-
-/// One link of a chain. A stage is immutable: many sequences and threads call it at once.
-class Stage {
+/// One link of a chain.
+class Stage : public Component {
  public:
-  virtual ~Stage() = default;
-
-  /// The stage's key in a config.
-  virtual std::string_view name() const = 0;
-
   virtual void apply(Candidates& candidates) const = 0;
-
-  /// Sequences keep their tokens only if a stage asks for them.
-  virtual bool reads_history() const { return false; }
-
-  /// The numbers that tell it from another of its name. A saved state is refused where they differ.
-  virtual std::vector<double> settings() const { return {}; }
 
   /// A copy with its tokens' texts turned into ids, or null if it names none by text.
   virtual std::shared_ptr<const Stage> with_vocabulary(Vocabulary /*vocabulary*/) const {
     return nullptr;
   }
-
-  /// Throws InputError if it cannot run on a vocabulary of this size.
-  virtual void check(int /*vocab_size*/) const {}
 };
 
 /// A temperature and then a cut, as plain data.

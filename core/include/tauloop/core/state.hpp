@@ -46,13 +46,20 @@ struct Seed {
   bool operator==(const Seed&) const = default;
 };
 
-/// All that accepting a token moves, apart from the history. Copy it to fork or to roll back.
+/// All that accepting a token moves, apart from the history. Keep a copy to roll back to.
 struct SequenceState {
   Seed seed;
   std::uint64_t step = 0;  ///< Tokens accepted so far.
   ControlState control;
 
-  bool operator==(const SequenceState&) const = default;
+  // The sampler fills these in, so that `roll_back` can find its place and refuse a stranger's.
+  std::int32_t length = 0;        ///< Of the sequence, with its prompt.
+  std::uint64_t fingerprint = 0;  ///< Of the pipeline and any tokens that it keeps; 0 if unknown.
+
+  /// Those two are left out, so a prompt does not make a state unequal.
+  bool operator==(const SequenceState& other) const {
+    return seed == other.seed && step == other.step && control == other.control;
+  }
 };
 
 /// What is known about one token. A figure that was not asked for is NaN, and `kept` is then 0.
@@ -65,6 +72,8 @@ struct Step {
   bool unreachable = false;          ///< The controller cannot bring the mean surprise to tau.
   double temperature =
       std::numeric_limits<double>::quiet_NaN();  ///< The controller's own, if it sets one.
+  bool looping = false;      ///< The loop guard's alarm was up when this step was taken.
+  bool should_stop = false;  ///< And its action is `stop`: end the sequence with this token.
 };
 
 /// Which distribution a surprise or a log-probability is taken in.

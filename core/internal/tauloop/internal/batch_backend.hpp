@@ -3,8 +3,10 @@
 // What BatchSampler asks of a back end. Slots, phases and outputs are its own business.
 
 #include <tauloop/core/batch_sampler.hpp>
+#include <tauloop/internal/sequence.hpp>
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,34 +14,32 @@
 
 namespace tauloop::internal {
 
-/// How far a sequence has come.
-struct Progress {
-  SequenceState state;
-  std::int32_t length = 0;
+/// A call of `set_tau`.
+struct NewTau {
+  double tau = 0;
+  std::uint64_t serial = 0;  ///< Grows with each call, so that each acts once.
 };
 
 /// A request, from its `join` until the last step in flight lets go of it.
-struct Sequence {
+struct Member {
   Request request;
-  std::int32_t record = 0;      ///< Its place in a back end's table, which swaps do not change.
-  std::uint64_t serial = 0;     ///< Grows with each join, to tell a record's tenants apart.
+  Sequence sequence;        ///< The CPU back end moves it as it runs; for any other, `update` does.
+  std::int32_t record = 0;  ///< Its place in a back end's table, which swaps do not change.
+  std::uint64_t serial = 0;     ///< Grows with each join, to tell a record's requests apart.
   std::int32_t max_length = 0;  ///< What its outputs have room for.
-  Progress reported;            ///< As of the last update.
+  SequenceState reported = {};  ///< As of the last update.
   bool admitted = false;        ///< An update has shown that the back end knows it.
   bool left = false;
-
-  std::optional<double> tau;  ///< If `set_tau` has given one.
-  Progress live;              ///< Moved by the CPU back end alone.
-
-  /// If a stage reads it. The CPU back end adds to it as it runs; otherwise `update` does.
-  std::vector<Token> history;
+  std::optional<NewTau> new_tau = {};  ///< Until `reported` has it.
+  std::uint64_t applied_tau = 0;       ///< The serial of the last that the CPU back end applied.
 };
 
+/// One row of a step.
 struct Job {
-  std::shared_ptr<Sequence> sequence;  ///< Null for an idle row.
+  std::shared_ptr<Member> member;  ///< Null for an idle row.
   bool commit = false;
   bool masked = false;
-  std::optional<double> tau;
+  std::optional<NewTau> new_tau;
 };
 
 /// One pass over a batch: `accepted` or `filtered` says which kind, and with neither it draws.
@@ -56,23 +56,28 @@ struct Outcome {
   std::uint64_t ticket = 0;  ///< Of the setup that it answers.
   RowStatus status = RowStatus::idle;
   bool committed = false;
+  bool forced = false;  ///< The step allowed one token. Only a device has to say.
   std::int32_t logprob_count = 0;
   Step step;
-  Progress progress;
+  SequenceState state;  ///< After the step.
 };
 
 class BatchBackend {
  public:
   struct Results {
     const Outcome* outcomes;
-    const Logprob* logprobs;            ///< BatchOptions::logprobs entries a row.
-    const double* entropies = nullptr;  ///< One a row, from a back end that computes them.
+    const Logprob* logprobs;                     ///< BatchOptions::logprobs entries a row.
+    const double* entropies = nullptr;           ///< One a row, from a back end that computes them.
+    const std::exception_ptr* errors = nullptr;  ///< One a row, from one that runs users' code.
   };
 
   virtual ~BatchBackend() = default;
 
   /// Takes note of a new request. Throws InputError, naming the stage, if it cannot be run here.
-  virtual void admit(Sequence& sequence) = 0;
+  virtual void admit(Member& member) = 0;
+
+  /// The request has left: its rows that are set up but have not run must become idle.
+  virtual void release(const Member& /*member*/) {}
 
   /// `jobs` stays valid until the phase's next setup.
   virtual void setup(int phase, std::uint64_t ticket, std::span<const Job> jobs, Stream stream) = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tauloop/core/memory.hpp>
 #include <tauloop/core/pipeline.hpp>
 #include <tauloop/core/state.hpp>
 
@@ -12,14 +13,23 @@ namespace tauloop::internal {
 
 struct SavedState {
   SequenceState state;
-  std::int32_t length = 0;     ///< Of the sequence, with its prompt.
-  std::vector<Token> history;  ///< All of it, or nothing if no stage reads it.
+  std::vector<SeenToken> tokens = {};  ///< All of them, or none if nothing reads them.
 };
 
-std::vector<std::byte> save_state(const SavedState& saved, const Pipeline& pipeline,
-                                  int vocab_size);
+/// What a state is saved for. Bytes are refused by any other.
+struct SavedFor {
+  std::uint64_t digest;
+  int vocab_size;
+  bool has_tokens;
+  bool has_details;  ///< More of each token is needed than its id.
+};
+
+/// Of the names and settings of the pipeline's parts, and of the vocabulary's size.
+std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size);
+
+std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner);
 
 /// Throws InputError for bytes that are damaged, of a later format, or of another pipeline.
-SavedState load_state(std::span<const std::byte> bytes, const Pipeline& pipeline, int vocab_size);
+SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner);
 
 }  // namespace tauloop::internal

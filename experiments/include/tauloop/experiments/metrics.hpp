@@ -20,10 +20,11 @@
 
 namespace tauloop {
 
-/// What a controller aims at. `tau` is NaN without one.
+/// What a pipeline aims at. `tau` is NaN without a controller.
 struct Target {
   double tau = NAN;
   Distribution feedback = Distribution::model;
+  bool has_guard = false;  ///< A loop guard.
 
   static Target of(const Pipeline& pipeline);
 };
@@ -77,6 +78,8 @@ inline constexpr const char* confused = "confused";
 inline constexpr const char* looped = "looped";
 inline constexpr const char* ended = "ended";
 inline constexpr const char* correct = "correct";
+inline constexpr const char* alarmed = "alarmed";
+inline constexpr const char* repetition_after_alarm = "repetition_6_after_alarm_percent";
 }  // namespace column
 
 /// A built-in metric's place in that order.

@@ -23,21 +23,23 @@ struct PenaltyLaw {
 /// Keskar et al., "CTRL", 2019, for `repeat`.
 class Penalties final : public Stage {
  public:
-  explicit Penalties(PenaltyLaw law, int last_n = 64);
+  /// Without `prompt`, only the generated tokens are looked at.
+  explicit Penalties(PenaltyLaw law, int last_n = 64, bool prompt = true);
 
   std::string_view name() const override { return "penalties"; }
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }
-  std::vector<double> settings() const override {
-    return {law_.repeat, law_.frequency, law_.presence, static_cast<double>(last_n_)};
-  }
+  std::unique_ptr<Memory> make_memory() const override;
+  std::vector<double> settings() const override;
 
   const PenaltyLaw& law() const { return law_; }
   int last_n() const { return last_n_; }
+  bool counts_prompt() const { return prompt_; }
 
  private:
   PenaltyLaw law_;
   int last_n_;
+  bool prompt_;
 };
 
 }  // namespace tauloop

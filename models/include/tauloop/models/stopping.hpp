@@ -33,7 +33,8 @@ struct StopRules {
 /// Returns a note if one holds a backslash and an n, where a line end was probably meant.
 std::string check_stop_texts(std::span<const std::string> texts, const std::string& what);
 
-enum class Finish : std::uint8_t { length, end_of_text, stop };
+/// `stop` is a stop text, and `loop` the loop guard.
+enum class Finish : std::uint8_t { length, end_of_text, stop, loop };
 
 std::string_view name_of(Finish finish);
 
@@ -45,7 +46,7 @@ class StopWatcher {
 
   /// Returns what may be shown now. Characters that could begin a stop text are held back, and
   /// neither a stop text nor the end-of-text token that ends the text is ever returned.
-  std::string add(Token token, std::string_view text);
+  std::string add(const Step& step, std::string_view text);
 
   /// What is still held back when the text reaches its length limit.
   std::string flush();

@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tauloop {
@@ -30,6 +31,9 @@ struct Trace {
   std::vector<Token> tokens() const;
   std::vector<double> column(double TraceStep::*figure) const;
   std::string text() const;
+
+  /// Each stretch of steps under the loop guard's alarm: its first, and the one after its last.
+  std::vector<std::pair<std::size_t, std::size_t>> alarms() const;
 };
 
 /// The first `prompt_bytes` of the first token are the prompt's, and are left out of its text.
@@ -37,7 +41,7 @@ Trace make_trace(const LanguageModel& model, std::vector<TraceStep> steps,
                  std::size_t prompt_bytes = 0);
 
 /// One line, with its newline. A figure that JSON cannot spell is null; `mu` and `temperature` are
-/// left out if they are NaN, and `unreachable` unless it is true.
+/// left out if they are NaN, and a flag such as `looping` unless it is true.
 std::string trace_line(std::size_t number, const TraceStep& step,
                        std::optional<std::string_view> text = std::nullopt,
                        std::span<const double> probabilities = {});

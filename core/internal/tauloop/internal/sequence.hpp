@@ -1,0 +1,98 @@
+#pragma once
+
+#include <tauloop/core/memory.hpp>
+#include <tauloop/core/pipeline.hpp>
+#include <tauloop/core/state.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace tauloop::internal {
+
+/// All that a Sampler, or a slot of a BatchSampler, keeps from one step to the next: the state, the
+/// tokens if the pipeline reads them, and the memories that follow from those.
+class Sequence {
+ public:
+  /// Throws InputError if the pipeline cannot run on a vocabulary of this size.
+  Sequence(Pipeline pipeline, int vocab_size, Seed seed);
+
+  const Pipeline& pipeline() const { return pipeline_; }
+  int vocab_size() const { return vocab_size_; }
+  const SequenceState& state() const { return state_; }
+  std::span<const Token> history() const { return tokens_; }
+
+  /// Whether a token's details are kept beside its id, and so have to be worked out.
+  bool keeps_details() const { return keeps_details_; }
+
+  /// The memory of the stage at this place in the pipeline or, just past the last, of the
+  /// controller; null if it has none. It is first told of the tokens that it has not seen, so that
+  /// a sequence which is only copied, saved or loaded never pays for its memories.
+  const Memory* memory(std::size_t place);
+
+  void add_prompt(std::span<const Token> tokens);
+
+  /// Ends a step.
+  void accept(const SeenToken& token, const ControlState& control);
+
+  /// Follows a step that a device has taken, and that ended in `after`. It does nothing for a step
+  /// that it has already. If one was missed, the state moves on and the history stays behind.
+  void follow(const SeenToken& token, const SequenceState& after);
+
+  /// A state of this sequence with its fingerprint filled in, so that `roll_back` will know it.
+  SequenceState signed_copy(SequenceState state) const;
+
+  /// Throws InputError, and changes nothing, unless the sequence has passed through that state.
+  void roll_back(const SequenceState& earlier);
+
+  void reset(Seed seed);
+  void set_stream(std::uint64_t stream) { state_.seed.stream = stream; }
+  void set_tau(double tau) { state_.control.retarget(pipeline_.checked_tau(tau)); }
+
+  /// The sequence as it was in the state `at`, which may be its present one.
+  std::vector<std::byte> save(const SequenceState& at) const;
+
+  /// Throws InputError, and changes nothing, for bytes that are damaged, of a later format, or of
+  /// another pipeline.
+  void load(std::span<const std::byte> bytes);
+
+ private:
+  struct Entry {
+    SeenToken seen;
+    std::uint64_t fingerprint;  ///< Of the pipeline and the tokens up to this one.
+  };
+
+  /// A copy starts empty, and is filled again from the entries when it is next asked for.
+  struct Reader {
+    Reader() = default;
+    Reader(const Reader& /*other*/) {}
+    Reader(Reader&&) = default;
+    Reader& operator=(const Reader&) = delete;
+    Reader& operator=(Reader&&) = default;
+    ~Reader() = default;
+
+    std::unique_ptr<Memory> memory;
+    bool made = false;
+    std::size_t told = 0;  ///< How many of the entries it has been given.
+  };
+
+  void record(SeenToken token);
+  void grow_by(std::size_t tokens);
+  void truncate(std::size_t length);
+  std::uint64_t fingerprint_at(std::int32_t length) const;
+  std::int64_t length_before(std::uint64_t steps) const;
+
+  Pipeline pipeline_;
+  int vocab_size_;
+  std::uint64_t digest_;  ///< Of the pipeline and the vocabulary's size.
+  bool keeps_details_ = false;
+  bool keeps_feedback_ = false;
+  SequenceState state_;
+  std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
+  std::vector<Entry> entries_;
+  std::vector<Reader> readers_;
+};
+
+}  // namespace tauloop::internal

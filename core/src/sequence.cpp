@@ -1,0 +1,184 @@
+#include <tauloop/internal/sequence.hpp>
+
+#include <tauloop/core/error.hpp>
+#include <tauloop/internal/saved_state.hpp>
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+
+namespace tauloop::internal {
+namespace {
+
+const Component* component_at(const Pipeline& pipeline, std::size_t place) {
+  if (place < pipeline.stages().size()) return pipeline.stages()[place].get();
+  return pipeline.controller();
+}
+
+std::unique_ptr<Memory> memory_at(const Pipeline& pipeline, std::size_t place) {
+  const Component* component = component_at(pipeline, place);
+  return component != nullptr ? component->make_memory() : nullptr;
+}
+
+std::uint64_t checked_digest(const Pipeline& pipeline, int vocab_size) {
+  require_range("vocab_size", vocab_size, 1, max_vocab_size);
+  pipeline.check(vocab_size);
+  return digest_of(pipeline, vocab_size);
+}
+
+}  // namespace
+
+Sequence::Sequence(Pipeline pipeline, int vocab_size, Seed seed)
+    : pipeline_(std::move(pipeline)),
+      vocab_size_(vocab_size),
+      digest_(checked_digest(pipeline_, vocab_size)),
+      readers_(pipeline_.stages().size() + 1) {
+  for (std::size_t place = 0; place < readers_.size(); ++place) {
+    const Memory* made = memory(place);
+    if (made == nullptr || made->needs_only_ids()) continue;
+    keeps_details_ = true;
+    keeps_feedback_ = place == pipeline_.stages().size();
+  }
+  reset(seed);
+}
+
+const Memory* Sequence::memory(std::size_t place) {
+  Reader& reader = readers_[place];
+  if (!reader.made) reader.memory = memory_at(pipeline_, place);
+  reader.made = true;
+  if (!reader.memory) return nullptr;
+  try {
+    for (; reader.told < entries_.size(); ++reader.told)
+      reader.memory->add(entries_[reader.told].seen);
+  } catch (...) {
+    reader = {};  // It may have been left half changed.
+    throw;
+  }
+  return reader.memory.get();
+}
+
+void Sequence::record(SeenToken token) {
+  if (!pipeline_.reads_history()) return;
+  if (!keeps_details_) token.forced = false;
+  if (!keeps_feedback_) token.feedback_bits = SeenToken{}.feedback_bits;
+  const std::uint64_t before = entries_.empty() ? digest_ : entries_.back().fingerprint;
+  const std::uint64_t mixed =
+      (before ^ static_cast<std::uint64_t>(token.token)) * 0x9E3779B97F4A7C15;
+  entries_.push_back({token, mixed ^ mixed >> 29});
+  tokens_.push_back(token.token);
+}
+
+/// The length stops at its type's limit, which only a sequence that keeps no tokens can reach.
+void Sequence::grow_by(std::size_t tokens) {
+  state_.length = static_cast<std::int32_t>(
+      std::min<std::size_t>(static_cast<std::size_t>(state_.length) + tokens, INT_MAX));
+  state_.fingerprint = fingerprint_at(state_.length);
+}
+
+void Sequence::add_prompt(std::span<const Token> tokens) {
+  for (const Token token : tokens) require_range("a prompt's token", token, 0, vocab_size_ - 1);
+  for (const Token token : tokens) record({.token = token, .in_prompt = true});
+  grow_by(tokens.size());
+}
+
+void Sequence::accept(const SeenToken& token, const ControlState& control) {
+  record(token);
+  state_.control = control;
+  ++state_.step;
+  grow_by(1);
+}
+
+void Sequence::follow(const SeenToken& token, const SequenceState& after) {
+  if (std::ssize(entries_) + 1 == after.length) record(token);
+  if (after.length > state_.length) state_ = signed_copy(after);
+}
+
+/// 0 if the tokens up to there are not known.
+std::uint64_t Sequence::fingerprint_at(std::int32_t length) const {
+  if (!pipeline_.reads_history() || length == 0) return digest_;
+  return length <= std::ssize(entries_) ? entries_[static_cast<std::size_t>(length - 1)].fingerprint
+                                        : 0;
+}
+
+SequenceState Sequence::signed_copy(SequenceState state) const {
+  state.fingerprint = fingerprint_at(state.length);
+  return state;
+}
+
+/// The length just before the last `steps` generated tokens; negative if there are not that many.
+std::int64_t Sequence::length_before(std::uint64_t steps) const {
+  if (std::ssize(entries_) != state_.length)
+    return state_.length - static_cast<std::int64_t>(std::min<std::uint64_t>(steps, UINT_MAX));
+  std::size_t length = entries_.size();
+  for (; steps > 0 && length > 0; --length) steps -= entries_[length - 1].seen.in_prompt ? 0 : 1;
+  return steps == 0 ? static_cast<std::int64_t>(length) : -1;
+}
+
+void Sequence::roll_back(const SequenceState& earlier) {
+  // A state that was made by hand, or unpickled from format 1, has only its step to go by.
+  const bool is_signed = earlier.fingerprint != 0;
+  const std::int64_t length =
+      is_signed ? earlier.length : length_before(state_.step - earlier.step);
+  if (earlier.step > state_.step || length < 0 || length > state_.length ||
+      (is_signed && earlier.fingerprint != fingerprint_at(earlier.length))) {
+    throw InputError(
+        "roll_back: that is not an earlier state of this sequence; it is a later one, or belongs "
+        "to another config or other tokens");
+  }
+  truncate(static_cast<std::size_t>(length));
+  state_ = earlier;
+  state_.length = static_cast<std::int32_t>(length);
+  state_.fingerprint = fingerprint_at(state_.length);
+}
+
+void Sequence::truncate(std::size_t length) {
+  length = std::min(length, entries_.size());
+  for (Reader& kept : readers_) {
+    if (kept.told <= length) continue;
+    // Unless it can undo them all, it is dropped. To go back most of the way is quicker like that.
+    Reader reader = std::exchange(kept, {});
+    if (2 * length < reader.told) continue;
+    while (reader.told > length && reader.memory->take_back(entries_[reader.told - 1].seen))
+      --reader.told;
+    if (reader.told == length) kept = std::move(reader);
+  }
+  entries_.resize(length);
+  tokens_.resize(length);
+}
+
+void Sequence::reset(Seed seed) {
+  truncate(0);
+  state_ = signed_copy(pipeline_.start(seed));
+}
+
+std::vector<std::byte> Sequence::save(const SequenceState& at) const {
+  SavedState saved{at};
+  if (pipeline_.reads_history()) {
+    if (std::ssize(entries_) < at.length)
+      throw InputError(
+          "BatchSampler: a step was never fetched, so the request's history is not known");
+    for (const Entry& entry : std::span(entries_).first(static_cast<std::size_t>(at.length)))
+      saved.tokens.push_back(entry.seen);
+  }
+  return save_state(saved, {digest_, vocab_size_, pipeline_.reads_history(), keeps_details_});
+}
+
+void Sequence::load(std::span<const std::byte> bytes) {
+  const SavedState saved =
+      load_state(bytes, {digest_, vocab_size_, pipeline_.reads_history(), keeps_details_});
+  // Adapters load a state that differs from the present one in its last few tokens, if at all. What
+  // the memories know of the others is kept.
+  const auto is_same = [&](const Entry& entry, const SeenToken& token) {
+    const SeenToken& ours = entry.seen;
+    return ours.token == token.token && ours.in_prompt == token.in_prompt &&
+           ours.forced == token.forced &&
+           (!keeps_feedback_ || token.in_prompt || ours.feedback_bits == token.feedback_bits);
+  };
+  const auto [ours, theirs] = std::mismatch(entries_.begin(), entries_.end(), saved.tokens.begin(),
+                                            saved.tokens.end(), is_same);
+  truncate(static_cast<std::size_t>(ours - entries_.begin()));
+  std::for_each(theirs, saved.tokens.end(), [this](const SeenToken& token) { record(token); });
+  state_ = signed_copy(saved.state);
+}
+
+}  // namespace tauloop::internal

@@ -1,0 +1,118 @@
+#pragma once
+
+// When the loop guard's alarm goes up and down, and how hard it steers. The constants were chosen
+// on tuning texts; a change to one needs the figures of docs/loop_guard.md measured again. All the
+// arithmetic is exact or plain IEEE, so every CPU gets the same bits.
+
+#include <tauloop/core/logits.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+
+namespace tauloop::internal::loops {
+
+inline double knob(const char* name, double usual) {
+  const char* v = std::getenv(name);
+  return v ? std::atof(v) : usual;
+}
+
+/// How far back repeats are looked for. A loop must turn twice within it.
+inline constexpr int window = 4096;
+/// Short enough that a loop with a word changed still mostly repeats.
+inline constexpr int short_gram = 3;
+/// Long enough that tables and boilerplate rarely bring one three times in a row.
+inline constexpr int long_gram = 16;
+
+/// What is known about the text's latest token.
+struct Observation {
+  bool repeats = false;     ///< It completes a short n-gram that has come before.
+  bool third_time = false;  ///< It completes a long one that has come twice before.
+  bool forced = false;
+  std::uint64_t context = 0;  ///< The two tokens before it.
+};
+
+struct State {
+  bool alarm = false;
+  double pressure = 0;  ///< In nats: what a token loses, under the alarm, if it would repeat.
+
+  // Three scores, each for a kind of loop. Any of them can raise the alarm.
+  double verbatim = 0;
+  double counting = 0;
+  double circling = 0;
+
+  int streak = 0;  ///< How many tokens in a row have repeated.
+  /// The contexts in which the last three such streaks ended.
+  std::array<std::uint64_t, 3> break_contexts = {~0ULL, ~0ULL, ~0ULL};
+  int fresh = 0;     ///< Under the alarm: new tokens less repeated ones, never below 0.
+  int wary_for = 0;  ///< After an alarm: for how many more tokens `circling` counts.
+};
+
+struct Law {
+  double patience;
+  bool strict;
+
+  State next(State state, const Observation& seen) const {
+    score_counting(state, seen);
+    // A text may quote itself once, so only the third time counts.
+    state.verbatim = std::max(0.0, state.verbatim + (seen.third_time ? 1 : -1));
+    // This rises once more than a third of the tokens repeat, as they also do in ordinary code.
+    static const double down = knob("G_DOWN", 0.5);
+    const bool wary = strict || state.wary_for > 0;
+    state.circling = wary ? std::max(0.0, state.circling + (seen.repeats ? 1 : -down)) : 0;
+    state.wary_for = std::max(0, state.wary_for - 1);
+    press(state, seen);
+    if (state.alarm) return lowered_if_over(state, seen);
+    static const double third = knob("G_WARY", 10);
+    state.alarm = state.verbatim > patience || state.counting > 2.25 * patience ||
+                  state.circling > patience / third;
+    return state;
+  }
+
+ private:
+  /// A loop that counts ("Step 60: mix well. Step 61: mix well.") never repeats for long, and no
+  /// more than a table does. But it always leaves its template at the same place, where a table or
+  /// a program does so at many.
+  static void score_counting(State& state, const Observation& seen) {
+    constexpr int longest_line = 39;  // So that one long quotation is not taken for many lines.
+    constexpr double new_place = 64;
+    if (seen.repeats) {
+      state.streak = std::min(state.streak + 1, longest_line);
+      return;
+    }
+    double change = -0.5;
+    if (state.streak > 0) {
+      auto& contexts = state.break_contexts;
+      change += std::ranges::count(contexts, seen.context) > 0 ? state.streak : -new_place;
+      contexts = {seen.context, contexts[0], contexts[1]};
+    }
+    state.counting = std::max(0.0, state.counting + change);
+    state.streak = 0;
+  }
+
+  /// A pressure that rises slowly breaks the loop where the model is least sure, which tends to be
+  /// a natural place such as the start of a sentence. It also grows by a share of itself, so that
+  /// no loop is too sure for it. It fades slowly, and so a second alarm does not start from
+  /// nothing.
+  static void press(State& state, const Observation& seen) {
+    static const double rise = knob("G_RISE", 0.25), fade = knob("G_FADE", 0.99),
+                        rest = knob("G_REST", 0.99);
+    if (!state.alarm) {
+      state.pressure = state.pressure < 0.01 ? 0 : state.pressure * rest;
+    } else if (!seen.repeats) {
+      state.pressure *= fade;
+    } else if (!seen.forced) {
+      state.pressure = std::min(state.pressure * (1 + 1.0 / 128) + rise, 1e6);
+    }
+  }
+
+  static State lowered_if_over(State state, const Observation& seen) {
+    static const double enough = knob("G_FRESH", 64), back = knob("G_BACK", 1);
+    state.fresh = std::max(0, state.fresh + (seen.repeats ? -static_cast<int>(back) : 1));
+    if (state.fresh < enough) return state;
+    return {.pressure = state.pressure, .wary_for = 1024};
+  }
+};
+
+}  // namespace tauloop::internal::loops
