@@ -10,6 +10,13 @@ if(TAULOOP_PYTHON)
   target_link_libraries(native_calls PRIVATE tauloop::configs)
 endif()
 
+if(TAULOOP_CONFIGS)
+  add_executable(step_cost loops/step_cost.cpp)
+  tauloop_settings(step_cost)
+  target_include_directories(step_cost PRIVATE .)
+  target_link_libraries(step_cost PRIVATE tauloop::configs fmt::fmt)
+endif()
+
 if(TARGET llama_cpp)
   find_package(benchmark REQUIRED)
   add_executable(sampler_bench cpu/floor.cpp cpu/main.cpp)

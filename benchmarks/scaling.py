@@ -5,13 +5,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import timeit
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-
-import tauloop
 
 TAULOOP = sys.argv[1]
 STORY = (Path(__file__).parents[1] / "configs/studies/texts/twain_reference.txt").read_text()
@@ -34,11 +31,13 @@ def report(folder: Path, scale: int) -> list[str]:
     manifest = json.loads((STORED / "study.json").read_text())
     first, random = manifest["runs"][0], np.random.default_rng(0)
     manifest["runs"] = [first | {"id": str(run), "seed": run} for run in range(300 * scale)]
+    manifest["arms"][first["arm"]]["tokens"] = manifest["tokens"] = 200
     (folder / "study.json").write_text(json.dumps(manifest))
     (folder / "traces").mkdir()
     line = json.loads((STORED / f"traces/{first['id']}.jsonl").read_text().split("\n")[0])
     for run in manifest["runs"]:
-        lines = [line | {"token": token} for token in random.integers(0, 500, 200).tolist()]
+        tokens = random.integers(0, 500, 200).tolist()
+        lines = [line | {"step": step, "token": token} for step, token in enumerate(tokens)]
         (folder / f"traces/{run['id']}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     return ["report", str(folder)]
 
@@ -54,14 +53,6 @@ def measured(job: Callable[[Path, int], list[str]], scale: int) -> tuple[float, 
     return user + system, kib / 1024
 
 
-def dry_step(length: int) -> float:
-    sampler = tauloop.Sampler(tauloop.Config(dry={"multiplier": 1}), 50_257)
-    sampler.add_prompt([7, 8, 9] * (length // 3))
-    row = np.zeros(50_257, "f4")
-    return min(timeit.repeat(lambda: sampler.prepare(row), number=20, repeat=5)) / 20 * 1e6
-
-
 for scale in (1, 10):
     for each in (replay, prompt, report):
         print("{} x{}: {:.2f} s, {:.0f} MiB".format(each.__name__, scale, *measured(each, scale)))
-    print(f"a DRY step after {30_000 * scale} tokens: {dry_step(30_000 * scale):.0f} us")

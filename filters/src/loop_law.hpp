@@ -9,14 +9,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 
 namespace tauloop::internal::loops {
-
-inline double knob(const char* name, double usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 
 /// How far back repeats are looked for. A loop must turn twice within it.
 inline constexpr int window = 4096;
@@ -58,15 +52,13 @@ struct Law {
     // A text may quote itself once, so only the third time counts.
     state.verbatim = std::max(0.0, state.verbatim + (seen.third_time ? 1 : -1));
     // This rises once more than a third of the tokens repeat, as they also do in ordinary code.
-    static const double down = knob("G_DOWN", 0.5);
     const bool wary = strict || state.wary_for > 0;
-    state.circling = wary ? std::max(0.0, state.circling + (seen.repeats ? 1 : -down)) : 0;
+    state.circling = wary ? std::max(0.0, state.circling + (seen.repeats ? 1 : -0.5)) : 0;
     state.wary_for = std::max(0, state.wary_for - 1);
     press(state, seen);
     if (state.alarm) return lowered_if_over(state, seen);
-    static const double third = knob("G_WARY", 10);
     state.alarm = state.verbatim > patience || state.counting > 2.25 * patience ||
-                  state.circling > patience / third;
+                  state.circling > patience / 12;
     return state;
   }
 
@@ -96,21 +88,16 @@ struct Law {
   /// no loop is too sure for it. It fades slowly, and so a second alarm does not start from
   /// nothing.
   static void press(State& state, const Observation& seen) {
-    static const double rise = knob("G_RISE", 0.25), fade = knob("G_FADE", 0.99),
-                        rest = knob("G_REST", 0.99);
-    if (!state.alarm) {
-      state.pressure = state.pressure < 0.01 ? 0 : state.pressure * rest;
-    } else if (!seen.repeats) {
-      state.pressure *= fade;
+    if (!state.alarm || !seen.repeats) {
+      state.pressure = state.pressure < 0.01 ? 0 : 0.99 * state.pressure;
     } else if (!seen.forced) {
-      state.pressure = std::min(state.pressure * (1 + 1.0 / 128) + rise, 1e6);
+      state.pressure = std::min(state.pressure * (1 + 1.0 / 128) + 0.3, 1e6);
     }
   }
 
   static State lowered_if_over(State state, const Observation& seen) {
-    static const double enough = knob("G_FRESH", 64), back = knob("G_BACK", 1);
-    state.fresh = std::max(0, state.fresh + (seen.repeats ? -static_cast<int>(back) : 1));
-    if (state.fresh < enough) return state;
+    state.fresh = std::max(0, state.fresh + (seen.repeats ? -1 : 1));
+    if (state.fresh < 64) return state;
     return {.pressure = state.pressure, .wary_for = 1024};
   }
 };

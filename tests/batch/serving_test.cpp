@@ -4,6 +4,8 @@
 #include "support/examples.hpp"
 
 #include <tauloop/core/sampler.hpp>
+#include <tauloop/filters/dry.hpp>
+#include <tauloop/filters/temperature.hpp>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -90,6 +92,53 @@ TEST_F(Serving, AReusedSlotStartsAfreshAndASavedStateGoesOn) {
   EXPECT_THROW(batch.join(5, {.saved = saved}), InputError);
   batch.join(5, request);
   for (std::size_t step = 10; step < 15; ++step) EXPECT_EQ(next(5), unbroken[step]);
+}
+
+TEST_F(Serving, RollingBackRestoresTheStateAndTheHistory) {
+  const Request request{pipeline_of({.controller = "thermostat", .penalty_window = 4, .dry = true}),
+                        {9}};
+  const std::vector<Token> unbroken = alone(request, 16);
+  batch.join(0, request);
+  batch.join(1, {});
+  for (std::size_t step = 0; step < 10; ++step) next(0);
+  const SequenceState mark = batch.state(0);
+  const std::vector<std::byte> saved = batch.save(0);
+  batch.set_tau(0, 7);
+  for (int step = 0; step < 3; ++step) next(0);
+  EXPECT_THROW(batch.roll_back(0, batch.state(1)), InputError);
+  batch.setup(1, Rows{{0}});
+  batch.forward(1, logits);
+  batch.fetch(1);
+  batch.roll_back(0, mark);
+  EXPECT_EQ(batch.update(1)[0].status, RowStatus::idle);
+  EXPECT_EQ(batch.save(0), saved);
+  for (std::size_t step = 10; step < 16; ++step) EXPECT_EQ(next(0), unbroken[step]);
+}
+
+TEST_F(Serving, ARequestThatLeavesAfterTheSetupGetsNoToken) {
+  const DeviceArray<Token> tokens(std::vector<Token>(slots, 7));
+  batch.join(0, {});
+  batch.join(1, {.seed = {1}});
+  batch.setup(0, Rows{{0}, {1}});
+  batch.leave(0);
+  batch.forward(0, logits, {tokens.data()});
+  EXPECT_EQ(tokens.read()[0], -1);
+  EXPECT_EQ(tokens.read()[1], alone({.seed = {1}}, 1)[0]);
+}
+
+TEST_F(Serving, DryThatLeavesOutThePromptGivesASamplersTokensAndBytes) {
+  const Pipeline pipeline({std::make_shared<Dry>(DryOptions{5, 2, 1, -1, {}, false}),
+                           std::make_shared<Temperature>(0.5)});
+  const std::vector<Token> prompt = alone({.pipeline = pipeline, .seed = {1}}, 9);
+  Sampler sampler(pipeline, size, {1});
+  sampler.add_prompt(prompt);
+  batch.join(0, {.pipeline = pipeline, .seed = {1}, .history = prompt});
+  for (std::size_t step = 0; step < 12; ++step) {
+    const Token token = next(0);
+    EXPECT_EQ(token, sampler.sample_token(row));
+    EXPECT_TRUE(step >= prompt.size() || token == prompt[step]);
+  }
+  EXPECT_EQ(batch.save(0), sampler.save());
 }
 
 TEST_F(Serving, PhasesOverlapWhileASlotChangesHands) {

@@ -35,6 +35,13 @@ def test_more_seeds_of_greedy_leave_its_interval_as_it_was(study, tmp_path):
     assert found[1] == pytest.approx(found[0]) and found[0][0] < found[0][1]
 
 
+def test_a_table_says_if_a_column_rests_on_fewer_prompts(study, tmp_path):
+    prompts = [{"text": text, "answer": "a"} for text in PROMPTS[:8]] + PROMPTS[8:]
+    run("experiment", study(prompts=prompts, samplers=[GREEDY]), "--out", tmp_path / "out")
+    table = (tmp_path / "out/tables/ranking.md").read_text()
+    assert "“Correct” has values for only 8 of the prompts, which must be typical" in table
+
+
 def test_one_prompt_is_said_to_be_a_condition(study, tmp_path):
     run("experiment", study(prompts=["a"]), "--out", tmp_path / "out")
     assert "conditional on the one prompt" in words_of(tmp_path / "out")
@@ -83,7 +90,7 @@ def test_shares_differences_and_sentences_follow_from_the_runs(out):
     assert f"{runs.bored.sum()} of {len(runs)} runs are bored" in words
     assert f"{(runs.finish == 'length').sum()} of {len(runs)} runs are cut off" in words
     assert f"“{runs.groupby('label').correct.mean().idxmax()}” is correct most often" in words
-    assert f"either trap: here {(runs.tokens < 40).sum()} of {len(runs)}" in words
+    assert f"{(runs.tokens < 40).sum()} of {len(runs)} runs have under 40 tokens" in words
     assert not re.search(r"-0(\.0+)?\b(?!\.)", words)
     lengths = (out / "tables/measures.md").read_text()
     assert f"| greedy | {runs.tokens[runs.label == 'greedy'].mean():.0f} (" in lengths
@@ -151,7 +158,7 @@ def test_a_match_that_misses_is_said_wherever_it_appears(study, tmp_path):
     for text in (said, run("report", out).stderr, words_of(out).split("What was found", 2)[1]):
         assert "below the target" in text and "the edge of its range" in text
     for name in ("runs.csv", "tables/ranking.tex", "figures/outcomes.svg"):
-        assert "(missed 12)" in (out / name).read_text()
+        assert "(missed target 12)" in (out / name).read_text()
 
 
 def test_a_search_tries_whole_numbers_for_a_key_that_takes_them(study, tmp_path):

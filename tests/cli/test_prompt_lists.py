@@ -61,6 +61,13 @@ def test_known_columns_need_no_naming_in_any_letter_case(read):
     assert (prompt["text"], prompt["reference"], prompt["answers"]) == ("the", " cat", ["72", "x"])
 
 
+def test_a_table_may_spell_a_list_of_answers(read):
+    table = pd.DataFrame({"prompt": list("abc"), "answer": [["x", "it's"], '["y"]', "[1, 2]"]})
+    prompts, said = read("a.csv", table.to_csv())
+    assert [prompt["answers"] for prompt in prompts] == [["x", "it's"], ["y"], ["[1, 2]"]]
+    assert "read as a list" in said
+
+
 def test_a_tsv_without_quoting_keeps_its_quotation_marks(read):
     prompts, _ = read("a.tsv", 'prompt\tid\n"Stop" he said\t1\na 5" nail\t2\n')
     assert [prompt["text"] for prompt in prompts] == ['"Stop" he said', 'a 5" nail']
@@ -104,6 +111,8 @@ def test_a_list_that_cannot_be_read_as_meant_is_refused(read, name, content, key
         ("a.txt", "id,prompt\n1,the cat\n", "name it .csv"),
         ("a.csv", "prompt,gold\nthe cat,sat\n", "columns: {answer: gold}"),
         ("a.csv", "prompt,answer\na,b\nc,\n", "leaves out 1 prompt"),
+        ("a.csv", "prompt\na\nb\na\n", "only 2 of the 3 prompts are different"),
+        ("a.csv", "prompt,answer\na,A\nb,B\n", "For multiple choice"),
     ],
 )
 def test_a_doubtful_list_still_runs_and_the_doubt_is_named(read, tmp_path, name, content, doubt):

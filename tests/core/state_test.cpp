@@ -167,8 +167,8 @@ TEST(TokensByText, NeedTheVocabulary) {
     return Pipeline({std::make_shared<LogitBias>(Biases{{name, -INFINITY}})});
   };
   EXPECT_THAT([&] { Sampler(biasing(" The"), 4); }, ThrowsMessage<InputError>(HasSubstr("' The'")));
-  EXPECT_THAT([&] { biasing("The").with_vocabulary(texts); },
-              ThrowsMessage<InputError>(HasSubstr("no single token")));
+  EXPECT_THAT([&] { biasing("Then").with_vocabulary(texts); },
+              ThrowsMessage<InputError>(HasSubstr("no tokens of this vocabulary spell 'Then'")));
   EXPECT_THROW(Sampler(biasing(4), 4), InputError);
   EXPECT_EQ(biasing(" The").with_vocabulary(texts).stages()[0]->settings(),
             biasing(1).stages()[0]->settings());

@@ -21,6 +21,8 @@ TEST(Answers, ContainsTakesWholeWordsInAnyLetterCase) {
 
   EXPECT_TRUE(contains("That makes $1,200.00 in all, over 3 days.", "1200"));
   EXPECT_FALSE(contains("It is 142, or 4.2, or -42.", "42"));
+  EXPECT_FALSE(contains("CO2 and H2O", "2"));
+  EXPECT_TRUE(contains("I don’t", "don't"));
   EXPECT_FALSE(contains("Agent 7", "007")) << "a code is text";
 }
 

@@ -77,6 +77,12 @@ TEST(Statistics, EqualOutcomesOnAFewPromptsDoNotProveEquality) {
   const Estimate made = estimate_difference(never, never, share_scale);
   EXPECT_NEAR(made.high, 0.16113, 1e-5);  // Wilson's, for 0 of 20.
   EXPECT_EQ(made.p_value, 1);
+
+  // Nor does one run that differs make the interval much narrower.
+  std::vector<std::vector<double>> rows(20, std::vector<double>(8));
+  const Runs baseline = runs_of(rows);
+  rows[0][0] = 1;
+  EXPECT_GT(estimate_difference(runs_of(rows), baseline, share_scale).high, 0.8 * made.high);
 }
 
 TEST(Statistics, HolmsCorrection) {

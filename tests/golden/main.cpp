@@ -12,7 +12,9 @@
 #include <tauloop/filters/epsilon_cutoff.hpp>
 #include <tauloop/filters/eta_cutoff.hpp>
 #include <tauloop/filters/logit_bias.hpp>
+#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/min_p.hpp>
+#include <tauloop/filters/no_repeat_ngram.hpp>
 #include <tauloop/filters/penalties.hpp>
 #include <tauloop/filters/temperature.hpp>
 #include <tauloop/filters/top_a.hpp>
@@ -93,6 +95,25 @@ struct Row {
   std::vector<std::uint32_t> mask;
 };
 
+/// Longer runs, since eight rows in turn make a loop. A star marks a step under the guard's alarm.
+void add_remedies_for_loops(std::ostream& lines) {
+  std::vector<Row> rows;
+  for (unsigned seed = 0; seed < 8; ++seed) rows.emplace_back(1000, seed);
+  const std::vector<std::pair<const char*, std::shared_ptr<const Stage>>> remedies{
+      {"loop_guard", a<LoopGuard>()},
+      {"strict_loop_guard", a<LoopGuard>(LoopGuardOptions{.strict = true})},
+      {"no_repeat_ngram", a<NoRepeatNgram>(4, 100)}};
+  for (const auto& [name, remedy] : remedies) {
+    Sampler sampler(Pipeline({remedy, a<Temperature>(0.0)}), 1000, {2024, 1});
+    lines << name << ':';
+    for (unsigned number = 0; number < 400; ++number) {
+      const Step step = sampler.sample(rows[number % 8].logits(number % 8 % 3));
+      lines << ' ' << step.token << (step.looping ? "*" : "");
+    }
+    lines << '\n';
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -113,6 +134,7 @@ int main(int argc, char** argv) {
       lines << " mu " << std::hexfloat << sampler.state().control.mu << '\n';
     }
   }
+  add_remedies_for_loops(lines);
   std::ostringstream pinned;
   if (argc > 1) pinned << std::ifstream(argv[1]).rdbuf();
   if (pinned.str() != lines.str()) std::cout << lines.str();

@@ -67,7 +67,7 @@ def test_a_metric_is_a_column_that_is_computed_once_and_kept(experiment, tmp_pat
     ("name", "status", "words"),
     [
         ("broken", 1, "line 14, in broken"),
-        ("wordy", 1, "a finite number or None, not 'yes'"),
+        ("wordy", 1, 'prompt 0, failed: TypeError("it must return a finite number or None'),
         ("absent", 2, "no attribute 'absent'"),
         ("tokens", 2, "a column 'tokens' already"),
     ],

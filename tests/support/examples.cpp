@@ -226,7 +226,8 @@ std::string bits_of(const Step& step) {
   std::ostringstream text;
   text << "token " << step.token << " kept " << step.kept << std::hexfloat << " surprise "
        << step.surprise_bits << " sampled " << step.sampled_surprise_bits << " mu " << step.mu
-       << " unreachable " << step.unreachable << " temperature " << step.temperature;
+       << " unreachable " << step.unreachable << " temperature " << step.temperature << " looping "
+       << step.looping << step.should_stop;
   return text.str();
 }
 

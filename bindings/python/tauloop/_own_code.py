@@ -77,9 +77,9 @@ class OwnMetric:
                 raise TypeError("it must be a function of a run")
 
     def __call__(self, run: str) -> float:
-        fields, lines = json.loads(run)
+        fields, lines, which = json.loads(run)
         trace = [json.loads(line) for line in lines.split("\n") if line]
-        with _blamed(self._what, RuntimeError):
+        with _blamed(f"{self._what}, on a run of {which},", RuntimeError):
             value = self._function(Run(**fields, trace=trace))
             if value is None:
                 return math.nan

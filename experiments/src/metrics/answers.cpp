@@ -46,10 +46,11 @@ class Substitution {
   std::string_view replacement_;
 };
 
-/// In lower case, with one space for each stretch of white space.
+/// In lower case, with one space for each stretch of white space, and one kind of apostrophe.
 std::string folded(std::string_view text) {
   static const Substitution fold(R"((\s++)|(\S++))", R"(${1:+ :\L$2})");
-  return std::string(internal::trimmed(fold(text)));
+  static const Substitution straighten("’", "'");
+  return std::string(internal::trimmed(straighten(fold(text))));
 }
 
 /// One spelling for each value: "-01,200.50" becomes "-1200.5". Digits are compared, not doubles,
@@ -66,8 +67,10 @@ std::string canonical(std::string number) {
 
 std::vector<std::string> numbers_in(std::string_view text) {
   // A dash after a word or a bracket subtracts or joins, and is no sign. Commas count only where
-  // they part thousands. Each number is kept, with a space after it, and all else is dropped.
+  // they part thousands, and the digits of a name such as CO2 not at all. Each number is kept, with
+  // a space after it, and all else is dropped.
   static const Substitution keep_numbers(
+      R"([A-Z]++[0-9]++|)"
       R"(((?<![\w)])[-\x{2212}]\p{Sc}?)?)"
       R"(((?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++)(?:\.[0-9]++)?|(?<![\w.])\.[0-9]++)|.)",
       "${1:+-}${2:+$2 }");

@@ -25,6 +25,17 @@ std::string as_text(const json& value) {
 
 bool is_blank(const json& value) { return internal::trimmed(as_text(value)).empty(); }
 
+/// A table's cell such as ["a", "b"], or ['a', 'b'] as pandas writes a list; otherwise null.
+json quoted_texts_in(const std::string& cell) {
+  if (!cell.starts_with("[\"") && !cell.starts_with("['")) return {};
+  try {
+    const Node list = internal::parse_yaml(cell, "");
+    return std::ranges::all_of(list.children, &Node::quoted) ? json_of(list) : json();
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
 [[noreturn]] void refuse(const Record& record, const std::string& problem) {
   throw InputError(record.where + ": " + problem);
 }
@@ -148,7 +159,12 @@ void Columns::read_reference(Record& record, bool listed, StudyPrompt& prompt) {
 void Columns::read_answers(Record& record, bool listed, StudyPrompt& prompt) {
   const std::optional<Cell> cell = take(record, "answer", {"answer"}, listed);
   if (!cell) return;
-  const json answers = cell->second.is_array() ? cell->second : json::array({cell->second});
+  json answers = cell->second.is_array() ? cell->second : json::array({cell->second});
+  if (json texts = record.is_of_a_table ? quoted_texts_in(cell->second) : json(); !texts.empty()) {
+    note_once("answers",
+              record.where + ": the answer is read as a list, of which any one is right");
+    answers = std::move(texts);
+  }
   if (std::ranges::any_of(answers, &json::is_structured)) {
     note_once("answer", record.where + ": the answer is not a text, a number or a list of those, " +
                             "so it is not scored");
@@ -192,9 +208,10 @@ void Columns::finish() {
   const auto doubt = [&](const char* meaning, bool has_one, const internal::Names& likely) {
     for (const std::string& name : study_.carried_columns) {
       if (has_one || std::ranges::count(likely, lower_case(name)) == 0) continue;
-      note_once(meaning, fmt::format("the column '{0}' is only carried into the results; if it is "
-                                     "the {1}, write columns: {{{1}: {0}}}",
-                                     name, meaning));
+      note_once(meaning,
+                fmt::format("the column '{0}' is only carried into the results; to use it, "
+                            "write columns: {{{1}: {0}}}",
+                            name, meaning));
     }
   };
   doubt("answer", study_.has_answers(), {"answers", "gold", "target", "solution", "expected"});

@@ -21,6 +21,7 @@ struct Record {
 
   /// It is an entry of a YAML or JSON list, where `text_file` and `reference_file` name files.
   bool may_name_files = false;
+  bool is_of_a_table = false;  ///< So every cell is text, even one that spells a list.
 };
 
 struct ListFile {

@@ -208,7 +208,7 @@ void read_table(const ListFile& file, char usual_delimiter) {
   RowReader reader(table, header.dialect);
   const std::optional<Row> first = reader.next();
   while (std::optional<Row> row = reader.next()) {
-    Record record{place_of(row->line)};
+    Record record{.where = place_of(row->line), .is_of_a_table = true};
     if (first && row->cells == first->cells) {
       throw InputError(record.where +
                        ": this is the header again, or a prompt that looks like it; " +

@@ -55,10 +55,9 @@ std::vector<Group> groups_of(const Results& results) {
       const std::string which = prompts.size() == 1 && results.manifest.prompts.size() > 1
                                     ? fmt::format("prompt {}", *prompts.begin())
                                     : internal::counted(prompts.size(), "prompt");
-      groups.push_back(
-          {fmt::format("{}, {}, {}{} tokens", results.short_model_of(*arm), which,
-                       results.manifest.stop.can_end_early() ? "up to " : "", arm->tokens),
-           prompts});
+      groups.push_back({fmt::format("{}, {}, {}{} tokens", results.short_model_of(*arm), which,
+                                    results.can_end_early ? "up to " : "", arm->tokens),
+                        prompts});
     }
     groups[place->second].ranked.push_back(arm);
   }
@@ -148,7 +147,8 @@ Difference difference_in(const Results& results, std::size_t metric, const Arm& 
 std::vector<Observation> trapped_runs(const Arm& arm) {
   std::vector<Observation> runs;
   for (const Run& run : arm.runs)
-    runs.push_back(run.observed(run.measures.trap != Trap::neither ? 1 : 0));
+    runs.push_back(run.observed(
+        run.measures.trap != Trap::neither || run.measures[column::looped] == 1 ? 1 : 0));
   return runs;
 }
 

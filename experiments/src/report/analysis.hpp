@@ -68,7 +68,7 @@ struct Analysis {
   std::map<std::pair<const Arm*, const Arm*>, std::vector<Difference>> comparisons;
 };
 
-/// 1 for each run that is bored or confused.
+/// 1 for each run that is bored, confused or looping.
 std::vector<Observation> trapped_runs(const Arm& arm);
 
 }  // namespace tauloop::report

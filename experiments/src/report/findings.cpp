@@ -1,5 +1,6 @@
 #include "report/findings.hpp"
 
+#include "report/method.hpp"
 #include "report/naming.hpp"
 
 #include <tauloop/io/strings.hpp>
@@ -46,14 +47,14 @@ std::string leaders_of(const Group& group) {
   if (leaders.size() == group.ranked.size()) {
     return fmt::format("{} {} {} in {}.",
                        tied == 1 ? names_of(leaders) : fmt::format("All {} settings", tied), verb,
-                       group.by_accuracy ? "correct" : "bored or confused", how_often);
+                       group.by_accuracy ? "correct" : "bored, confused or looping", how_often);
   }
   if (group.by_accuracy)
     return fmt::format("{} {} correct most often, in {}.", names_of(leaders), verb, how_often);
   if (share.mean > 0)
-    return fmt::format("{} {} bored or confused least often, in {}.", names_of(leaders), verb,
-                       how_often);
-  return fmt::format("No run is bored or confused under {} of the {} settings: {}.", tied,
+    return fmt::format("{} {} bored, confused or looping least often, in {}.", names_of(leaders),
+                       verb, how_often);
+  return fmt::format("No run is bored, confused or looping under {} of the {} settings: {}.", tied,
                      group.ranked.size(), names_of(leaders));
 }
 
@@ -64,11 +65,13 @@ std::string lead_of(const Group& group) {
   const std::string first = tied == 1 ? "It" : quoted(group.ranked[0]->name);
   if (group.behind.empty())
     return fmt::format(" {} is not clearly ahead of any other setting.", first);
-  const Arms worst_first(group.behind.rbegin(), group.behind.rend());
-  const std::size_t unclear = lower - std::min(lower, group.behind.size());
+  Arms close(group.ranked.begin() + static_cast<std::ptrdiff_t>(tied), group.ranked.end());
+  std::erase_if(close, [&](const Arm* arm) { return std::ranges::count(group.behind, arm) > 0; });
+  if (close.empty()) return fmt::format(" {} is clearly ahead of every setting below it.", first);
   return fmt::format(
-      " {} is clearly ahead of {}{}.", first, names_of(worst_first),
-      unclear == 0 ? "" : fmt::format(", but not of the other {} below it", unclear));
+      " {} is clearly ahead of {}. Its lead over {} could be chance, by a test that allows for its "
+      "having been picked as the best, and so is stricter than one against a baseline.",
+      first, counted(group.behind.size(), "setting"), names_of(close));
 }
 
 /// Such as "14 of 54 runs are bored: 9 of 9 under A and 5 of 9 under B."
@@ -83,7 +86,7 @@ std::string count_in_words(const Group& group, const std::string& state,
     found += count;
     if (count > 0) counts.emplace_back(arm, count);
   }
-  if (found == 0) return fmt::format("No run is {}.", state);
+  if (found == 0) return fmt::format("No {}run is {}.", group.human ? "sampler's " : "", state);
   std::ranges::stable_sort(counts, std::greater{}, [](const auto& each) {
     return static_cast<double>(each.second) / static_cast<double>(each.first->runs.size());
   });
@@ -99,22 +102,6 @@ std::string count_in_words(const Group& group, const std::string& state,
         fmt::format("{} under {}", rest, counted(counts.size() - most, "other setting")));
   return fmt::format("{} of {} {} {}{}.", found, counted(runs, "run"), found == 1 ? "is" : "are",
                      state, group.ranked.size() > 1 ? ": " + listed(parts) : "");
-}
-
-/// Without this, "no run is confused" would read as praise where the rule could not tell.
-std::string short_runs_of(const Group& group) {
-  std::size_t runs = 0;
-  std::ptrdiff_t found = 0;
-  for (const Arm* arm : group.ranked) {
-    runs += arm->runs.size();
-    found += std::ranges::count_if(arm->runs, [](const Run& run) {
-      return run.measures[column::tokens] < shortest_trapped_text;
-    });
-  }
-  if (found == 0) return "";
-  return fmt::format(
-      "A run of under {} tokens is too short to be marked with either trap: here {} of {}.",
-      shortest_trapped_text, found, runs);
 }
 
 /// A sampler's arms are known by their tau where that tells them apart.
@@ -172,11 +159,12 @@ Words findings_for(const Results& results, const Group& group) {
                  having("confused", column::confused)};
   if (const std::string too_short = short_runs_of(group); !too_short.empty())
     findings.push_back(too_short);
-  if (results.manifest.stop.can_end_early()) {
-    findings.push_back(count_in_words(group, "cut off by the length limit", [](const Arm& arm) {
-      return arm.runs.size() - arm.count(column::ended);
-    }));
+  if (results.can_end_early) {
+    findings.push_back(count_in_words(group, "cut off by the length limit",
+                                      [](const Arm& arm) { return arm.count(Finish::length); }));
   }
+  if (any_has(group.ranked, column::alarmed))
+    findings.push_back(having("found to loop by the loop guard", column::alarmed));
   Arms controlled = group.ranked;
   std::erase_if(controlled, [](const Arm* arm) { return !is_controlled(*arm); });
   std::ranges::sort(controlled);  // Into the study's order.

@@ -21,17 +21,16 @@ std::string models_in_words(const std::vector<Manifest::Model>& models) {
   return listed(all, max_study_models);
 }
 
-std::string ending_in_words(const StopRules& rules) {
+std::string ending_in_words(const StopRules& rules, bool any_ended) {
   Words ends;
   if (rules.end_of_text == EndOfText::stop) ends.emplace_back("at the end-of-text token");
   for (const std::string& text : rules.texts)
     ends.push_back("at the text " + internal::dumped(text));
   std::string words =
-      ends.empty()
-          ? "Every run has the full length."
-          : fmt::format(
-                "A run has “ended” if it stopped {}; any other was cut off by the length limit.",
-                fmt::join(ends, " or "));
+      ends.empty() ? fmt::format("Every run has the full length{}.",
+                                 any_ended ? ", unless a loop guard stopped it" : "")
+                   : fmt::format("A run has “ended” if it stopped {}; any other was cut off.",
+                                 fmt::join(ends, " or "));
   if (rules.end_of_text == EndOfText::go_on) words += " Runs go on past the end-of-text token.";
   if (rules.end_of_text == EndOfText::ban) {
     words +=
@@ -47,31 +46,57 @@ const char* scoring_in_words(Scoring scoring) {
   return "contains the answer, as whole words in any letter case, or as a number of the same value";
 }
 
-}  // namespace
-
-std::string intervals_of(const Group& group) {
-  const std::size_t prompts = group.prompts.size();
-  if (prompts >= fewest_prompts_for_coverage)
-    return fmt::format("95% intervals are over the {} prompts, and allow for runs that share one.",
-                       prompts);
+std::string intervals_over(std::size_t prompts) {
+  if (prompts >= fewest_prompts_for_coverage) {
+    return fmt::format(
+        "95% intervals are over the {} prompts: runs of one prompt are not counted as independent.",
+        prompts);
+  }
   if (prompts >= fewest_prompts_to_generalise) {
     return fmt::format(
-        "95% intervals are over only {} prompts, so they are conditional on these being typical: "
-        "they "
-        "cannot allow for a rare kind of prompt. {} or more make them reliable.",
+        "95% intervals are over only {} prompts, so they are conditional: they hold only if these "
+        "prompts are typical. {} or more make them reliable.",
         prompts, fewest_prompts_for_coverage);
   }
   return fmt::format(
       "95% intervals are over seeds alone, and conditional on {}: they say nothing of other "
-      "prompts. "
-      "A setting that has one seed, or draws nothing at random, has none.",
+      "prompts. A setting that has one seed, or draws nothing at random, has none.",
       prompts == 1 ? "the one prompt" : "the two prompts");
+}
+
+}  // namespace
+
+std::string intervals_of(const Group& group, const std::vector<Shown>& columns) {
+  std::string words = intervals_over(group.prompts.size());
+  for (const Shown& column : columns) {
+    std::size_t most = 0;
+    for (const Arm* arm : group.ranked) most = std::max(most, arm->means[column.metric].prompts);
+    if (most == 0 || most == group.prompts.size()) continue;
+    words += fmt::format(" “{}” has values for only {} of the prompts{}.", column.title, most,
+                         most < fewest_prompts_for_coverage ? ", which must be typical" : "");
+  }
+  return words;
+}
+
+std::string short_runs_of(const Group& group) {
+  std::size_t runs = 0;
+  std::ptrdiff_t found = 0;
+  for (const Arm* arm : group.ranked) {
+    runs += arm->runs.size();
+    found += std::ranges::count_if(arm->runs, [](const Run& run) {
+      return run.measures[column::tokens] < shortest_trapped_text;
+    });
+  }
+  if (found == 0) return "";
+  return fmt::format(
+      "{} of {} runs have under {} tokens, and so are too short to be marked as bored or confused.",
+      found, runs, shortest_trapped_text);
 }
 
 std::string correction_of(const Analysis& analysis) {
   return fmt::format(
       "Differences are paired by prompt. p-values are two-sided, and corrected by Holm's method "
-      "for the study's {} of each metric; intervals are not corrected.",
+      "for the {} of each metric in all the study's tables; intervals are not corrected.",
       internal::counted(analysis.comparisons.size(), "comparison"));
 }
 
@@ -82,25 +107,25 @@ Words method_of(const Results& results, const Analysis& analysis) {
                                models_in_words(manifest.models))};
   if (!manifest.judges.empty())
     paragraphs.back() += fmt::format(" Judged by {}.", models_in_words(manifest.judges));
-  paragraphs.push_back(ending_in_words(manifest.stop));
+  paragraphs.push_back(ending_in_words(manifest.stop, results.can_end_early));
   if (any_has(all, column::correct))
     paragraphs.push_back(
         fmt::format("A run is correct if its text {}.", scoring_in_words(manifest.scoring)));
   paragraphs.emplace_back(
       "A token's surprise is minus the base-2 logarithm of its probability under the model, and a "
-      "text's cross-entropy is the mean of that. Variety is the mean entropy of the distributions "
-      "that "
-      "the tokens were drawn from; it is 0 for greedy decoding. Drift is the mean surprise of a "
-      "text's "
-      "last third, less that of its first. Self-BLEU says how alike a prompt's texts are, from 0 "
-      "to 1.");
+      "text's cross-entropy is the mean of that. The judge's cross-entropy is a second model's "
+      "surprise at the same text. A controller aims at a cross-entropy called tau, and its miss is "
+      "how far a run ends up from it. Variety is the mean entropy of the distributions that the "
+      "tokens were drawn from; it is 0 for greedy decoding. A token, or a 6-gram of tokens, is "
+      "repeated if it came earlier in the same text. Drift is the mean surprise of a text's last "
+      "third, less that of its first. Self-BLEU says how alike a prompt's texts are, from 0 to 1.");
   if (!any_has(all, column::entropy))
     paragraphs.back() += " These traces do not record entropy, so variety is not shown.";
   paragraphs.emplace_back(trap_rule);
   paragraphs.emplace_back(
       "A run is looping if it was cut off while it repeated one phrase for at least the third "
-      "time, or "
-      "while 80 of its last 100 tokens ended a 6-gram that came earlier.");
+      "time, or while 80 of its last 100 tokens ended a 6-gram that came earlier; or if a loop "
+      "guard stopped it.");
   paragraphs.push_back(
       fmt::format("The first setting of a ranking is “clearly ahead” of another if their paired "
                   "difference has p under {}, "

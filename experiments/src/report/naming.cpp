@@ -70,7 +70,7 @@ void name_matched(Arm& arm, double target) {
   std::string mark;
   if (!miss.empty()) {
     problems.push_back(miss);
-    mark = fmt::format(" (missed {})", target);
+    mark = fmt::format(" (missed target {})", target);
   }
   if (arm.matched_at_edge) {
     problems.push_back(

@@ -109,6 +109,8 @@ void measure_arm(const Results& results, Arm& arm, const study::OwnValues& own,
   for (std::size_t metric = 0; metric < results.metrics.size(); ++metric)
     arm.means.push_back(estimate(arm.observations(metric), results.metrics[metric].scale));
 
+  Estimate& length = arm.means[place_of_metric(column::tokens)];
+  if (length.high > arm.tokens) length.high = arm.tokens;
   // A text's self-BLEU is taken against the prompt's other seeds, so seeds are not independent.
   Estimate& likeness = arm.means[place_of_metric(column::self_bleu)];
   if (likeness.prompts < fewest_prompts_to_generalise) likeness.low = likeness.high = NAN;
@@ -131,6 +133,10 @@ std::size_t Arm::count(std::string_view column) const {
       std::ranges::count(observations(place_of_metric(column)), 1.0, &Observation::value));
 }
 
+std::size_t Arm::count(Finish finish) const {
+  return static_cast<std::size_t>(std::ranges::count(runs, std::optional(finish), &Run::finish));
+}
+
 std::vector<Observation> Arm::observations(std::size_t metric) const {
   std::vector<Observation> all;
   for (const Run& run : runs) all.push_back(run.observed(run.measures.values[metric]));
@@ -149,6 +155,7 @@ Results::Results(const std::filesystem::path& source, const Progress& progress)
   }
   std::erase_if(arms, [](const Arm& arm) { return arm.runs.empty(); });
 
+  can_end_early = manifest.stop.can_end_early();
   const study::OwnValues own = study::OwnValues::read(folder);
   for (Arm& arm : arms) {
     arm.target = Target::of(Config::parse(arm.config).pipeline());
@@ -160,6 +167,7 @@ Results::Results(const std::filesystem::path& source, const Progress& progress)
                  static_cast<double>(manifest.runs.size()));
     });
     name_arm(arm);
+    can_end_early = can_end_early || arm.count(Finish::loop) > 0;
   }
   for (const Manifest::Metric& metric : manifest.metrics) {
     const std::size_t place = metrics.size();

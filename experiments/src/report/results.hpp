@@ -54,6 +54,7 @@ struct Arm : Manifest::Arm {
 
   /// How many of its runs have 1 for a built-in share, such as `bored`.
   std::size_t count(std::string_view column) const;
+  std::size_t count(Finish finish) const;
 
   /// Of the metric at that place among the results' metrics.
   std::vector<Observation> observations(std::size_t metric) const;
@@ -93,6 +94,7 @@ struct Results {
   std::vector<Arm> arms;
   std::map<std::string, std::size_t> sampler_numbers;
   std::size_t finished = 0;
+  bool can_end_early = false;  ///< By the study's rules, or because a loop guard stopped a run.
 };
 
 /// In the order in which the names first appear.

@@ -51,12 +51,13 @@ void add_differences(Row& row, const std::vector<Difference>& differences,
 Table ranking_of(const Results& results, const Group& group) {
   std::vector<Shown> columns = outcomes_for(results, group.ranked);
   columns.push_back(shown(column::cross_entropy));
+  const std::string too_short = short_runs_of(group);
   Table table{
       group.title,
-      fmt::format(
-          "Sampler settings, ranked by {}. {}",
-          group.by_accuracy ? "accuracy" : "the share of runs that are neither bored nor confused",
-          intervals_of(group)),
+      fmt::format("Sampler settings, ranked by {}. {}{}",
+                  group.by_accuracy ? "accuracy"
+                                    : "the share of runs that are not bored, confused or looping",
+                  intervals_of(group, columns), too_short.empty() ? "" : " " + too_short),
       {"Rank", "Sampler", "Runs"},
       2};
   add_headings(table, columns);
@@ -80,9 +81,10 @@ Table measures_of(const Results& results, const Group& group) {
   const std::vector<Shown> columns = shown_for(
       results, group.ranked,
       {column::tokens, column::cross_entropy, column::entropy, column::judge_cross_entropy,
-       column::absolute_tau_miss, column::repetition_1, column::repetition_6, column::self_bleu},
+       column::absolute_tau_miss, column::repetition_1, column::repetition_6, column::self_bleu,
+       column::alarmed, column::repetition_after_alarm},
       true);
-  Table table{group.title, "Means over the runs. " + intervals_of(group), {"Sampler"}};
+  Table table{group.title, "Means over the runs. " + intervals_of(group, columns), {"Sampler"}};
   add_headings(table, columns);
   for (const Arm* arm : unranked(group))
     add_means(table.rows.emplace_back(Row{name_cell(results, *arm, finding_for(*arm))}), *arm,
@@ -98,11 +100,22 @@ Table differences_of(const Results& results, const Analysis& analysis, const Gro
                 true);
   Table table{group.title,
               fmt::format("Each setting less its baseline; bold where p is under {}. {} {}",
-                          significance, correction_of(analysis), intervals_of(group)),
+                          significance, correction_of(analysis), intervals_of(group, columns)),
               {"Sampler", "Baseline"},
               2};
   add_headings(table, columns);
-  for (const Arm* arm : unranked(group)) {
+  const Arms arms = unranked(group);
+  const auto is_a_baseline = [&](const Arm* arm) {
+    return std::ranges::any_of(analysis.baselines,
+                               [&](const auto& pair) { return pair.second == arm; });
+  };
+  const auto left_out = std::ranges::count_if(arms, [&](const Arm* arm) {
+    return !analysis.baselines.contains(arm) && !is_a_baseline(arm);
+  });
+  if (left_out > 0)
+    table.caption += fmt::format(
+        " Settings with no baseline at their cross-entropy are left out: {}.", left_out);
+  for (const Arm* arm : arms) {
     if (!analysis.baselines.contains(arm)) continue;
     const Arm* baseline = analysis.baselines.at(arm);
     add_differences(table.rows.emplace_back(Row{name_cell(results, *arm, ""), {baseline->name}}),
@@ -118,7 +131,7 @@ Table levels_of(const Results& results, const Analysis& analysis, const Group& g
       fmt::format(
           "At each target, the first row gives its means, and the other rows their differences "
           "from it, with a sign; bold where p is under {}. Cross-entropy is each row's own. {} {}",
-          significance, correction_of(analysis), intervals_of(group)),
+          significance, correction_of(analysis), intervals_of(group, columns)),
       {"Target (bits)", "Sampler", shown(column::cross_entropy).heading()},
       2};
   add_headings(table, columns);

@@ -21,9 +21,9 @@ std::string Shown::number(double value, bool sign) const {
   if (std::isnan(value)) return "";
   const double scaled = is_share ? 100 * value : value;
   // 1 run in 400 must not read as none, nor 399 as all.
-  const double size = std::abs(scaled);
+  const double size = std::abs(scaled) * (1 + 1e-12);  // So that every half rounds up.
   const bool nearly_none_or_all =
-      is_share && ((size > 0.05 && size <= 0.5) || (size >= 99.5 && size < 99.95));
+      is_share && ((size > 0.05 && size < 0.51) || (size >= 99.5 && size < 99.95));
   const std::string digits = fmt::format("{:.{}f}", size, nearly_none_or_all ? 1 : decimals);
   if (digits.find_first_not_of("0.") == digits.npos) return digits;
   return (scaled < 0 ? "-" : sign ? "+" : "") + digits;
@@ -53,6 +53,8 @@ Shown shown(const char* column) {
       {column::drift, {"Drift", "bits", 2}},
       {column::repetition_1, {"Repeated tokens", "%", 1}},
       {column::repetition_6, {"Repeated 6-grams", "%", 1}},
+      {column::alarmed, {"Guard's alarm", "%", 0}},
+      {column::repetition_after_alarm, {"Repeated 6-grams after it", "%", 1}},
       {column::self_bleu, {"Self-BLEU", "", 2}}};
   const std::size_t metric = place_of_metric(column);
   const Form& form = forms.at(column);
@@ -63,8 +65,7 @@ std::vector<Shown> shown_for(const Results& results, const Arms& arms,
                              std::initializer_list<const char*> columns, bool own) {
   std::vector<Shown> all;
   for (const std::string_view name : columns) {
-    const bool fixed =
-        !results.manifest.stop.can_end_early() && (name == column::ended || name == column::tokens);
+    const bool fixed = !results.can_end_early && (name == column::ended || name == column::tokens);
     if (!fixed && any_has(arms, name)) all.push_back(shown(name.data()));
   }
   for (std::size_t metric = built_in_metrics().size(); own && metric < results.metrics.size();

@@ -268,11 +268,19 @@ Estimate estimate_difference(std::span<const Observation> runs,
   if (std::isnan(uncertainty.variance) || trials == 0) return made;
 
   if (scale.is_share) uncertainty.skew = 0;  // Values from -1 to 1 have no long tail.
-  if (scale.is_share && uncertainty.is_none_beside(made.mean)) {
-    // Every trial gave the same difference. Wilson's bound says how many others could not.
+  if (scale.is_share) {
+    // If every trial gave the same difference, Wilson's bound says how many others could not. The
+    // spread of a few that differ says little more, so the bound fades out over the first four.
+    const auto differing = std::ranges::count_if(
+        differences, [](const auto& prompt) { return mean_of(prompt.second) != 0; });
+    double weight = general ? 1 - static_cast<double>(differing) / 4 : 0;
+    if (uncertainty.is_none_beside(made.mean)) weight = 1;
     const double half = (1 + std::abs(made.mean)) * z_95 * z_95 / (trials + z_95 * z_95);
-    uncertainty = {};
-    uncertainty.add(std::pow(half / student::critical_value(trials - 1), 2), trials - 1);
+    const double least = weight * std::pow(half / student::critical_value(trials - 1), 2);
+    if (least > uncertainty.variance) {
+      uncertainty = {};
+      uncertainty.add(least, trials - 1);
+    }
   }
   if (uncertainty.is_none_beside(made.mean)) {
     made.low = made.high = made.mean;

@@ -110,7 +110,8 @@ void study::adopt_earlier(const fs::path& folder, const Manifest& earlier, Manif
       throw InputError(
           fmt::format("{} holds another study's results: this one does not have its run of '{}' on "
                       "{} (prompt {}, {} tokens{}). "
-                      "A study can grow in place, but not change or shrink; choose another --out",
+                      "A study can grow in place, but not shrink, or change a sampler, a model, a "
+                      "prompt, the length or what ends a run; choose another --out",
                       folder.string(), arm.label, model.name, run.prompt, arm.tokens,
                       run.seed ? fmt::format(", seed {}", *run.seed) : ""));
     }

@@ -128,10 +128,12 @@ const Keys& study::match_keys() {
       Key::own("range",
                R"({"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2})",
                "",
-               "the values for the least and the most cross-entropy. Only `top_k`, `top_p`, "
-               "`min_p`, `temperature` and `controller.tau` can do without"),
+               "the two ends of the search, with the one that gives the lower cross-entropy first. "
+               "It is needed unless the key is `top_k`, `top_p`, `min_p`, `temperature` or "
+               "`controller.tau`"),
       Option::integer("pilots", 8, 1, 1000)
-          .with_help("runs for each value that is tried, with seeds of their own"),
+          .with_help("runs in all for each value that is tried, spread over the prompts, with "
+                     "seeds of their own"),
       Option::flag("whole").with_help(
           "whether a key of `params` takes whole numbers alone. A config's "
           "keys have their own types")};

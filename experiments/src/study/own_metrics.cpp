@@ -89,8 +89,10 @@ void compute_own_metrics(const Study& study, const Manifest& manifest,
         const std::string key = key_of(manifest.metrics[i], run, fields);
         // An installed module can change unseen, so only a file's values are used again.
         const bool known = earlier.contains(key) && !study.metrics[i].source.empty();
-        values[key] =
-            known ? earlier[key] : functions[i](json{fields, trace_lines(stored.trace)}.dump());
+        const std::string which =
+            fmt::format("'{}', prompt {}", manifest.arms[run.arm].label, run.prompt);
+        values[key] = known ? earlier[key]
+                            : functions[i](json{fields, trace_lines(stored.trace), which}.dump());
       }
       if (options.progress)
         options.progress("computing your metrics", ++done,

@@ -142,6 +142,8 @@ void check_baseline(const Node& node, const Study& study) {
   };
   if (std::ranges::any_of(study.variants, is_matched_sampler)) return;
   if (std::ranges::count(labels, study.baseline) > 0) return;
+  if (study.baseline == human_sampler)
+    node.fail("baseline is 'human', but no prompt has a reference");
   const std::string hint = internal::suggestion(study.baseline, labels);
   labels.resize(std::min<std::size_t>(labels.size(), 20));
   node.fail(

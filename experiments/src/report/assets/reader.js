@@ -2,6 +2,7 @@
 // Shows one run token by token, in #text, #charts and #about-run.
 const byId = (id) => document.getElementById(id);
 const meanOf = (values) => values.reduce((a, b) => a + b, 0) / values.length;
+const isGuarded = (run, token) => run.alarms.some(([first, end]) => first <= token && token < end);
 
 // Makes an element of that name, or takes one, and gives it properties and children.
 function make(name, properties = {}, ...children) {
@@ -49,7 +50,7 @@ function chart(label, values, colour, tau, point) {
 function showRun(run, prompt, tau, colour) {
   const spans = run.texts.map((text, i) =>
     make("span", {
-      className: "s" + [1, 4, 8].filter((bound) => run.surprise[i] >= bound).length,
+      className: "s" + [1, 4, 8].filter((bound) => run.surprise[i] >= bound).length + (isGuarded(run, i) ? " guarded" : ""),
       textContent: text,
       title: `token ${i}: ${run.surprise[i].toFixed(2)} bits` + (run.mu ? `, mu ${run.mu[i].toFixed(2)}` : ""),
       onmouseenter: () => point(i),

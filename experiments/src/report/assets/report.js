@@ -23,7 +23,8 @@ byId("file").onchange = async ({ target }) => {
   try {
     const steps = (await target.files[0].text()).trim().split("\n").map((line) => JSON.parse(line));
     const column = (key) => (key in steps[0] ? steps.map((step) => step[key]) : null);
-    showRun({ texts: column("text"), surprise: column("surprise_bits"), mu: column("mu"), temperature: column("temperature") }, "", null, "#555555");
+    const alarms = steps.flatMap((step, i) => (step.looping ? [[i, i + 1]] : []));
+    showRun({ alarms, texts: column("text"), surprise: column("surprise_bits"), mu: column("mu"), temperature: column("temperature") }, "", null, "#555555");
   } catch {
     byId("about-run").textContent = "That file is not a trace.";
   }
@@ -41,9 +42,24 @@ function badgesOf(run) {
   if (run.correct !== null) badges.push(run.correct ? ["correct", "good"] : ["wrong", "bad"]);
   if (run.trap !== "neither") badges.push([run.trap, "bad"]);
   if (run.looped) badges.push(["looping", "bad"]);
+  if (run.alarms.length > 0) badges.push(["guard acted", ""]);
   if (run.cut) badges.push(["cut off", "bad"]);
   badges.push([`${meanOf(run.surprise).toFixed(2)} bits`, ""]);
   return badges.map(([text, kind]) => make("span", { className: `badge ${kind}`, textContent: text }));
+}
+
+// The text without what ended it, in stretches that are in a trap, under the loop guard's alarm, both or neither.
+function markedText(run) {
+  const length = run.texts.join("").length - run.ending.length;
+  const spans = [];
+  let shown = 0;
+  run.texts.forEach((text, i) => {
+    const className = [run.onset !== null && i >= run.onset ? "trapped" : "", isGuarded(run, i) ? "guarded" : ""].join(" ");
+    if (spans.at(-1)?.className !== className) spans.push(make("span", { className }));
+    spans.at(-1).append(text.slice(0, Math.max(0, length - shown)));
+    shown += text.length;
+  });
+  return spans;
 }
 
 function card(arm, place) {
@@ -59,13 +75,10 @@ function card(arm, place) {
   const seed = seeds[byId("seed").selectedIndex];
   const run = runs.find((each) => each.seed === seed) ?? runs[0];
   if (!run) return make(box, {}, make("p", { className: "quiet", textContent: "This page holds no such run." }));
-  const whole = run.texts.join("");
-  const text = whole.slice(0, whole.length - run.ending.length);
-  const sound = run.onset === null ? text.length : run.texts.slice(0, run.onset).join("").length;
   const other = run.seed === null || run.seed === seed ? "" : `seed ${run.seed} `;
   return make(box, {},
     make("p", {}, ...badgesOf(run), other, make("a", { href: "#reader", textContent: "by token", onclick: () => read(arm, run) })),
-    make("div", { className: "text" }, text.slice(0, sound), make("span", { className: "trapped", textContent: text.slice(sound) })));
+    make("div", { className: "text" }, ...markedText(run)));
 }
 
 function showTexts() {

@@ -58,7 +58,7 @@ Figure length_figure(const Results& results) {
        grouped(all, [](const Arm& arm) { return fmt::format("{} {}", arm.model, arm.sampler); }))
     std::ranges::copy(evenly_chosen(settings, most_settings_of_a_sampler),
                       std::back_inserter(arms));
-  const bool can_end = results.manifest.stop.can_end_early();
+  const bool can_end = results.can_end_early;
   Figure figure{
       "length", "Cross-entropy against length",
       fmt::format(

@@ -57,7 +57,8 @@ Figure outcomes_figure(const Results& results, const Analysis& analysis, std::si
   const Arms all = group.rows();
   const Arms rows = evenly_chosen(all, most_rows);
   figure.caption = fmt::format(
-      "The share of runs with each outcome: {}. {}{}", group.title, intervals_of(group),
+      "The share of runs with each outcome: {}. {}{}", group.title,
+      intervals_of(group, outcomes_for(results, group.ranked)),
       rows.size() < all.size()
           ? fmt::format(" These are {} of the {} rows, evenly spaced through the ranking.",
                         rows.size(), all.size())

@@ -76,9 +76,8 @@ void add_fit(Panel& panel, const Arms& arms, std::string& caption) {
     return std::round(value / unit) * unit + 0.0;
   };
   caption += fmt::format(
-      " The line is fitted to those samplers' {} runs: {:.1f} {} {:.1f} H percent of tokens repeat "
-      "at "
-      "cross-entropy H (r = {:.2f}).",
+      " The line is fitted to the first panel's {} generated runs: repeated tokens (%) = {:.1f} {} "
+      "{:.1f} × cross-entropy (r = {:.2f}).",
       x.size(), rounded(line.intercept, 0.1), line.slope < 0 ? '-' : '+', std::abs(line.slope),
       rounded(line.correlation, 0.01));
 }
@@ -98,10 +97,7 @@ void add_knee(Panel& panel, const Arms& arms, std::string& caption) {
                           0,
                           {{knee, 0}, {knee, 100}},
                           true});
-  caption += fmt::format(
-      " From {} bits up, under 3% of their 6-grams repeat on average, in every quarter of a bit "
-      "that has runs.",
-      knee);
+  caption += fmt::format(" From {} bits up, under 3% of their 6-grams repeat on average.", knee);
 }
 
 Panel by_sampler(const Results& results, const Arms& arms) {

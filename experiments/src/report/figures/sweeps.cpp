@@ -100,7 +100,7 @@ Figure settings_figure(const Results& results) {
       "settings", "Cross-entropy against each sampler's setting",
       fmt::format(
           "Means over runs of {}{} tokens, with {}. A sampler's first swept key is on the x axis.",
-          results.manifest.stop.can_end_early() ? "up to " : "", results.manifest.tokens,
+          results.can_end_early ? "up to " : "", results.manifest.tokens,
           intervals_in_words(swept))};
   // Samplers that sweep one and the same key share a panel, or one a model if they are too many.
   std::map<std::string, std::set<std::pair<std::string, std::size_t>>> lines;
@@ -138,7 +138,7 @@ Figure temperature_figure(const Results& results) {
   add_panels(figure, sweep_panel(results, "Cross-entropy", arms, column::cross_entropy,
                                  {cross_entropy_axis}));
   // Repetition grows with length, so it says little of runs that end where they will.
-  if (!results.manifest.stop.can_end_early()) {
+  if (!results.can_end_early) {
     add_panels(figure, sweep_panel(results, "Repetition", arms, column::repetition_1,
                                    {"repeated tokens (%)"}));
   }
