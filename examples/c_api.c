@@ -67,6 +67,27 @@ static void a_batch(const tauloop_config* config) {
   tauloop_batch_free(batch);
 }
 
+/* Greedy decoding of these rows is one token for ever, so the loop guard asks for a stop. */
+static void a_loop(void) {
+  tauloop_config* config = tauloop_config_parse("{temperature: 0, loop_guard: {action: stop}}");
+  const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
+  const tauloop_request request = {.size = sizeof request, .config = config};
+  const int32_t slot = 0;
+  tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
+  tauloop_batch* batch = tauloop_batch_new(&options);
+  tauloop_step step;
+  int length = 0;
+  CHECK(tauloop_batch_join(batch, slot, &request) == TAULOOP_OK)
+  for (; tauloop_sampler_loop(sampler) != TAULOOP_SHOULD_STOP; ++length) {
+    CHECK(length < 200 && tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
+    CHECK(tauloop_batch_sample(batch, &logits, &slot, 1, &step, NULL) == TAULOOP_OK)
+    CHECK(tauloop_batch_loop(batch, 0) == tauloop_sampler_loop(sampler))
+  }
+  tauloop_batch_free(batch);
+  tauloop_sampler_free(sampler);
+  tauloop_config_free(config);
+}
+
 /* An error travels to whatever is made from the failed handle, so one check is enough. */
 static void a_bad_config(void) {
   tauloop_config* config = tauloop_config_parse("top_p: 90");
@@ -83,6 +104,7 @@ int main(void) {
   one_sequence(config);
   a_batch(config);
   tauloop_config_free(config);
+  a_loop();
   a_bad_config();
   printf("tauloop %s\n", tauloop_version());
   return 0;

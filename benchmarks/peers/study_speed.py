@@ -249,10 +249,13 @@ def main() -> None:
     parser.add_argument("--prompts", type=int, default=len(PROMPTS), help="use only this many")
     parser.add_argument("--tokens", type=int, default=48, help="the most tokens in a reply")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--backend", choices=ENGINES, help="time only this engine")
     options = parser.parse_args()
     gguf = importlib.import_module("gguf_model").converted(MODEL)
     prompts, rows = PROMPTS[: options.prompts], []
     for backend, model in (("transformers", MODEL), ("llama_cpp", str(gguf))):
+        if options.backend not in (None, backend):
+            continue
         # A process for each engine keeps one's idle threads off the other's cores.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             for batch_size in BATCH_SIZES:

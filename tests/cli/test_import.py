@@ -83,6 +83,16 @@ def test_each_engines_files_import_quietly_however_they_were_saved(name, engine,
         ("llama.cpp", {"temp": None, "top_k": None}, LLAMA | {"temperature": 0.8}),
         ("transformers", {"do_sample": True, "top_k": None}, {}),
         ("vllm", {"seed": 4294967295.0, "logit_bias": {"1": "-2"}}, {"logit_bias": {1: -2}}),
+        (
+            "vllm",
+            {"frequency_penalty": 0.5},
+            {"penalties": {"frequency": 0.5, "last_n": -1, "prompt": False}},
+        ),
+        (
+            "transformers",
+            {"bad_words_ids": [[1, 2]]},
+            {"logit_bias": {"[1, 2]": float("-inf")}, "temperature": 0},
+        ),
         ("llama.cpp", {"temp": -1, "mirostat": 2}, {"temperature": 0}),
         (
             "llama.cpp",
@@ -138,14 +148,13 @@ def test_the_traps(engine, given, expected, saved):
     "engine, given, named",
     [
         ("transformers", {"num_beams": 4}, "num_beams"),
-        ("transformers", {"bad_words_ids": [[1, 2]]}, "bad_words_ids"),
         ("transformers", {"forced_bos_token_id": 0}, "forced_bos_token_id"),
         ("llama.cpp", {"grammar": "SECRET"}, "grammar"),
         ("llama.cpp", {"tfs_z": 0.9}, "tfs_z"),
         ("llama.cpp", {"samplers": "ke", "repeat_penalty": 2}, "after top_k"),
         ("koboldcpp", {"rep_pen": 1.1, "rep_pen_slope": 0.7}, "rep_pen_slope"),
         ("textgen", {"logit_bias": [{"text": "SECRET", "value": 1}]}, "logit_bias"),
-        ("vllm", {"frequency_penalty": 0.5}, "the prompt too"),
+        ("vllm", {"frequency_penalty": 0.5, "repetition_penalty": 1.1}, "the prompt too"),
     ],
 )
 def test_what_cannot_be_honoured_is_named(engine, given, named, saved):

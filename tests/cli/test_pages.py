@@ -69,6 +69,17 @@ def test_the_report_works_alone_and_keeps_text_as_text(out, page, tmp_path):
     assert page.locator("#summary tbody tr:visible").count() == 2
 
 
+def test_a_long_legend_stays_within_its_figure(study, page, tmp_path):
+    samplers = [
+        {"name": f"sampler number {k} of eight", "config": {"top_k": k}} for k in range(2, 10)
+    ]
+    run("experiment", study(samplers=samplers), "--out", tmp_path / "out")
+    page.goto((tmp_path / "out/figures/length.svg").as_uri())
+    boxes = [text.bounding_box() for text in page.get_by_text("sampler number").all()]
+    height = page.evaluate("document.documentElement.height.baseVal.value")
+    assert len(boxes) >= 8 and max(box["y"] + box["height"] for box in boxes if box) <= height
+
+
 def test_ratings_go_from_a_blind_sheet_to_the_report(out, page):
     run("rate", out)
     sheet = (out / "rate.html").read_text()

@@ -40,14 +40,16 @@ TEST(Config, FillsInEveryDefault) {
   EXPECT_EQ(
       Config::parse("{seed: 18446744073709551615, controller: {type: mirostat_v1, tau: 2}}").json(),
       R"({"version":1,"seed":18446744073709551615,"logit_bias":{},"penalties":{"repeat":1.0,)"
-      R"("frequency":0.0,"presence":0.0,"last_n":64},"dry":{"multiplier":0.0,"base":1.75,)"
-      R"("allowed_length":2,"last_n":-1,"breakers":[]},"temperature":1.0,)"
+      R"("frequency":0.0,"presence":0.0,"last_n":64,"prompt":true},"dry":{"multiplier":0.0,)"
+      R"("base":1.75,"allowed_length":2,"last_n":-1,"breakers":[],"prompt":true},)"
+      R"("no_repeat_ngram":{"size":0,"last_n":-1,"prompt":true},"loop_guard":null,)"
+      R"("temperature":1.0,)"
       R"("dynamic_temperature":null,"top_n_sigma":0.0,"top_k":0,"typical_p":1.0,"top_p":1.0,)"
       R"("min_p":0.0,"top_a":0.0,"epsilon_cutoff":0.0,"eta_cutoff":0.0,"xtc":{"probability":0.0,)"
       R"("threshold":0.1},"min_keep":1,"compose":"intersection","order":["temperature",)"
       R"("top_n_sigma","top_k","typical_p","top_p","min_p","top_a","epsilon_cutoff","eta_cutoff",)"
       R"("xtc"],"controller":{"type":"mirostat_v1","tau":2.0,"eta":1.0,)"
-      R"("feedback":"model","mu_init":4.0,"mu_min":null,"mu_max":null,"m":100}})");
+      R"("feedback":"model","mu_init":null,"mu_min":null,"mu_max":null,"m":100}})");
 }
 
 TEST(Config, EveryPresetLoadsAndItsJsonIsTheSameConfig) {

@@ -14,7 +14,7 @@ target_link_libraries(cuda_emulator PUBLIC cuda_headers)
 
 add_library(cuda_suite OBJECT cuda_device.cpp cuda_test.cpp)
 tauloop_settings(cuda_suite)
-target_link_libraries(cuda_suite PUBLIC test_support cuda_headers)
+target_link_libraries(cuda_suite PUBLIC test_support cuda_headers tauloop::configs)
 
 tauloop_test(cuda_emulated_test LABEL cuda-emulated SOURCES emulated_test.cpp
   LIBRARIES batch_suite cuda_suite cuda_emulator)

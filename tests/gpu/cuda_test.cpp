@@ -4,6 +4,7 @@
 #include "gpu/graph.hpp"
 #include "support/examples.hpp"
 
+#include <tauloop/configs/config.hpp>
 #include <tauloop/core/sampler.hpp>
 
 #include <gmock/gmock.h>
@@ -109,6 +110,16 @@ TEST(Cuda, RefusesWhatItCannotRunByName) {
               ThrowsMessage<InputError>(HasSubstr("'typical_p'")));
   EXPECT_THAT(joining(pipeline_of({.penalty_window = 2000})),
               ThrowsMessage<InputError>(HasSubstr("BatchOptions::edits")));
+  for (const auto& [yaml, name] : std::map<std::string, std::string>{
+           {"loop_guard: {}", "'loop_guard'"},
+           {"no_repeat_ngram: {size: 3}", "'no_repeat_ngram'"},
+           {"logit_bias: {'[1, 2]': -1}", "biases of several tokens"},
+           {"penalties: {presence: 1, prompt: false}", "penalties.prompt"}}) {
+    EXPECT_THAT(joining(Config::parse(yaml).pipeline()),
+                ThrowsMessage<InputError>(HasSubstr(name)));
+  }
+  EXPECT_THAT([&] { batch.join(0, {.entropy = true}); },
+              ThrowsMessage<InputError>(HasSubstr("'entropy'")));
   EXPECT_NO_THROW(batch.join(0, {}));
 }
 

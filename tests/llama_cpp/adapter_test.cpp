@@ -87,6 +87,28 @@ TEST_F(LlamaAdapter, ACloneGoesOnAloneAndAResetStartsAgain) {
   }
 }
 
+TEST_F(LlamaAdapter, TheLoopGuardSteersAsOnASamplerOrEndsTheText) {
+  const Config steering = Config::load("precise");
+  Sampler alone(steering.pipeline(), size, {1});
+  llama_sampler* ours = make_llama_sampler(steering, size);
+  bench::LlamaChain chain({ours});
+  int under_alarm = 0;
+  for (unsigned step = 0; step < 200; ++step) {
+    ASSERT_EQ(chain.sample(row(step)), alone.sample(row(step)).token);
+    under_alarm += last_step(ours).looping ? 1 : 0;
+  }
+  EXPECT_GT(under_alarm, 0);
+
+  llama_sampler* stopping =
+      make_llama_sampler(Config::load("precise", {"loop_guard.action=stop"}), size);
+  internal::LlamaSampler::of(stopping).end_with(
+      {LLAMA_TOKEN_NULL, 42});  // As a vocabulary gives them.
+  bench::LlamaChain other({stopping});
+  unsigned length = 0;
+  while (length < 200 && other.sample(row(length)) != 42) ++length;
+  EXPECT_EQ(length, 2 * 7 + 96 + 1U);
+}
+
 TEST_F(LlamaAdapter, ABadRowThrowsAndMovesNothing) {
   const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
   EXPECT_THROW(apply(ours.get(), std::vector<float>(size, NAN)), RowError);

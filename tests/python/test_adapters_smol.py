@@ -131,8 +131,8 @@ def test_llama_cpp_pythons_own_samplers_change_nothing(llama, tokenizer):
             ]["text"]
         )
     assert set(texts) == {tokenizer.decode([step.token for step in processor.steps])}
-    with pytest.raises(ValueError, match="no single token"):
-        tauloop.llama_cpp.LogitsProcessor({"logit_bias": {"no such token": 1}}, llama)
+    with pytest.raises(ValueError, match="logit_bias"):
+        tauloop.llama_cpp.LogitsProcessor({"logit_bias": {10**6 - 1: 1}}, llama)
 
 
 def test_both_hosts_spell_the_vocabulary_alike(llama, tokenizer):

@@ -20,6 +20,8 @@ FILES += [
     SAMPLING | {"top_k": 0, "temperature": 1.5, "top_p": 0.97, "min_p": 0.01, "typical_p": 0.7},
     SAMPLING | {"top_k": 200, "temperature": 2.0, "epsilon_cutoff": 0.004, "eta_cutoff": 0.2},
     {"do_sample": False, "repetition_penalty": 3.0, "typical_p": 0.2},
+    SAMPLING | {"no_repeat_ngram_size": 2, "top_k": 3, "sequence_bias": [[[119, 30], 20.0]]},
+    {"no_repeat_ngram_size": 3, "bad_words_ids": [[118, 119, token] for token in range(490)]},
 ]
 
 

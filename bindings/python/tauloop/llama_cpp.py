@@ -28,7 +28,7 @@ class LogitsProcessor:
 
         self._config = as_config(config)
         self._size = llama.n_vocab()
-        self._end_tokens = [llama.token_eos()]
+        self._llama = llama
         self._vocabulary = _vocabulary.Vocabulary(
             lambda: _vocabulary.of_llama_cpp(llama._model.vocab)
         )
@@ -60,6 +60,8 @@ class LogitsProcessor:
             require_ok(step, 0)
             self._row, token = row, step.token
             self.steps.append(step)
+            if step.should_stop:
+                self._sequences.by_slot[0].end_tokens = [self._llama.token_eos()]
         chosen = np.full_like(row, -np.inf)
         chosen[token] = 0
         return chosen
@@ -67,4 +69,4 @@ class LogitsProcessor:
     def _start(self, prompt: list[int]) -> None:
         self.seed = Sampler(self._config, self._size, vocabulary=self._vocabulary).state.seed
         self.steps = []
-        self._sequences.start(0, self._config, prompt, self.seed, 0, self._end_tokens)
+        self._sequences.start(0, self._config, prompt, self.seed, 0)

@@ -94,7 +94,7 @@ std::string sampler_colour(std::size_t number) {
   // Okabe and Ito's colours, and then Paul Tol's: both sets were made for the colour-blind.
   constexpr std::array<const char*, 16> palette{
       "0072B2", "E69F00", "009E73", "CC79A7", "56B4E9", "D55E00", "332288", "999933",
-      "882255", "44AA99", "AA4499", "661100", "117733", "EE3377", "6699CC", "DDCC77"};
+      "882255", "44AA99", "AA4499", "661100", "117733", "EE3377", "6699CC", "997700"};
   if (number < palette.size()) return palette[number];
   // Further hues go round by the golden angle, so that neighbours differ most and none comes again.
   const double hue = 2 * std::numbers::pi * std::numbers::phi * static_cast<double>(number);

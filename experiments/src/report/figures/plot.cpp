@@ -181,6 +181,7 @@ if (exists('svg')) {{
   set terminal svg size {1:.0f},{2:.0f} font 'Helvetica,16' background '#ffffff' noenhanced linewidth 1.6
   set output '{0}.svg'
   set pointsize 0.72
+  set key spacing 0.85  # This terminal's lines are taller than the PDF's.
   bold = 'Helvetica Bold,16'; small = 'Helvetica,14'
 }} else {{
   set terminal pdfcairo size {3:.2f}in,{4:.2f}in font 'Helvetica,8' fontscale 0.75 noenhanced linewidth 1.3

@@ -1,0 +1,104 @@
+"""The loop guard through the Python classes and the adapters, on a tiny Llama."""
+
+import pickle
+
+import numpy as np
+import pytest
+import tiny_llama
+import torch
+import transformers
+
+import tauloop.llama_cpp
+from tauloop import BatchSampler, Config, Sampler
+from tauloop.transformers import LogitsProcessor
+
+SIZE = len(tiny_llama.TOKENS)
+CAT = tiny_llama.TOKENS.index("▁cat")
+ALARM = 28  # Two turns of one token, the 16 of an n-gram, and the patience.
+
+
+def stuck(action):
+    """A config that writes one token for ever, unless the guard acts."""
+    guard = {"action": action, "patience": 10}
+    return Config(seed=1, temperature=0, logit_bias={CAT: 25}, loop_guard=guard)
+
+
+def test_it_survives_pickling_and_moves_between_a_sampler_and_slots():
+    row = np.linspace(0, 20, SIZE, dtype="f4")
+    alone = Sampler(stuck("steer"), SIZE)
+    wanted = [alone.sample(row) for _ in range(150)]
+    assert [step.looping for step in wanted].index(True) == ALARM
+    assert len({step.token for step in wanted}) > 1
+    assert pickle.loads(pickle.dumps(wanted[ALARM])).looping
+
+    sampler, batch, steps = Sampler(stuck("steer"), SIZE), BatchSampler(SIZE, 3), []
+    for turn in range(15):
+        steps += [sampler.sample(row) for _ in range(5)]
+        batch.join(slot := turn % 3, stuck("steer"), saved=sampler.save())
+        mark = pickle.loads(pickle.dumps(batch.state(slot)))
+        batch.sample(-row[None], [slot])
+        batch.roll_back(slot, mark)
+        steps += [batch.sample(row[None], [slot])[0] for _ in range(5)]
+        sampler.load(batch.save(slot))
+        sampler = pickle.loads(pickle.dumps(sampler))
+        batch.leave(slot)
+    assert [(s.token, s.looping) for s in steps] == [(s.token, s.looping) for s in wanted]
+
+
+@pytest.fixture(params=["transformers", "llama_cpp"])
+def write(request, tmp_path):
+    """Generates up to 100 tokens in a host, and returns them and the processor's steps."""
+
+    def with_transformers(config, **options):
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            tiny_llama.write_llama(tmp_path / "m")
+        )
+        processor, prompt = LogitsProcessor(config), torch.tensor([[tiny_llama.BOS, *[CAT] * 20]])
+        out = model.generate(prompt, logits_processor=[processor], max_new_tokens=100, **options)
+        return out[0, 21:].tolist(), processor.steps[0]
+
+    def with_llama_cpp(config):
+        module = pytest.importorskip("llama_cpp.llama")
+        llama = module.Llama(
+            str(tiny_llama.write_gguf(tmp_path / "m.gguf")),
+            n_threads=1,
+            n_threads_batch=1,
+            verbose=False,
+        )
+        processor, tokens = tauloop.llama_cpp.LogitsProcessor(config, llama), []
+        for token in llama.generate([tiny_llama.BOS, *[CAT] * 20], logits_processor=processor):
+            tokens.append(token)
+            if token == tiny_llama.EOS or len(tokens) == 100:
+                return tokens, processor.steps
+
+    return with_transformers if request.param == "transformers" else with_llama_cpp
+
+
+def test_stop_ends_the_text_with_the_hosts_own_end_token(write):
+    tokens, steps = write(stuck("stop"))
+    assert tokens == [CAT] * (ALARM + 1) + [tiny_llama.EOS]
+    assert [step.should_stop for step in steps] == [False] * ALARM + [True]
+
+
+def test_flag_only_marks_the_steps(write):
+    tokens, steps = write(stuck("flag"))
+    assert tokens == [CAT] * 100
+    assert [step.looping for step in steps] == [False] * ALARM + [True] * (100 - ALARM)
+
+
+def test_steer_leaves_the_loop(write):
+    tokens, _ = write(stuck("steer"))
+    assert tokens[:ALARM] == [CAT] * ALARM and set(tokens) != {CAT}
+
+
+@pytest.mark.parametrize("write", ["transformers"], indirect=True)
+def test_stop_waits_while_the_host_forbids_an_end(write):
+    assert write(stuck("stop"), min_new_tokens=40)[0] == [CAT] * 40 + [tiny_llama.EOS]
+
+
+def test_adaptive_p_without_a_cut_is_warned_of(recwarn):
+    controller = {"type": "adaptive_p", "target": 0.1}
+    Config(controller=controller, min_p=0.05)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="needs a cut"):
+        Config(controller=controller, temperature=0.8)
