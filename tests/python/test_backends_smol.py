@@ -29,7 +29,7 @@ def test_a_study_gives_the_same_greedy_chat_on_both_back_ends(study, smol_gguf, 
     run("experiment", path, "--out", tmp_path / "out", command=PACKAGE)
 
     texts = [line["text"] for line in lines_of(tmp_path / "out/texts.jsonl")]
-    assert texts[0] == texts[1] == "The capital of France is Paris.<|im_end|>"
+    assert texts[0] == texts[1] == "The capital of France is Paris."
     assert texts[:4] == texts[4:]
     bits = pd.read_csv(tmp_path / "out/runs.csv").cross_entropy_bits.to_numpy()
     assert bits[:4] == pytest.approx(bits[4:], abs=0.02)

@@ -53,7 +53,7 @@ void make_picklable(nb::class_<Value>& type, std::size_t fields_of_format_1, Eac
   type.def("__setstate__", [=](Value* place, const nb::tuple& state) {
     Value value;
     each(value, [&]<class... Field>(Field&... fields) {
-      const int format = state.size() > 0 ? nb::cast<int>(state[0]) : 0;
+      const int format = !state.empty() ? nb::cast<int>(state[0]) : 0;
       const std::size_t count = format == 1 ? fields_of_format_1 : sizeof...(fields);
       if (format < 1 || format > pickle_format || state.size() != 1 + count)
         throw InputError("the pickle is damaged, or needs a newer tauloop");

@@ -16,7 +16,7 @@ namespace {
 using internal::counted;
 
 /// These keep the page quick, whatever the study's size. The files have the rest.
-constexpr std::size_t most_rows = 300;
+constexpr std::size_t most_rows_in_a_table = 300;
 constexpr std::size_t most_items = 30;
 
 std::string list_of(Words texts) {
@@ -66,7 +66,7 @@ std::string left_out(std::size_t groups) {
 std::string html_of(const std::vector<Table>& tables) {
   std::string html;
   for (std::size_t i = 0; i < std::min(tables.size(), most_groups); ++i)
-    html += folding(tables[i].title, html_of(tables[i], most_rows), i);
+    html += folding(tables[i].title, html_of(tables[i], most_rows_in_a_table), i);
   return html + left_out(tables.size());
 }
 
@@ -77,7 +77,7 @@ std::string rankings(const Results& results, const Analysis& analysis, const Tab
     const Group& group = analysis.groups[i];
     html += folding(group.title,
                     fmt::format("<ul>{}</ul>\n{}{}", list_of(findings_for(results, group)),
-                                html_of(tables.ranking[i], most_rows),
+                                html_of(tables.ranking[i], most_rows_in_a_table),
                                 figure_named(figures, name_of_outcomes(i))),
                     i);
   }

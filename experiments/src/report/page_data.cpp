@@ -106,6 +106,7 @@ json breakdown_of(const Results& results, const Group& group, json& prompts) {
     for (const std::span<const Run> some : by_prompt(*arm)) runs[some[0].prompt][arm] = some;
   }
   std::vector<std::size_t> rows;
+  rows.reserve(runs.size());
   for (const auto& [prompt, cells] : runs) rows.push_back(prompt);
   rows = evenly_chosen(rows, most_prompts);
   json breakdown{{"prompts", rows},

@@ -24,7 +24,7 @@ std::string Shown::number(double value, bool sign) const {
   const double size = std::abs(scaled) * (1 + 1e-12);  // So that every half rounds up.
   const bool nearly_none_or_all =
       is_share && ((size > 0.05 && size < 0.51) || (size >= 99.5 && size < 99.95));
-  const std::string digits = fmt::format("{:.{}f}", size, nearly_none_or_all ? 1 : decimals);
+  std::string digits = fmt::format("{:.{}f}", size, nearly_none_or_all ? 1 : decimals);
   if (digits.find_first_not_of("0.") == digits.npos) return digits;
   return (scaled < 0 ? "-" : sign ? "+" : "") + digits;
 }

@@ -48,6 +48,7 @@ void run_gnuplot(std::vector<std::string> arguments, std::span<const Figure> fig
   arguments.insert(arguments.begin(), {"gnuplot", "--default-settings"});
   for (const Figure& figure : figures) arguments.push_back(figure.name + ".gp");
   std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
 

@@ -15,7 +15,7 @@ inline constexpr std::size_t max_outcome_figures = 12;
 /// "outcomes", "outcomes-2" and so on.
 std::string name_of_outcomes(std::size_t group);
 
-Figure outcomes_figure(const Results& results, const Analysis& analysis, std::size_t group);
+Figure outcomes_figure(const Results& results, const Analysis& analysis, std::size_t number);
 Figure frontier_figure(const Results& results, const Analysis& analysis);
 Figure judge_figure(const Results& results, const Analysis& analysis);
 Figure settings_figure(const Results& results);
