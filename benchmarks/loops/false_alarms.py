@@ -1,6 +1,6 @@
 """Feeds ordinary passages to the loop guard, and counts its alarms.
 
-Usage: false_alarms.py [--tuning], with the package on PYTHONPATH.
+Usage: false_alarms.py [held-out|tuning-1|tuning-2], with the package on PYTHONPATH.
 """
 
 import sys
@@ -27,12 +27,10 @@ def raises_alarm(tokens: list[int], strict: bool) -> bool:
     return False
 
 
-def main() -> None:
+def main(which: str = "held-out") -> None:
     for model in MODELS:
         counts: dict[str, Counter[str]] = {"all": Counter()}
-        for kind, path, tokens in passages(
-            Tokenizer.from_pretrained(model), "--tuning" in sys.argv
-        ):
+        for kind, path, tokens in passages(Tokenizer.from_pretrained(model), which):
             found = {"default": raises_alarm(tokens, False), "strict": raises_alarm(tokens, True)}
             for name in (kind, "all"):
                 counts.setdefault(name, Counter()).update(found, passages=1)
@@ -46,4 +44,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,7 +1,6 @@
-"""Ordinary passages of six kinds, from packages that are installed for the tests.
+"""Ordinary passages of six kinds, from packages that scripts/bench installs.
 
-Files alternate between a half for tuning and a half for the reported figures, so that no file is
-in both.
+The guard was tuned on two sets of packages, and the reported figures come from a third.
 """
 
 import importlib.util
@@ -24,19 +23,16 @@ def _package(name: str) -> Path:
     return Path(found.origin).parent
 
 
-def _files() -> dict[str, list[Path]]:
-    library, data = Path(sysconfig.get_path("stdlib")), _package("vega_datasets") / "_data"
-    fortunes = Path("/usr/share/games/fortunes")
+def _first_tuning_files() -> dict[str, list[Path]]:
+    data = _package("vega_datasets") / "_data"
+    fortunes = Path("/usr/share/games/fortunes").iterdir()
+    licences = Path("/usr/share/common-licenses").iterdir()
     return {
         "prose": [
-            *(path for path in fortunes.iterdir() if not path.suffix and "art" not in path.name),
-            *(
-                path
-                for path in Path("/usr/share/common-licenses").iterdir()
-                if not path.is_symlink()
-            ),
+            *(path for path in fortunes if not path.suffix and "art" not in path.name),
+            *(path for path in licences if not path.is_symlink()),
         ],
-        "code": [*library.glob("*.py")],
+        "code": [*Path(sysconfig.get_path("stdlib")).glob("*.py")],
         "tests": [
             *_package("numpy").glob("**/test_*.py"),
             *_package("pandas").glob("tests/**/test_*.py"),
@@ -47,6 +43,43 @@ def _files() -> dict[str, list[Path]]:
     }
 
 
+def _second_tuning_files() -> dict[str, list[Path]]:
+    """Its JSON and tables are far more repetitive than the first set's."""
+    manuals = Path("/usr/share/perl").glob("*.*.*/pod/*.pod")
+    return {
+        "prose": [path for path in manuals if re.search("faq|tut|intro|policy|hack", path.name)],
+        "code": [*_package("pip").glob("**/*.py")],
+        "tests": [*_package("sympy").glob("**/test_*.py")],
+        "templated C++": [*Path("/usr/include/c++").glob("*/bits/*")],
+        "JSON": [*_package("botocore").glob("data/**/*.json")],
+        "tables": [*_package("statsmodels").glob("datasets/*/*.csv")],
+    }
+
+
+def _held_out_files() -> dict[str, list[Path]]:
+    installed = _package("numpy").parent
+    code = ("rich", "jinja2", "requests", "huggingface_hub")
+    return {
+        "prose": [*installed.glob("*.dist-info/METADATA")],
+        "code": [path for name in code for path in _package(name).glob("**/*.py")],
+        "tests": [*_package("networkx").glob("**/test_*.py")],
+        "templated C++": [*_package("torch").glob("include/c10/**/*.h")],
+        "JSON": [
+            *_package("mimesis").glob("datasets/en/*.json"),
+            *_package("playwright").glob("**/*.json"),
+            *_package("ray").glob("**/*.json"),
+        ],
+        "tables": [*_package("plotnine").glob("data/*.csv")],
+    }
+
+
+SETS = {
+    "held-out": _held_out_files,
+    "tuning-1": _first_tuning_files,
+    "tuning-2": _second_tuning_files,
+}
+
+
 def _forms(path: Path) -> Iterator[str]:
     """A table is read both as CSV and as Markdown."""
     text = path.read_text(errors="replace")[:_MOST_CHARACTERS]
@@ -55,11 +88,11 @@ def _forms(path: Path) -> Iterator[str]:
         yield re.sub(r"(?m)^(.+)$", r"| \1 |", text.replace(",", " | "))
 
 
-def passages(tokenizer: Any, tuning: bool) -> Iterator[tuple[str, Path, list[int]]]:
+def passages(tokenizer: Any, which: str) -> Iterator[tuple[str, Path, list[int]]]:
     """400 passages, each with its kind and its file. Files take turns to give one."""
-    for kind, paths in _files().items():
+    for kind, paths in SETS[which]().items():
         shuffle = random.Random(kind).shuffle
-        paths = sorted(path for path in paths if path.stat().st_size > 3000)[int(tuning) :: 2]
+        paths = sorted(path for path in paths if path.stat().st_size > 3000)
         shuffle(paths)
         found = []
         for path in paths[: 2 * _SHARES[kind]]:

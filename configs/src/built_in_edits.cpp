@@ -126,7 +126,8 @@ StageDefinition loop_guard() {
            .with_help("about how many tokens a text may go on saying for the third time"),
        Option::flag("strict").with_help(
            "whether loose circling counts from the start, and not only after a first alarm. "
-           "For prose alone: it takes most code and tables for loops")},
+           "It then steers most sound text too, so it is only for text that need not repeat "
+           "anything")},
       make};
 }
 

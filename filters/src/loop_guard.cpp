@@ -65,7 +65,8 @@ class LoopWatch final : public Memory {
       if (!text_.empty()) *this = LoopWatch(law_);
       return;
     }
-    loops::Observation observed{.forced = seen.forced};
+    loops::Observation observed{.same_as_last = !text_.empty() && text_.back() == seen.token,
+                                .forced = seen.forced};
     for (const Token token : std::span(text_).last(std::min<std::size_t>(2, text_.size())))
       observed.context = observed.context << 32 | static_cast<unsigned>(token);
     text_.push_back(seen.token);

@@ -23,6 +23,7 @@ inline constexpr int long_gram = 16;
 struct Observation {
   bool repeats = false;     ///< It completes a short n-gram that has come before.
   bool third_time = false;  ///< It completes a long one that has come twice before.
+  bool same_as_last = false;
   bool forced = false;
   std::uint64_t context = 0;  ///< The two tokens before it.
 };
@@ -31,7 +32,8 @@ struct State {
   bool alarm = false;
   double pressure = 0;  ///< In nats: what a token loses, under the alarm, if it would repeat.
 
-  // Three scores, each for a kind of loop. Any of them can raise the alarm.
+  // Four scores, each for a kind of loop. Any of them can raise the alarm.
+  double stuck = 0;
   double verbatim = 0;
   double counting = 0;
   double circling = 0;
@@ -48,17 +50,23 @@ struct Law {
   bool strict;
 
   State next(State state, const Observation& seen) const {
-    score_counting(state, seen);
-    // A text may quote itself once, so only the third time counts.
-    state.verbatim = std::max(0.0, state.verbatim + (seen.third_time ? 1 : -1));
+    // Indentation, rulers and padding are runs of one token, and some tokenizers spell them out at
+    // great length. So such runs have a score of their own, and add nothing to the next two.
+    state.stuck = seen.same_as_last ? state.stuck + 1 : 0;
+    const int weight = seen.same_as_last ? 0 : 1;
+    score_counting(state, seen, weight);
+    // A text may quote itself once, so only the third time counts. Boilerplate brings a new name
+    // now and then, which a word-for-word loop never does, so a new 3-gram takes much off.
+    const int relief = seen.repeats ? 1 : 17;
+    state.verbatim = std::max(0.0, state.verbatim + (seen.third_time ? weight : -relief));
     // This rises once more than a third of the tokens repeat, as they also do in ordinary code.
     const bool wary = strict || state.wary_for > 0;
     state.circling = wary ? std::max(0.0, state.circling + (seen.repeats ? 1 : -0.5)) : 0;
     state.wary_for = std::max(0, state.wary_for - 1);
     press(state, seen);
     if (state.alarm) return lowered_if_over(state, seen);
-    state.alarm = state.verbatim > patience || state.counting > 2.25 * patience ||
-                  state.circling > patience / 12;
+    state.alarm = state.stuck > 1.5 * patience || state.verbatim > patience ||
+                  state.counting > 2.25 * patience || state.circling > patience / 12;
     return state;
   }
 
@@ -66,11 +74,11 @@ struct Law {
   /// A loop that counts ("Step 60: mix well. Step 61: mix well.") never repeats for long, and no
   /// more than a table does. But it always leaves its template at the same place, where a table or
   /// a program does so at many.
-  static void score_counting(State& state, const Observation& seen) {
-    constexpr int longest_line = 39;  // So that one long quotation is not taken for many lines.
-    constexpr double new_place = 64;
+  static void score_counting(State& state, const Observation& seen, int weight) {
+    constexpr int longest_line = 39;   // So that one long quotation is not taken for many lines.
+    constexpr double new_place = 128;  // What a line that differs at another place takes off.
     if (seen.repeats) {
-      state.streak = std::min(state.streak + 1, longest_line);
+      state.streak = std::min(state.streak + weight, longest_line);
       return;
     }
     double change = -0.5;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <utility>
 
 namespace tauloop {
 namespace {
@@ -39,27 +40,46 @@ class TokenCounts final : public Memory {
 
   bool needs_only_ids() const override { return prompt_; }
 
-  /// In the order of the ids, so that a step goes through the row once from end to end. They are in
-  /// blocks of neighbouring ids, so that a new token moves few others.
-  const std::vector<std::vector<Count>>& blocks() const { return blocks_; }
+  /// The counts are in one of these two, and the other is empty. A list is quickest for a few
+  /// distinct tokens. Once there have been many, a table by id is, since it is applied with SIMD at
+  /// a cost that no longer grows with the text.
+  std::span<const Count> list() const { return list_; }
+  std::span<const int> table() const { return table_; }
 
  private:
+  static constexpr std::size_t longest_list = 2048;  // Where the two cost about the same.
+
   Token just_before_window() const { return tokens_[tokens_.size() - 1 - window_]; }
 
   void change(Token token, int by) {
-    const auto block = static_cast<std::size_t>(token) / 2048;
-    if (block >= blocks_.size()) blocks_.resize(block + 1);
-    std::vector<Count>& counts = blocks_[block];
-    auto found = std::ranges::lower_bound(counts, token, {}, &Count::token);
-    if (found == counts.end() || found->token != token) found = counts.insert(found, {token, 0});
-    if ((found->times += by) == 0) counts.erase(found);
+    if (!table_.empty()) return change_in_table(token, by);
+    auto found = std::ranges::lower_bound(list_, token, {}, &Count::token);
+    if (found == list_.end() || found->token != token) found = list_.insert(found, {token, 0});
+    if ((found->times += by) == 0) list_.erase(found);
+    if (list_.size() <= longest_list) return;
+    for (const Count& count : std::exchange(list_, {})) change_in_table(count.token, count.times);
+  }
+
+  void change_in_table(Token token, int by) {
+    const auto index = static_cast<std::size_t>(token);
+    if (index >= table_.size()) table_.resize(index + 1);
+    table_[index] += by;
   }
 
   std::size_t window_;
   bool prompt_;
   std::vector<Token> tokens_;
-  std::vector<std::vector<Count>> blocks_;
+  std::vector<Count> list_;  ///< In the order of the ids.
+  std::vector<int> table_;
 };
+
+/// Written so that the compiler vectorises it; CMakeLists.txt has the flags that it needs.
+void penalise_row(std::span<float> logits, std::span<const int> counts, const PenaltyLaw law) {
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const float penalised = law.penalised(logits[i], counts[i]);
+    logits[i] = counts[i] > 0 ? penalised : logits[i];
+  }
+}
 
 }  // namespace
 
@@ -83,17 +103,21 @@ std::vector<double> Penalties::settings() const {
 
 void Penalties::apply(Candidates& candidates) const {
   const internal::Recalled<TokenCounts> seen(*this, candidates);
-  const PenaltyLaw law = law_;  // A local, which the stores to the row cannot alias.
-  std::span<float> row;
-  for (const auto& counts : seen->blocks()) {
-    for (const auto [token, times] : counts) {
-      if (!row.empty()) {
-        float& logit = row[static_cast<std::size_t>(token)];
-        logit = law.penalised(logit, times);
-      } else if (const float logit = candidates.logit(token); logit > -INFINITY) {
-        candidates.set_logit(token, law.penalised(logit, times));
-        row = candidates.edited_row({});
-      }
+  // Returns whether the token was still in the running.
+  const auto penalise = [&](Token token, int times) {
+    const float logit = candidates.logit(token);
+    if (logit > -INFINITY) candidates.set_logit(token, law_.penalised(logit, times));
+    return logit > -INFINITY;
+  };
+  for (const auto [token, times] : seen->list()) penalise(token, times);
+
+  const auto table = seen->table();
+  for (std::size_t id = 0; id < table.size(); ++id) {
+    if (table[id] == 0 || !penalise(static_cast<Token>(id), table[id])) continue;
+    // The first edit has made a row of its own, in which the rest can be edited at once.
+    if (const std::span<float> row = candidates.edited_row({}); !row.empty()) {
+      const std::size_t end = std::min(table.size(), row.size());
+      return penalise_row(row.subspan(id + 1), table.first(end).subspan(id + 1), law_);
     }
   }
 }

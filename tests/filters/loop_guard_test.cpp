@@ -62,12 +62,26 @@ Tokens times(std::size_t count, const Tokens& phrase) {
 
 TEST(LoopGuard, FindsALoopOfAnyPeriodInItsThirdTurn) {
   Random random(1);
-  for (const std::size_t period : {1, 2, 7, 50, 300, 2000}) {
+  for (const std::size_t period : {2, 7, 50, 300, 2000}) {
     const Tokens text = times(200 / period + 3, random_text(period, size, random));
     // Two turns, the 16 tokens of an n-gram, and 80 more.
     EXPECT_EQ(alarm_in(text), 2 * period + 96) << period;
     EXPECT_EQ(alarm_in(text, {.patience = 20}), 2 * period + 36) << period;
   }
+}
+
+TEST(LoopGuard, FindsATextStuckOnOneTokenButNotIndentation) {
+  // The token itself, and 1.5 times the patience.
+  EXPECT_EQ(alarm_in(Tokens(200, 5)), 122U);
+  EXPECT_EQ(alarm_in(Tokens(200, 5), {.patience = 20}), 32U);
+
+  Tokens indented;
+  for (Token line = 100; line < 120; ++line) {
+    indented.insert(indented.end(), 110, 5);
+    indented.insert(indented.end(), {line, 1});
+  }
+  EXPECT_EQ(alarm_in(indented), indented.size());
+  EXPECT_LT(alarm_in(times(100, {5, 5, 5, 5, 1, 2, 3})), 200U) << "a loop may be indented";
 }
 
 TEST(LoopGuard, FindsALoopThatCountsButNotATable) {

@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 
 namespace tauloop::test {
 namespace {
@@ -157,6 +158,37 @@ TEST(Penalties, FollowTheirRule) {
       }
       return logits;
     });
+  }
+}
+
+TEST(Penalties, FollowTheirRuleWithThousandsOfDistinctTokens) {
+  constexpr int size = 5003;
+  const PenaltyLaw law{1.3F, 0.25, 1.5};
+  Random random(4);
+  for (const int last_n : {-1, 4000}) {
+    Row row = make_row(Shape::zipf, size, random);
+    for (int i = 0; i < size; i += 7) row[static_cast<std::size_t>(i)] = -INFINITY;
+    Tokens text(6000);
+    for (Token& token : text) token = static_cast<Token>(random() % (size - 10));
+    Row seen;
+    const Pipeline pipeline(
+        {std::make_shared<Penalties>(law, last_n), std::make_shared<Spy>(seen)});
+    Sampler sampler(pipeline, size, {1});
+    sampler.add_prompt(std::span(text).first(100));
+    const SequenceState early = sampler.state();
+    sampler.add_prompt(std::span(text).subspan(100));
+    for (const std::size_t length : {6000, 100}) {
+      text.resize(length);
+      sampler.prepare(row);
+      const auto window = last_of(text, last_n);
+      Row wanted = row;
+      for (const Token token : std::set(window.begin(), window.end())) {
+        float& logit = wanted[static_cast<std::size_t>(token)];
+        logit = law.penalised(logit, static_cast<int>(std::ranges::count(window, token)));
+      }
+      EXPECT_EQ(seen, wanted) << length;
+      sampler.roll_back(early);
+    }
   }
 }
 

@@ -124,17 +124,20 @@ void tokenizer(const std::string& bytes) {
 }
 
 void state(const std::string& bytes) {
-  static const Config config =
-      Config::parse("{penalties: {presence: 1}, controller: {type: thermostat}}");
-  static const Config other = Config::parse("{controller: {type: adaptive_p, target: 0.3}}");
-  Sampler sampler((bytes.size() % 2 == 0 ? config : other).pipeline(), 8, {1});
+  // The last is saved in format 2.
+  static const std::array configs{
+      Config::parse("{penalties: {presence: 1}, controller: {type: thermostat}}"),
+      Config::parse("{controller: {type: adaptive_p, target: 0.3}}"),
+      Config::parse("{loop_guard: {patience: 1}, dry: {multiplier: 1, prompt: false}}")};
+  Sampler sampler(configs[bytes.size() % configs.size()].pipeline(), 8, {1});
   sampler.add_prompt(std::vector<Token>(bytes.size() % 5, 3));
+  if (bytes.size() % 2 == 0) take_steps(sampler);
 
   // The input is XORed onto a good state and its digest mended, or none would get past that.
   std::vector<std::byte> saved = sampler.save();
   for (std::size_t i = 0; i < std::min(bytes.size(), saved.size()); ++i)
     saved[i] ^= static_cast<std::byte>(bytes[i]);
-  if (bytes.size() > 200) saved.resize(bytes.size() - 192);
+  if (bytes.size() > 300) saved.resize(bytes.size() - 292);
   std::uint64_t digest = 0xCBF29CE484222325;
   for (std::size_t i = 0; i + 8 < saved.size(); ++i)
     digest = (digest ^ std::to_integer<std::uint64_t>(saved[i])) * 0x100000001B3;

@@ -15,8 +15,8 @@ struct LoopGuardOptions {
 
   Action action = Action::steer;
   int patience = 80;  ///< About how many tokens of a loop's third turn go by before the alarm.
-  /// Watches from the start as closely as after a first alarm. That also ends loose circling in
-  /// prose, but takes most code and tables for loops.
+  /// Watches from the start as closely as after a first alarm. That also ends loose circling, but
+  /// steers most sound text too, so it is only for text that need not repeat anything.
   bool strict = false;
 };
 
