@@ -1,7 +1,7 @@
 tauloop_library(configs
   src/builder.cpp src/built_in.cpp src/built_in_edits.cpp src/config.cpp src/config_keys.cpp src/json.cpp
   src/json_parser.cpp src/keys.cpp src/node.cpp src/registry.cpp src/settings.cpp src/sources.cpp
-  src/yaml_parser.cpp
+  src/target_keys.cpp src/yaml_parser.cpp
   src/import/chain.cpp src/import/engines.cpp src/import/import.cpp src/import/modelfile.cpp
   src/import/order.cpp src/import/saved.cpp src/import/tokens.cpp
   $<TARGET_OBJECTS:tauloop_io_objects>)

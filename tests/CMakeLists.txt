@@ -42,7 +42,8 @@ if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=thread")
     LIBRARIES tauloop_internal)
   tauloop_use_highway(core_test)
   tauloop_test(memory_test LABEL core
-    SOURCES core/memory_test.cpp filters/loop_guard_test.cpp filters/repeats_test.cpp)
+    SOURCES core/memory_test.cpp core/targets_test.cpp filters/keep_quotes_test.cpp
+      filters/loop_guard_test.cpp filters/repeats_test.cpp)
 endif()
 if(sanitizer_flag EQUAL -1)
   tauloop_test(allocation_test LABEL core SOURCES core/allocation_test.cpp core/soak_test.cpp)

@@ -65,7 +65,7 @@ def _held_out_files() -> dict[str, list[Path]]:
         "tests": [*_package("networkx").glob("**/test_*.py")],
         "templated C++": [*_package("torch").glob("include/c10/**/*.h")],
         "JSON": [
-            *_package("mimesis").glob("datasets/en/*.json"),
+            *_package("mimesis").glob("datasets/[de][en]/*.json"),
             *_package("playwright").glob("**/*.json"),
             *_package("ray").glob("**/*.json"),
         ],
@@ -102,6 +102,8 @@ def passages(tokenizer: Any, which: str) -> Iterator[tuple[str, Path, list[int]]
                 shuffle(starts)
                 found += [(turn, path, ids[at : at + TOKENS]) for turn, at in enumerate(starts)]
         found.sort(key=lambda each: each[0])
+        if which == "held-out":
+            del found[: _SHARES[kind]]  # These were looked at while the guard was tuned.
         if len(found) < _SHARES[kind]:
             raise SystemExit(f"there are only {len(found)} passages of {kind}")
         yield from ((kind, path, ids) for _, path, ids in found[: _SHARES[kind]])

@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace tauloop::cli {
 namespace {
@@ -75,6 +76,31 @@ void run_trials(LanguageModel& model, std::span<const Token> prompt,
 /// A controller needs about this many tokens to bring a text to its tau.
 constexpr std::size_t tokens_to_settle = 30;
 
+/// `presets` are precise, balanced and creative, and `liked` may be null.
+std::string preset_advice(std::span<const Trial> presets, const Trial* liked, bool ends_soon) {
+  const auto advice = [](const Trial& preset, const std::string& why) {
+    return fmt::format("The preset that fits is {}: {}.\n", preset.name, why);
+  };
+  if (liked != nullptr) {
+    const auto distance = [&](const Trial& each) { return std::abs(each.bits() - liked->bits()); };
+    return advice(*std::ranges::min_element(presets, {}, distance),
+                  "of the three, it is nearest to " + liked->name);
+  }
+  if (ends_soon) return advice(presets[0], "the answers are short");
+  constexpr double too_repetitive = 10;  // Percent of 6-grams; human prose has about none.
+  const double repeated = estimate(presets[1].repetitions).mean;
+  if (repeated > too_repetitive && estimate(presets[2].repetitions).mean < repeated)
+    return advice(presets[2], "balanced repeats itself here");
+  return advice(presets[1], "it is the general default. For code and facts, use precise");
+}
+
+std::string config_for(const Trial& liked, const std::string& controller) {
+  return fmt::format(
+      "# From tauloop calibrate: the cross-entropy of {}.\nversion: 1\n{}controller:\n  type: {}\n"
+      "  tau: {:.2f}\n",
+      liked.name, controller == "cruise" ? "loop_guard: {}\n" : "", controller, liked.bits());
+}
+
 }  // namespace
 
 void calibrate(const CalibrateArguments& arguments) {
@@ -104,10 +130,15 @@ void calibrate(const CalibrateArguments& arguments) {
   if (has_settings)
     trials.push_back({"your settings", config.pipeline().with_vocabulary(vocabulary_of(*model)),
                       arguments.runs});
+  const std::array names{"precise", "balanced", "creative"};
+  for (const std::string name : names) {
+    trials.push_back({name, Config::parse(Config::preset(name)).pipeline(),
+                      name == "precise" ? 1 : arguments.runs});
+  }
   run_trials(*model, prompt, arguments, config.has_seed() ? config.seed() : Seed{1}, trials);
   if (arguments.sample) {
-    trials.emplace_back(Trial{"your sample", {}, 1})
-        .add(tauloop::score(*model, encode_after(*model, wanted, sample), {}, {}, progress_bar()));
+    trials.insert(trials.end() - names.size(), Trial{"your sample", {}, 1})
+        ->add(tauloop::score(*model, encode_after(*model, wanted, sample), {}, {}, progress_bar()));
   }
 
   std::string text = fmt::format("{:<28}{:<24}{:<19}{}\n", "", "cross-entropy (bits)",
@@ -117,21 +148,22 @@ void calibrate(const CalibrateArguments& arguments) {
       "\nOn this prompt, Mirostat reaches tau {:.1f} to about {:.1f}, and the thermostat to about "
       "{:.1f}.\n",
       trials[0].bits(), trials[1].bits(), trials[2].bits());
-  const Trial& liked = trials.back();
-  if (has_settings || arguments.sample)
-    text += fmt::format("To match {}, ask for tau {:.2f}.\n", liked.name, liked.bits());
+  const Trial* liked =
+      has_settings || arguments.sample ? &trials[trials.size() - names.size() - 1] : nullptr;
+  if (liked != nullptr)
+    text += fmt::format("To match {}, ask for tau {:.2f}.\n", liked->name, liked->bits());
   const std::size_t usual_tokens = trials[1].tokens / trials[1].cross_entropies.size();
-  if (usual_tokens < std::min(tokens_to_settle, static_cast<std::size_t>(arguments.tokens))) {
+  const bool ends_soon =
+      usual_tokens < std::min(tokens_to_settle, static_cast<std::size_t>(arguments.tokens));
+  text += preset_advice(std::span(trials).last(names.size()), liked, ends_soon);
+  if (ends_soon) {
     text += fmt::format(
         "The model ends its text after about {}, too soon for a controller to reach any tau. "
         "For a tau that you can rely on, use a prompt that asks for a longer text.\n",
         internal::counted(usual_tokens, "token"));
   }
   if (file) {
-    file->write(
-        fmt::format("# From tauloop calibrate: the cross-entropy of {}.\nversion: 1\ncontroller:\n "
-                    " type: thermostat\n  tau: {:.2f}\n",
-                    liked.name, liked.bits()));
+    file->write(config_for(*liked, arguments.controller));
     file->commit();
   }
   print(text);

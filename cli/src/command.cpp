@@ -265,8 +265,9 @@ void add_score(CLI::App& app, const Extensions& extensions) {
 }
 
 void add_calibrate(CLI::App& app, const Extensions& extensions) {
-  add(app, "calibrate", "Find out which tau to ask for",
-      "  tauloop calibrate --prompt \"Once upon a time\" --set top_p=0.9 --write my.yaml\n"
+  add(app, "calibrate", "Find out which preset fits, and which tau to ask for",
+      "  tauloop calibrate --prompt \"Once upon a time\" --set top_p=0.9 \\\n"
+      "    --controller cruise --write my.yaml\n"
       "  tauloop calibrate --prompt-file start.txt --sample liked.txt",
       calibrate, [&](CLI::App& command, CalibrateArguments& arguments) {
         declare_config(command, arguments.config);
@@ -277,6 +278,9 @@ void add_calibrate(CLI::App& app, const Extensions& extensions) {
                  "A text that you like, to be scored after the prompt");
         add_text(command, "--write", arguments.write, "FILE",
                  "Write a new config with the sample's tau, or else your settings'");
+        command.add_option("--controller", arguments.controller, "The controller of that config")
+            ->capture_default_str()
+            ->check(CLI::IsMember({"thermostat", "cruise"}));
         command.add_option("-n,--tokens", arguments.tokens, "The most tokens in each trial")
             ->capture_default_str()
             ->transform(whole_number(1, 1 << 20));

@@ -28,9 +28,11 @@ std::string summary_of(const FinishedRun& run) {
   if (measures[column::tokens] == 0) return "cross-entropy  none: there are no tokens";
   std::string text = fmt::format("cross-entropy  {:.3f} bits a token (perplexity {:.2f})",
                                  measures[column::cross_entropy], measures[column::perplexity]);
-  if (!std::isnan(target.tau)) {
+  if (target.moves && std::isnan(measures[column::tau_miss])) {
+    text += "\ntarget         none: the text ended while tau was being measured";
+  } else if (target.exists()) {
     text += fmt::format(
-        "\ntarget         tau {}, off by {:+.3f} bits{}", target.tau, measures[column::tau_miss],
+        "\ntarget         {}, off by {:+.3f} bits{}", target.in_words(), measures[column::tau_miss],
         target.feedback == Distribution::model ? "" : " (in the sampled distribution)");
   }
   if (target.has_guard) text += "\nloop guard     " + alarms_in_words(run.trace);
@@ -52,13 +54,13 @@ std::string unreachable_warning(const SequenceState& state) {
   const ControlState& control = state.control;
   const double miss = control.stretch_miss / static_cast<double>(control.stretch_steps);
   return fmt::format(
-      "warning: tau {} is unreachable: for {} tokens up to step {}, the controller could do no "
+      "warning: tau {:g} is unreachable: for {} tokens up to step {}, the controller could do no "
       "more and "
       "the mean surprise stayed {:.2f} bits {} it. {}",
       control.tau, control.stretch_steps, state.step - 1, std::abs(miss),
       miss < 0 ? "below" : "above",
       miss < 0 ? "Lower controller.tau, or loosen the filters and mu_max. Mirostat cannot go above "
-                 "plain sampling; controller.type: thermostat can, up to its max_temperature."
+                 "plain sampling; cruise and the thermostat can, up to their max_temperature."
                : "Raise controller.tau, or lower mu_min and the penalties if they are set.");
 }
 

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v1 with the paper's settings: top-k, with k from a Zipf fit at every token.
+# It cannot leave a loop or pass the surprise of plain sampling, and its tau suits GPT-2.
 version: 1
 controller:
   type: mirostat_v1

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v2 with the paper's settings: holds the text's cross-entropy at tau.
+# It cannot leave a loop or pass the surprise of plain sampling, and its tau suits GPT-2.
 version: 1
 controller:
   type: mirostat_v2

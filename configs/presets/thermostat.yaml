@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schema/config.schema.json
 # Mirostat v2 that raises the temperature once cutting less no longer helps, so it also reaches
-# targets above the surprise of plain sampling.
+# targets above the surprise of plain sampling. Its cut jumps from step to step, which lets in more
+# junk than `cruise` does at the same tau.
 version: 1
 controller:
   type: thermostat

@@ -4,6 +4,7 @@
 
 #include <tauloop/configs/registry.hpp>
 #include <tauloop/controllers/adaptive_p.hpp>
+#include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/controllers/thermostat.hpp>
@@ -11,8 +12,10 @@
 #include <tauloop/filters/epsilon_cutoff.hpp>
 #include <tauloop/filters/eta_cutoff.hpp>
 #include <tauloop/filters/min_p.hpp>
+#include <tauloop/filters/p_less.hpp>
 #include <tauloop/filters/temperature.hpp>
 #include <tauloop/filters/top_a.hpp>
+#include <tauloop/filters/top_h.hpp>
 #include <tauloop/filters/top_k.hpp>
 #include <tauloop/filters/top_n_sigma.hpp>
 #include <tauloop/filters/top_p.hpp>
@@ -98,6 +101,34 @@ void add_stages(Registry& registry) {
                                             values.number("probability"),
                                             values.number("threshold"), whole(values, "min_keep"));
                       }});
+  // Newer stages go last, so that a stored config, whose `order` has all the older ones, still
+  // equals the config that it was made from.
+  registry.add_stage(filter<TopH>(
+      Option::number("top_h", 0.0, 0, 1)
+          .with_help("As in transformers, only the first 100 tokens are looked at; 0 is off"),
+      "keeps the first tokens whose terms of the entropy sum to at most this share of it"));
+  registry.add_stage({"p_less",
+                      "keeps probabilities of at least the sum of all probabilities squared",
+                      {Option::flag("p_less")},
+                      [](const Values& values) {
+                        return make_if<PLess>(values.flag("p_less"), whole(values, "min_keep"));
+                      }});
+}
+
+Option tau_option() {
+  return Option::number("tau", MuOptions{}.tau, 0).with_help("the target, in bits a token");
+}
+
+Option feedback_option() {
+  return Option::choice("feedback", {"model", "sampled"})
+      .with_help(
+          "the distribution that surprise is taken in. With `model`, as in the paper's "
+          "code, tau is the text's cross-entropy. `sampled` is llama.cpp's way. A tau "
+          "does not carry from one to the other");
+}
+
+Distribution feedback_in(const Values& values) {
+  return values.choice("feedback") == "model" ? Distribution::model : Distribution::sampled;
 }
 
 std::vector<Option> mu_options(const std::vector<Option>& further = {}) {
@@ -111,13 +142,10 @@ std::vector<Option> mu_options(const std::vector<Option>& further = {}) {
                                                   : DBL_MAX);
   };
   std::vector<Option> options{
-      Option::number("tau", MuOptions{}.tau, 0).with_help("the target, in bits a token"),
+      tau_option(),
       Option::number("eta", MuOptions{}.eta, 0)
           .with_help("after each token, mu becomes mu - eta (surprise - tau)"),
-      Option::choice("feedback", {"model", "sampled"})
-          .with_help("the distribution that surprise is taken in. With `model`, as in the paper's "
-                     "code, tau is the text's cross-entropy. `sampled` is llama.cpp's way. A tau "
-                     "does not carry from one to the other"),
+      feedback_option(),
       mu_init,
       Option::number("mu_min", {})
           .with_help("a bound on mu. Bounds cost accuracy: without them, the mean surprise misses "
@@ -130,11 +158,35 @@ std::vector<Option> mu_options(const std::vector<Option>& further = {}) {
 MuOptions mu_settings(const Values& values) {
   return {.tau = values.number("tau"),
           .eta = values.number("eta"),
-          .feedback =
-              values.choice("feedback") == "model" ? Distribution::model : Distribution::sampled,
+          .feedback = feedback_in(values),
           .mu_init = values.number("mu_init"),
           .mu_min = values.has("mu_min") ? values.number("mu_min") : -DBL_MAX,
           .mu_max = values.has("mu_max") ? values.number("mu_max") : DBL_MAX};
+}
+
+ControllerDefinition cruise() {
+  const CruiseOptions usual;
+  return {
+      "cruise",
+      "moves a temperature, behind a cut that is relative to the top token",
+      {tau_option(),
+       Option::number("eta", usual.eta, 0, 100)
+           .with_help("for `cruise`: how hard it corrects the text's summed miss. More holds "
+                      "tau closer, and costs quality. It also has `tau`, `feedback`, "
+                      "`schedule` and `sections`, and the next three"),
+       feedback_option(),
+       Option::number("min_p", usual.min_p, 1e-12, 1)
+           .with_help("its cut keeps tokens at least this share as likely as the top one. A "
+                      "temperature below 1 tightens it, and one above does not loosen it"),
+       Option::number("min_temperature", usual.min_temperature, 0.01, 100)
+           .with_help("the lowest temperature that it applies"),
+       Option::number("max_temperature", usual.max_temperature, 0.01, 100)
+           .with_help("the highest")},
+      [](const Values& values) {
+        return std::make_shared<Cruise>(CruiseOptions{
+            values.number("tau"), values.number("eta"), feedback_in(values), values.number("min_p"),
+            values.number("min_temperature"), values.number("max_temperature")});
+      }};
 }
 
 void add_controllers(Registry& registry) {
@@ -172,6 +224,7 @@ void add_controllers(Registry& registry) {
              HeatLaw{values.number("max_surprise"), values.number("bits_per_doubling"),
                      values.number("confidence"), values.number("max_temperature")});
        }});
+  registry.add_controller(cruise());
   registry.add_controller(
       {"adaptive_p",
        "prefers tokens whose probability is near the target",
@@ -196,6 +249,8 @@ Registry::Registry() {
     internal::add_edits(*this);
     add_stages(*this);
     add_controllers(*this);
+    // Programs that are older than these may use the names for their own.
+    replaceable_ = {"no_repeat_ngram", "loop_guard", "keep_quotes", "top_h", "p_less", "cruise"};
     return *this;
   }();
   *this = built_in;

@@ -1,6 +1,7 @@
 #include "built_in.hpp"
 
 #include <tauloop/filters/dry.hpp>
+#include <tauloop/filters/keep_quotes.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/no_repeat_ngram.hpp>
@@ -131,10 +132,21 @@ StageDefinition loop_guard() {
       make};
 }
 
+StageDefinition keep_quotes() {
+  return {"keep_quotes",
+          "takes the top token whenever it goes on quoting the prompt",
+          {Option::flag("keep_quotes")
+               .with_help("That is when it ends a 3-gram which the prompt has more often than the "
+                          "text so far, or is one of the text's first two tokens and is in the "
+                          "prompt. Names, numbers and sentences are then copied about as well "
+                          "as by greedy decoding")},
+          [](const Values& values) { return make_if<KeepQuotes>(values.flag("keep_quotes")); }};
+}
+
 }  // namespace
 
 void add_edits(Registry& registry) {
-  for (const auto define : {logit_bias, penalties, dry, no_repeat_ngram, loop_guard})
+  for (const auto define : {logit_bias, penalties, dry, no_repeat_ngram, loop_guard, keep_quotes})
     registry.add_edit(define());
 }
 

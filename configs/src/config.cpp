@@ -1,5 +1,7 @@
 #include <tauloop/configs/config.hpp>
 
+#include "target_keys.hpp"
+
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/import.hpp>
 #include <tauloop/internal/json.hpp>
@@ -105,13 +107,13 @@ Part<Stage> read_stage(const StageDefinition& definition, const Node& document,
 Names types_with(const std::string& key, const Registry& registry) {
   Names types;
   for (const ControllerDefinition& definition : registry.controllers()) {
-    if (key == "type" || contains(names_of(definition.options), key))
+    if (key == "type" || contains(names_of(internal::keys_of(definition)), key))
       types.push_back(definition.name);
   }
   return types;
 }
 
-Part<Controller> read_controller(const Node* node, const Registry& registry) {
+Part<Controller> read_controller(const Node* node, const Registry& registry, Targets& targets) {
   if (node == nullptr || node->kind == Node::Kind::null) return {};
   if (node->kind == Node::Kind::scalar &&
       contains(types_with("type", registry), internal::lower_case(node->text))) {
@@ -123,7 +125,7 @@ Part<Controller> read_controller(const Node* node, const Registry& registry) {
   const auto& definition =
       *std::ranges::find(registry.controllers(), type, &ControllerDefinition::name);
 
-  Names allowed = names_of(definition.options);
+  Names allowed = names_of(internal::keys_of(definition));
   allowed.insert(allowed.begin(), "type");
   internal::check_keys(*node, "controller", allowed, [&](const std::string& key) -> std::string {
     if (const Names types = types_with(key, registry); !types.empty()) {
@@ -133,10 +135,15 @@ Part<Controller> read_controller(const Node* node, const Registry& registry) {
                ? "; it belongs at the top, without an indent"
                : "";
   });
-  Part<Controller> part = make_part(definition, *node, "controller");
+  Node own_options = *node;
+  internal::TakenTargets taken = internal::take_targets(own_options, definition);
+  Part<Controller> part = make_part(definition, own_options, "controller");
+  targets = std::move(taken.targets);
+  if (targets.automatic) part.derived.clear();  // They would follow from a tau that is not used.
 
   Json settings{{"type", type}};
   settings.update(part.settings);
+  settings.update(taken.settings);
   part.settings = std::move(settings);
   return part;
 }
@@ -185,8 +192,8 @@ std::string line_for(const Part<Product>& part) {
 }
 
 std::vector<std::string> warnings_about(const Pipeline& pipeline, bool is_greedy) {
-  const Names no_cuts{"logit_bias", "penalties",           "dry",         "no_repeat_ngram",
-                      "loop_guard", "dynamic_temperature", "temperature", "xtc"};
+  const Names no_cuts{"logit_bias",          "penalties",   "dry", "no_repeat_ngram", "loop_guard",
+                      "dynamic_temperature", "temperature", "xtc", "keep_quotes"};
   const bool cuts_tail = std::ranges::any_of(pipeline.stages(), [&](const auto& stage) {
     return !contains(no_cuts, std::string(stage->name()));
   });
@@ -242,7 +249,9 @@ Config::Config(const Node& document, const Registry& registry) {
   const std::string compose =
       internal::read_values(document, {key_named(keys, "compose")}, "").choice("compose");
   Names order = read_order(document.find("order"), registry);
-  const Part<Controller> controller = read_controller(document.find("controller"), registry);
+  Targets targets;
+  const Part<Controller> controller =
+      read_controller(document.find("controller"), registry, targets);
   json["compose"] = compose;
   json["order"] = order;
   json["controller"] = controller.settings;
@@ -264,6 +273,11 @@ Config::Config(const Node& document, const Registry& registry) {
   const bool sequential = compose == "sequential";
   pipeline_ = Pipeline(std::move(stages), controller.product,
                        sequential ? Compose::sequential : Compose::intersection);
+  try {
+    pipeline_ = pipeline_.with_targets(std::move(targets));
+  } catch (const InputError& error) {
+    document.find("controller")->fail(fmt::format("controller: {}", error.what()));
+  }
 
   for (std::size_t i = 0; i < lines.size(); ++i)
     explanation_ += fmt::format("{}. {}\n", i + 1, lines[i]);

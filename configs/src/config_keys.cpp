@@ -1,5 +1,7 @@
 #include <tauloop/internal/keys.hpp>
 
+#include "target_keys.hpp"
+
 #include <fmt/format.h>
 
 #include <climits>
@@ -8,13 +10,14 @@ namespace tauloop::internal {
 namespace {
 
 template <class Product>
-Key map_for(const Definition<Product>& definition) {
+Key map_for(const Definition<Product>& definition, Keys keys) {
   return Key::own(definition.name, R"({"anyOf": ["$keys", {"type": "null"}]})", "",
-                  definition.summary, {definition.options.begin(), definition.options.end()});
+                  definition.summary, std::move(keys));
 }
 
 Key key_for(const StageDefinition& stage) {
-  if (names_of(stage.options) != Names{stage.name}) return map_for(stage);
+  if (names_of(stage.options) != Names{stage.name})
+    return map_for(stage, {stage.options.begin(), stage.options.end()});
   const Option& only = stage.options[0];
   return only.with_help(only.help.empty() ? stage.summary : stage.summary + ". " + only.help);
 }
@@ -42,7 +45,7 @@ Keys general_keys(const Names& stages) {
                   fmt::join(stages, R"(", ")")),
       "",
       "a list of stages. Those that are left out follow, in the order of this reference. "
-      "The edits, from `logit_bias` to `loop_guard`, always run first"));
+      "The edits, from `logit_bias` to `keep_quotes`, always run first"));
   keys.push_back(Key::own("controller", R"({"anyOf": ["$keys", {"type": "null"}]})", "",
                           "cuts last, and learns from each accepted token"));
   keys.back().by_type = true;
@@ -58,7 +61,7 @@ Keys config_keys(const Registry& registry) {
   }
   Keys keys = general_keys(ordered);
   for (const ControllerDefinition& kind : registry.controllers())
-    keys.back().keys.push_back(map_for(kind));
+    keys.back().keys.push_back(map_for(kind, keys_of(kind)));
   keys.insert(keys.begin() + 2, stages.begin(), stages.end());
   return keys;
 }

@@ -99,7 +99,10 @@ std::string range_of(const Key& key) {
 /// A key that several kinds share is listed once, under the first.
 void list(const Keys& keys, const std::string& prefix, std::vector<Entry>& entries) {
   for (const Key& key : keys) {
-    if (std::ranges::count(entries, prefix + key.name, &Entry::name) > 0) continue;
+    const auto is_same = [&](const Entry& entry) {
+      return entry.name == prefix + key.name && entry.help == capitalised(key.help);
+    };
+    if (std::ranges::any_of(entries, is_same)) continue;
     entries.push_back({prefix + key.name, default_of(key), range_of(key), capitalised(key.help)});
     const std::string inner = prefix + key.name + ".";
     if (!key.by_type) {

@@ -29,6 +29,12 @@ void require_valid(const Definition<Product>& definition, internal::Names taken_
   }
 }
 
+template <class Definitions>
+void make_way(const std::string& name, Definitions& definitions, internal::Names& replaceable) {
+  const auto found = std::ranges::find(definitions, name, &Definitions::value_type::name);
+  if (found != definitions.end() && std::erase(replaceable, name) > 0) definitions.erase(found);
+}
+
 }  // namespace
 
 Option Option::number(std::string name, Value fallback, double low, double high) {
@@ -70,8 +76,9 @@ Option Option::with_help(std::string text) const {
 void Registry::add_stage(StageDefinition definition) {
   static const internal::Names general = internal::names_of(internal::general_keys({}));
   require_name(definition.name, general);
-  require_name(definition.name, internal::names_of(stages_));
   require_valid(definition, {});
+  make_way(definition.name, stages_, replaceable_);
+  require_name(definition.name, internal::names_of(stages_));
   places_[definition.name] = definition.name;
   stages_.push_back(std::move(definition));
 }
@@ -88,8 +95,9 @@ void Registry::add_alternative(const std::string& usual, StageDefinition definit
 }
 
 void Registry::add_controller(ControllerDefinition definition) {
-  require_name(definition.name, internal::names_of(controllers_));
   require_valid(definition, {"type"});
+  make_way(definition.name, controllers_, replaceable_);
+  require_name(definition.name, internal::names_of(controllers_));
   controllers_.push_back(std::move(definition));
 }
 

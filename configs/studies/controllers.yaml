@@ -1,6 +1,5 @@
 # yaml-language-server: $schema=../schema/study.schema.json
-# Does each controller reach its target, and at what cost in repetition and under a larger judge?
-# About twelve minutes on two cores.
+# Does each controller reach its target, and at what cost in repetition?
 version: 1
 title: The thermostat beside Mirostat
 models: [openai-community/gpt2, distilbert/distilgpt2]
@@ -19,14 +18,3 @@ samplers:
   - name: v2 as in llama.cpp
     config: {controller: {type: mirostat_v2, eta: 0.1, feedback: sampled}}
     sweep: *few
-
-  - name: judged thermostat
-    config: {controller: {type: thermostat}}
-    sweep: {controller.tau: [4, 6, 8]}
-    models: &gpt2 [openai-community/gpt2]
-    judge: &judge openai-community/gpt2-medium
-  - name: judged min-p
-    config: {min_p: 0.05}
-    sweep: {temperature: [1.25, 1.5, 1.75, 2, 2.5]}
-    models: *gpt2
-    judge: *judge

@@ -29,7 +29,7 @@ MuOptions held(MuOptions options, const HeatLaw& heat) {
 }  // namespace
 
 Thermostat::Thermostat(const MuOptions& options, const HeatLaw& heat)
-    : MuController(held(options, heat), DBL_MAX), heat_(heat) {}
+    : MuController(held(options, heat), DBL_MAX, heat.max_surprise), heat_(heat) {}
 
 void Thermostat::apply(Candidates& candidates, const ControlState& state) const {
   const double temperature = heat_.temperature(state.mu, candidates.top_surprise_bits());

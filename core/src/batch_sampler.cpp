@@ -54,8 +54,9 @@ void take_note(const Job& job, const Outcome& outcome) {
   member.sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
   if (outcome.state.length <= member.reported.length) return;
   member.reported = member.sequence.signed_copy(outcome.state);
-  if (member.new_tau && job.new_tau && member.new_tau->serial == job.new_tau->serial)
-    member.new_tau.reset();
+  if (!member.new_tau || !job.new_tau) return;
+  if (member.new_tau->restart_serial <= job.new_tau->serial) member.new_tau->restart_serial = 0;
+  if (member.new_tau->serial == job.new_tau->serial) member.new_tau.reset();
 }
 
 void deliver(const Request& request, const RowResult& result, std::size_t step) {
@@ -201,13 +202,23 @@ const SequenceState& BatchSampler::state(int slot) const {
 std::vector<std::byte> BatchSampler::save(int slot) const {
   const Member& member = *impl_->occupied(slot).member;
   SequenceState state = member.reported;
-  if (member.new_tau) state.control.retarget(member.new_tau->tau);
+  if (member.new_tau) {
+    member.new_tau->apply_after(
+        0, [&](double tau, Mu mu) { member.request.pipeline.set_tau(state, tau, mu); });
+  }
   return member.sequence.save(state);
 }
 
-void BatchSampler::set_tau(int slot, double tau) {
+void BatchSampler::set_tau(int slot, double tau, Mu mu) {
   Member& member = *impl_->occupied(slot).member;
-  member.new_tau = {member.request.pipeline.checked_tau(tau), ++impl_->serial};
+  internal::NewTau calls = member.new_tau.value_or(internal::NewTau{});
+  calls.tau = member.request.pipeline.checked_tau(tau);
+  calls.serial = ++impl_->serial;
+  if (mu == Mu::restart) {
+    calls.restart_tau = tau;
+    calls.restart_serial = calls.serial;
+  }
+  member.new_tau = calls;
 }
 
 void BatchSampler::setup(int phase, std::span<const BatchRow> rows, Stream stream) {

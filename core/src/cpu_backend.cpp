@@ -4,6 +4,7 @@
 #include <tauloop/internal/philox.hpp>
 #include <tauloop/internal/thread_pool.hpp>
 
+#include <algorithm>
 #include <deque>
 #include <vector>
 
@@ -96,9 +97,10 @@ class CpuBackend final : public BatchBackend {
     const Mask mask = job.masked && rows.masks != nullptr
                           ? Mask(rows.masks + row * rows.mask_stride, rows.mask_stride)
                           : Mask();
-    if (job.new_tau && job.new_tau->serial > member.applied_tau) {
-      sequence.set_tau(job.new_tau->tau);
-      member.applied_tau = job.new_tau->serial;
+    if (job.new_tau) {
+      job.new_tau->apply_after(member.applied_tau,
+                               [&](double tau, Mu mu) { sequence.set_tau(tau, mu); });
+      member.applied_tau = std::max(member.applied_tau, job.new_tau->serial);
     }
     evaluator.prepare(sequence, logits, mask);
     const std::span<Logprob> logprobs =

@@ -52,7 +52,8 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   received_ = {kept_, temperature_};
   protect_received();
   controller_temperature_ = numerics::not_a_number();
-  if (controller_ != nullptr) controller_->apply(*this, sequence.state().control);
+  if (controller_ != nullptr && !sequence.state().target.is_measuring())
+    controller_->apply(*this, sequence.state().control);
   kept_.row->top();  // Throws if a stage has banned every token.
 }
 
@@ -272,6 +273,11 @@ double Evaluator::surprise_in(Distribution distribution, Token token) {
   return softmax_of(heated).surprise(logit_in(heated.prefix, token));
 }
 
+double Evaluator::moving_tau(const SequenceState& state) const {
+  const bool moves = sequence_->pipeline().moving_target() != nullptr;
+  return moves && !state.target.is_measuring() ? state.control.tau : numerics::not_a_number();
+}
+
 Step Evaluator::describe(Token token, bool statistics, const SequenceState& state) {
   const double unknown = numerics::not_a_number();
   const double mu = controller_ != nullptr ? state.control.mu : unknown;
@@ -283,7 +289,8 @@ Step Evaluator::describe(Token token, bool statistics, const SequenceState& stat
             state.control.unreachable,
             controller_temperature_,
             looping_,
-            should_stop_};
+            should_stop_,
+            moving_tau(state)};
   if (statistics) step.kept = static_cast<std::int32_t>(kept_.row->count(kept_.edge));
   if (statistics && token != no_token) {
     step.surprise_bits = surprise_in(Distribution::model, token);
@@ -296,16 +303,17 @@ Step Evaluator::accept(Token token, bool statistics, Sequence& sequence) {
   require_allowed(token);
   SeenToken seen{token};
   if (controller_ != nullptr || sequence.keeps_details()) seen.forced = !model_.offers_choice();
-  ControlState control = sequence.state().control;
   if (controller_ != nullptr) {
     const Distribution wanted = controller_->feedback();
     const bool was_cut = logit_in(heated_of(wanted).prefix, token) == -INFINITY;
     seen.feedback_bits =
         seen.forced ? 0 : surprise_in(was_cut ? Distribution::model : wanted, token);
-    controller_->observe(control, seen);
   }
-  sequence.accept(seen, control);
-  return describe(token, statistics, sequence.state());
+  const double tau = moving_tau(sequence.state());
+  sequence.accept(seen);
+  Step step = describe(token, statistics, sequence.state());
+  step.tau = tau;
+  return step;
 }
 
 }  // namespace tauloop::internal

@@ -81,6 +81,7 @@ class Evaluator final : public Candidates {
   static Softmax softmax_of(Heated heated);
   Heated heated_of(Distribution distribution);
   double surprise_in(Distribution distribution, Token token);
+  double moving_tau(const SequenceState& state) const;
   void keep(Prefix prefix);
   std::span<Candidate> listed(Prefix prefix);
   std::span<const Candidate> ranked(Prefix prefix, int count);

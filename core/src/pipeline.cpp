@@ -1,6 +1,7 @@
 #include <tauloop/core/pipeline.hpp>
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/moving_target.hpp>
 
 #include <random>
 #include <utility>
@@ -27,7 +28,17 @@ Pipeline::Pipeline(Stages stages, std::shared_ptr<const Controller> controller, 
 Pipeline Pipeline::after(std::shared_ptr<const Stage> first) const {
   Stages stages = stages_;
   stages.insert(stages.begin(), std::move(first));
-  return Pipeline(std::move(stages), controller_, compose_);
+  Pipeline copy(std::move(stages), controller_, compose_);
+  copy.moving_target_ = moving_target_;
+  return copy;
+}
+
+Pipeline Pipeline::with_targets(Targets targets) const {
+  Pipeline copy = *this;
+  copy.moving_target_ = nullptr;
+  if (targets.automatic || !targets.schedule.empty() || !targets.sections.empty())
+    copy.moving_target_ = std::make_shared<internal::MovingTarget>(std::move(targets), controller_);
+  return copy;
 }
 
 Pipeline Pipeline::with_vocabulary(Vocabulary vocabulary) const {
@@ -36,12 +47,18 @@ Pipeline Pipeline::with_vocabulary(Vocabulary vocabulary) const {
     if (auto copy = stage->with_vocabulary(vocabulary)) stage = std::move(copy);
   }
   const auto controller = controller_ ? controller_->with_vocabulary(vocabulary) : nullptr;
-  return Pipeline(std::move(stages), controller ? controller : controller_, compose_);
+  Pipeline copy(std::move(stages), controller ? controller : controller_, compose_);
+  if (moving_target_) {
+    copy.moving_target_ = std::make_shared<internal::MovingTarget>(
+        moving_target_->with_vocabulary(vocabulary, copy.controller_));
+  }
+  return copy;
 }
 
 void Pipeline::check(int vocab_size) const {
   for (const auto& stage : stages_) stage->check(vocab_size);
   if (controller_) controller_->check(vocab_size);
+  if (moving_target_) moving_target_->check(vocab_size);
 }
 
 double Pipeline::checked_tau(double tau) const {
@@ -50,8 +67,20 @@ double Pipeline::checked_tau(double tau) const {
   return require_range("tau", tau, 0, DBL_MAX);
 }
 
+void Pipeline::set_tau(SequenceState& state, double tau, Mu mu) const {
+  checked_tau(tau);
+  TargetState& target = state.target;
+  // While tau is being measured, the controller has not begun, and so has no mu to keep.
+  if (mu == Mu::restart || target.is_measuring()) state.control = controller_->start_at(tau);
+  state.control.retarget(tau);
+  target.to_measure[target.section] = 0;
+  if (moving_target_ && target.section == 0) target.set_by_hand = true;
+}
+
 SequenceState Pipeline::start(Seed seed) const {
-  return {seed, 0, controller_ ? controller_->start() : ControlState{}};
+  SequenceState state{seed, 0, controller_ ? controller_->start() : ControlState{}};
+  if (moving_target_) moving_target_->start(state);
+  return state;
 }
 
 }  // namespace tauloop

@@ -88,7 +88,7 @@ Sampler Sampler::fork(std::uint64_t stream) const {
   return copy;
 }
 
-void Sampler::set_tau(double tau) { sequence_->set_tau(tau); }
+void Sampler::set_tau(double tau, Mu mu) { sequence_->set_tau(tau, mu); }
 
 std::vector<std::byte> Sampler::save() const { return sequence_->save(state()); }
 

@@ -1,7 +1,7 @@
 #include <tauloop/internal/sequence.hpp>
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/saved_state.hpp>
+#include <tauloop/internal/moving_target.hpp>
 
 #include <algorithm>
 #include <climits>
@@ -77,15 +77,27 @@ void Sequence::grow_by(std::size_t tokens) {
 
 void Sequence::add_prompt(std::span<const Token> tokens) {
   for (const Token token : tokens) require_range("a prompt's token", token, 0, vocab_size_ - 1);
-  for (const Token token : tokens) record({.token = token, .in_prompt = true});
+  const MovingTarget* moving = pipeline_.moving_target();
+  for (const Token token : tokens) {
+    record({.token = token, .in_prompt = true});
+    if (moving != nullptr) moving->advance(state_, token);
+  }
   grow_by(tokens.size());
 }
 
-void Sequence::accept(const SeenToken& token, const ControlState& control) {
+void Sequence::accept(const SeenToken& token) {
+  const MovingTarget* moving = pipeline_.moving_target();
+  if (moving != nullptr && state_.target.is_measuring()) {
+    moving->measure(state_, token);
+  } else if (const Controller* controller = pipeline_.controller()) {
+    ControlState control = state_.control;
+    controller->observe(control, token);
+    state_.control = control;
+  }
   record(token);
-  state_.control = control;
   ++state_.step;
   grow_by(1);
+  if (moving != nullptr) moving->advance(state_, token.token);
 }
 
 void Sequence::follow(const SeenToken& token, const SequenceState& after) {
@@ -120,6 +132,7 @@ void Sequence::roll_back(const SequenceState& earlier) {
   const std::int64_t length =
       is_signed ? earlier.length : length_before(state_.step - earlier.step);
   if (earlier.step > state_.step || length < 0 || length > state_.length ||
+      !is_sound(earlier, saved_for().targets) ||
       (is_signed && earlier.fingerprint != fingerprint_at(earlier.length))) {
     throw InputError(
         "roll_back: that is not an earlier state of this sequence; it is a later one, or belongs "
@@ -151,6 +164,12 @@ void Sequence::reset(Seed seed) {
   state_ = signed_copy(pipeline_.start(seed));
 }
 
+SavedFor Sequence::saved_for() const {
+  const MovingTarget* moving = pipeline_.moving_target();
+  return {digest_, vocab_size_, pipeline_.reads_history(), keeps_details_,
+          moving != nullptr ? 1 + static_cast<int>(moving->targets().sections.size()) : 0};
+}
+
 std::vector<std::byte> Sequence::save(const SequenceState& at) const {
   SavedState saved{at};
   if (pipeline_.reads_history()) {
@@ -160,12 +179,11 @@ std::vector<std::byte> Sequence::save(const SequenceState& at) const {
     for (const Entry& entry : std::span(entries_).first(static_cast<std::size_t>(at.length)))
       saved.tokens.push_back(entry.seen);
   }
-  return save_state(saved, {digest_, vocab_size_, pipeline_.reads_history(), keeps_details_});
+  return save_state(saved, saved_for());
 }
 
 void Sequence::load(std::span<const std::byte> bytes) {
-  const SavedState saved =
-      load_state(bytes, {digest_, vocab_size_, pipeline_.reads_history(), keeps_details_});
+  const SavedState saved = load_state(bytes, saved_for());
   // Adapters load a state that differs from the present one in its last few tokens, if at all. What
   // the memories know of the others is kept.
   const auto is_same = [&](const Entry& entry, const SeenToken& token) {

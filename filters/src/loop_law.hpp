@@ -7,7 +7,6 @@
 #include <tauloop/core/logits.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
 namespace tauloop::internal::loops {
@@ -38,9 +37,8 @@ struct State {
   double counting = 0;
   double circling = 0;
 
-  int streak = 0;  ///< How many tokens in a row have repeated.
-  /// The contexts in which the last three such streaks ended.
-  std::array<std::uint64_t, 3> break_contexts = {~0ULL, ~0ULL, ~0ULL};
+  int streak = 0;                       ///< How many tokens in a row have repeated.
+  std::uint64_t break_context = ~0ULL;  ///< The context in which the last long streak ended.
   int fresh = 0;     ///< Under the alarm: new tokens less repeated ones, never below 0.
   int wary_for = 0;  ///< After an alarm: for how many more tokens `circling` counts.
 };
@@ -66,7 +64,7 @@ struct Law {
     press(state, seen);
     if (state.alarm) return lowered_if_over(state, seen);
     state.alarm = state.stuck > 1.5 * patience || state.verbatim > patience ||
-                  state.counting > 2.25 * patience || state.circling > patience / 12;
+                  state.counting > 1.875 * patience || state.circling > patience / 12;
     return state;
   }
 
@@ -75,17 +73,18 @@ struct Law {
   /// more than a table does. But it always leaves its template at the same place, where a table or
   /// a program does so at many.
   static void score_counting(State& state, const Observation& seen, int weight) {
-    constexpr int longest_line = 39;   // So that one long quotation is not taken for many lines.
-    constexpr double new_place = 128;  // What a line that differs at another place takes off.
+    constexpr int longest_line = 39;  // So that one long quotation is not taken for many lines.
+    constexpr double new_place = 24;  // What a line that differs at another place takes off.
+    // A number that is spelled digit by digit has short streaks inside it, which are no lines.
+    constexpr int shortest_line = 3;
     if (seen.repeats) {
       state.streak = std::min(state.streak + weight, longest_line);
       return;
     }
     double change = -0.5;
-    if (state.streak > 0) {
-      auto& contexts = state.break_contexts;
-      change += std::ranges::count(contexts, seen.context) > 0 ? state.streak : -new_place;
-      contexts = {seen.context, contexts[0], contexts[1]};
+    if (state.streak >= shortest_line) {
+      change += seen.context == state.break_context ? state.streak : -new_place;
+      state.break_context = seen.context;
     }
     state.counting = std::max(0.0, state.counting + change);
     state.streak = 0;

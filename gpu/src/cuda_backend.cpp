@@ -90,6 +90,10 @@ class CudaBackend final : public internal::BatchBackend {
               jobs[row].masked,
               compiled.edited(),
               jobs[row].new_tau.value_or(internal::NewTau{-1}).tau};
+      if (const auto& calls = jobs[row].new_tau; calls && calls->restart_serial > 0) {
+        task.restart_serial = calls->restart_serial;
+        task.restart = member->request.pipeline.controller()->start_at(calls->restart_tau);
+      }
       if (member->request.logprobs > 0) phase.logprob_rows = row + 1;
       if (compiled.dry != nullptr) {
         prepare_dry(compiled, member->sequence, task,

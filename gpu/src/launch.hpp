@@ -24,6 +24,7 @@ struct Record {
   std::int32_t max_length = 0;
   Plan plan;
   SequenceState state;
+  std::uint64_t restarted = 0;  ///< The serial of the last restart of its controller.
 };
 
 /// One entry of the row-to-slot map.
@@ -38,6 +39,10 @@ struct Task {
   bool masked = false;
   bool edited = false;
   double tau = -1;  ///< A new target, unless negative.
+
+  /// Before that, the controller is put in the state `restart`, unless the record has had this one.
+  std::uint64_t restart_serial = 0;
+  ControlState restart = {};
 
   /// DRY's biases, which the host found when the sequence had this length; -1 without DRY.
   std::int32_t dry_count = 0;

@@ -4,6 +4,7 @@
 #include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/internal/mass.hpp>
+#include <tauloop/internal/moving_target.hpp>
 
 #include <algorithm>
 #include <span>
@@ -25,6 +26,7 @@ void plan_passes(Plan& plan) {
     chain.push_back({.cut = MirostatV2::cut(0)});
   if (plan.control == Plan::Control::mirostat_v1)
     chain.push_back({.cut = Cut::first(max_vocab_size)});
+  if (plan.control == Plan::Control::cruise) chain.push_back({.cut = plan.cruise.cut(1)});
 
   std::vector<float> scales;
   const auto want = [&](double temperature) {
@@ -48,9 +50,11 @@ void plan_passes(Plan& plan) {
     }
     temperature = internal::heated(temperature, operation.temperature);
     const bool needs_mass = kind == Cut::Kind::mass || kind == Cut::Kind::surprise ||
-                            kind == Cut::Kind::top_squared || kind == Cut::Kind::eta;
+                            kind == Cut::Kind::top_squared || kind == Cut::Kind::eta ||
+                            kind == Cut::Kind::collision;
     if (needs_mass && !(cut && plan.compose == Compose::sequential)) {
       want(temperature);
+      if (kind == Cut::Kind::collision) want(temperature / 2);
     }
     if (kind == Cut::Kind::rank) deepest = std::min(deepest, operation.cut.value);
     cut = cut || kind != Cut::Kind::none;
@@ -98,6 +102,12 @@ void take_edits(std::span<const std::shared_ptr<const Stage>>& stages, int room,
 }
 
 void take_controller(const Controller& controller, Plan& plan) {
+  plan.feedback = controller.feedback();
+  if (const auto* cruise = dynamic_cast<const Cruise*>(&controller)) {
+    plan.control = Plan::Control::cruise;
+    plan.cruise = cruise->law();
+    return;
+  }
   if (const auto* v1 = dynamic_cast<const MirostatV1*>(&controller)) {
     plan.control = Plan::Control::mirostat_v1;
     plan.m = v1->m();
@@ -109,7 +119,6 @@ void take_controller(const Controller& controller, Plan& plan) {
   } else {
     refuse("controller", controller.name());
   }
-  plan.feedback = controller.feedback();
   plan.law = static_cast<const MuController&>(controller).law();
 }
 
@@ -130,6 +139,11 @@ Compiled compile(const Request& request, int edits) {
   plan.compose = request.pipeline.compose();
   if (const Controller* controller = request.pipeline.controller())
     take_controller(*controller, plan);
+  if (const internal::MovingTarget* moving = request.pipeline.moving_target()) {
+    const Targets& targets = moving->targets();
+    if (!targets.schedule.empty()) refuse("setting", "controller.schedule");
+    refuse("setting", targets.sections.empty() ? "controller.tau: auto" : "controller.sections");
+  }
   if (request.entropy) refuse("statistic", "entropy");
   plan.statistics = request.statistics;
   plan.logprobs = request.logprobs;

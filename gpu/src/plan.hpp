@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/thermostat.hpp>
 #include <tauloop/core/request.hpp>
 #include <tauloop/core/stage.hpp>
@@ -18,7 +19,7 @@ inline constexpr int candidate_capacity = 4096;
 
 /// A request as plain data for the kernel.
 struct Plan {
-  enum class Control : std::int32_t { none, mirostat_v1, mirostat_v2, thermostat };
+  enum class Control : std::int32_t { none, mirostat_v1, mirostat_v2, thermostat, cruise };
 
   std::int32_t biases = 0;
   std::int32_t window = 0;  ///< How many recent tokens the penalties see.
@@ -33,6 +34,7 @@ struct Plan {
   std::int32_t m = 0;
   MuLaw law = {};
   HeatLaw heat;
+  CruiseLaw cruise = {};
 
   bool statistics = false;
   std::int32_t logprobs = 0;

@@ -65,6 +65,7 @@ std::string trace_line(std::size_t number, const TraceStep& step,
             {"surprise_bits", step.surprise_bits},
             {"sampled_surprise_bits", step.sampled_surprise_bits}};
   if (!std::isnan(step.entropy_bits)) line["entropy_bits"] = step.entropy_bits;
+  if (!std::isnan(step.tau)) line["tau"] = step.tau;
   if (!std::isnan(step.mu)) line["mu"] = step.mu;
   if (!std::isnan(step.temperature)) line["temperature"] = step.temperature;
   if (step.unreachable) line["unreachable"] = true;
@@ -106,7 +107,8 @@ Trace read_trace(const std::filesystem::path& path) {
           line.value("unreachable", false),
           line.value("temperature", double{NAN}),
           line.value("looping", false),
-          line.value("should_stop", false)};
+          line.value("should_stop", false),
+          line.value("tau", double{NAN})};
       trace.texts.push_back(line.at("text").get<std::string>());
       trace.steps.push_back({step, line.value("entropy_bits", double{NAN})});
     }

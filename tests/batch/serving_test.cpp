@@ -247,6 +247,32 @@ TEST_F(Serving, TauChangesWhileASequenceRuns) {
   EXPECT_THROW(batch.set_tau(0, -1), InputError);
 }
 
+TEST_F(Serving, ARestartActsOnceThoughTwoStepsInFlightCarryIt) {
+  for (const char* controller : {"cruise", "thermostat"}) {
+    Sampler sampler(pipeline_of({.controller = controller, .tau = 6}), size, {1});
+    batch.join(0, {sampler.pipeline(), {1}});
+    for (int step = 0; step < 5; ++step) EXPECT_EQ(next(0), sampler.sample(row).token);
+    const auto set_tau = [&](double tau, Mu mu) {
+      sampler.set_tau(tau, mu);
+      batch.set_tau(0, tau, mu);
+    };
+    set_tau(2, Mu::restart);
+    EXPECT_EQ(batch.save(0), sampler.save());
+    std::vector<Step> wanted;
+    for (int phase = 0; phase < 2; ++phase) {
+      batch.setup(phase, Rows{{0}});
+      batch.forward(phase, logits);
+      batch.fetch(phase);
+      wanted.push_back(sampler.sample(row));
+      set_tau(3 + phase, Mu::keep);
+    }
+    EXPECT_EQ(bits_of(batch.update(0)[0].step), bits_of(wanted[0]));
+    EXPECT_EQ(bits_of(batch.update(1)[0].step), bits_of(wanted[1]));
+    EXPECT_EQ(batch.save(0), sampler.save());
+    batch.leave(0);
+  }
+}
+
 TEST_F(Serving, MisuseIsRefused) {
   batch.join(0, {});
   EXPECT_THROW(batch.join(0, {}), InputError);

@@ -189,3 +189,24 @@ def test_calibrate_writes_a_config_that_gives_the_settings_cross_entropy(tiny, t
     )
     scored = json.loads(run("score", config, *model, "--json").stdout)["cross_entropy_bits"]
     assert f"tau {scored:.2f}" in run("calibrate", *model, "--sample", config).stdout
+
+
+def test_calibrate_names_the_nearest_preset_and_writes_for_cruise(tiny, tmp_path):
+    model, config = ["-m", tiny, "-p", "a", "--ignore-eos"], tmp_path / "my.yaml"
+    assert "fits is precise" in run("calibrate", *model, "--config", "greedy").stdout
+    asked = ["--config", "creative", "--controller", "cruise", "--write", config]
+    done = run("calibrate", *model, *asked)
+    assert "fits is creative" in done.stdout and "type: cruise" in config.read_text()
+    run("generate", *model, "--config", config, "--set", "seed=1", "--trace", tmp_path / "t")
+    bits = np.mean([step["surprise_bits"] for step in lines_of(tmp_path / "t")])
+    assert bits == pytest.approx(float(done.stdout.split("\n")[4][28:34]), abs=0.15)
+
+
+def test_the_miss_is_taken_against_the_tau_of_each_step(tiny, tmp_path):
+    schedule = "controller={type: cruise, schedule: [{at: 0, tau: 5}, {at: 40, tau: 3}]}"
+    settings = ["--set", schedule, "--set", "seed=1", "--ignore-eos", "-n", 60]
+    done = run("generate", "-m", tiny, "-p", "a", *settings, "--trace", tmp_path / "t")
+    trace = lines_of(tmp_path / "t")
+    assert [trace[step]["tau"] for step in (0, 20, 40, 59)] == [5, 4, 3, 3]
+    miss = np.mean([step["surprise_bits"] - step["tau"] for step in trace])
+    assert f"the tau of each step, off by {miss:+.3f} bits" in done.stderr

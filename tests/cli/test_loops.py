@@ -8,7 +8,7 @@ import pytest
 from harness import lines_of, run
 
 STUCK = ["--config", "precise", "--set", "logit_bias={the: 20}", "-p", "a"]
-ALARM = 98
+ALARM = 122  # The token, 1.5 times the patience of repeats, and one that passes that.
 
 
 def test_generate_shows_where_the_guard_acted(tiny, tmp_path):

@@ -36,6 +36,43 @@ TEST(Config, AnEmptyOneIsPlainSampling) {
   }
 }
 
+TEST(Config, ReadsTargetsAndWritesThemBack) {
+  for (
+      const char* controller :
+      {"{type: cruise, tau: AUTO}", "{tau: auto, sections: [{begin: [1, 2], end: 3, tau: auto}]}",
+       R"({type: thermostat, schedule: [{at: 9, tau: 2}], sections: [{begin: "7", end: a, tau: 1}]})"}) {
+    const std::vector<std::string> texts{"a", "7", "b", "c"};
+    const Config config = Config::parse(std::string("controller: ") + controller);
+    const Config again = Config::parse(config.json());
+    EXPECT_EQ(again.json(), config.json());
+    EXPECT_NE(config.pipeline().moving_target(), nullptr);
+    Sampler sampler(again.with_vocabulary(texts).pipeline(), 4);
+    EXPECT_NO_THROW(sampler.load(Sampler(config.with_vocabulary(texts).pipeline(), 4).save()));
+  }
+  for (const auto& [controller, error] : std::vector<std::pair<std::string, std::string>>{
+           {"{schedule: {at: 1, tau: 2}}", "controller.schedule must be a list"},
+           {"{schedule: [{tau: 2}]}", "controller.schedule.at is missing"},
+           {"{schedule: [{at: 2, tau: 2}, {at: 1, tau: 2}]}", "config:1: controller: each point"},
+           {"{sections: [{begin: a, ends: b, tau: 2}]}", "did you mean 'end'"},
+           {"{sections: [{begin: a, end: b}]}", "'tau' is missing"},
+           {"{sections: [{begin: , end: b, tau: 1}]}", "controller.sections.begin"},
+           {"{tau: automatic}", "or auto"},
+           {"{type: adaptive_p, target: 0.3, schedule: []}", "not to adaptive_p"}})
+    EXPECT_THAT(error_of("controller: " + controller), HasSubstr(error));
+  EXPECT_THAT(error_of("schedule: []"), HasSubstr("'controller.schedule'"));
+}
+
+TEST(Registry, LetsAnOlderProgramKeepTheNamesOfNewerBuiltIns) {
+  Registry registry;
+  const StageDefinition own{
+      "top_h", "", {Option::number("top_h", 0.0)}, [](const Values& values) {
+        return values.number("top_h") > 0 ? filters({{"top_k", 2}}).stages()[0] : nullptr;
+      }};
+  registry.add_stage(own);
+  EXPECT_EQ(stages_of(Config::parse("top_h: 7", {}, registry))[0], "top_k");
+  EXPECT_THROW(registry.add_stage(own), InputError);
+}
+
 TEST(Config, FillsInEveryDefault) {
   EXPECT_EQ(
       Config::parse("{seed: 18446744073709551615, controller: {type: mirostat_v1, tau: 2}}").json(),
@@ -43,12 +80,14 @@ TEST(Config, FillsInEveryDefault) {
       R"("frequency":0.0,"presence":0.0,"last_n":64,"prompt":true},"dry":{"multiplier":0.0,)"
       R"("base":1.75,"allowed_length":2,"last_n":-1,"breakers":[],"prompt":true},)"
       R"("no_repeat_ngram":{"size":0,"last_n":-1,"prompt":true},"loop_guard":null,)"
-      R"("temperature":1.0,)"
+      R"("keep_quotes":false,"temperature":1.0,)"
       R"("dynamic_temperature":null,"top_n_sigma":0.0,"top_k":0,"typical_p":1.0,"top_p":1.0,)"
       R"("min_p":0.0,"top_a":0.0,"epsilon_cutoff":0.0,"eta_cutoff":0.0,"xtc":{"probability":0.0,)"
-      R"("threshold":0.1},"min_keep":1,"compose":"intersection","order":["temperature",)"
-      R"("top_n_sigma","top_k","typical_p","top_p","min_p","top_a","epsilon_cutoff","eta_cutoff",)"
-      R"("xtc"],"controller":{"type":"mirostat_v1","tau":2.0,"eta":1.0,)"
+      R"("threshold":0.1},"top_h":0.0,"p_less":false,)"
+      R"("min_keep":1,"compose":"intersection","order":["temperature",)"
+      R"("top_n_sigma","top_k","typical_p","top_p","min_p","top_a","epsilon_cutoff",)"
+      R"("eta_cutoff",)"
+      R"("xtc","top_h","p_less"],"controller":{"type":"mirostat_v1","tau":2.0,"eta":1.0,)"
       R"("feedback":"model","mu_init":null,"mu_min":null,"mu_max":null,"m":100}})");
 }
 

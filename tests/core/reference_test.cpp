@@ -92,7 +92,9 @@ TEST_P(AgainstReference, EveryChainAgrees) {
       EXPECT_NEAR(step.surprise_bits, -expected->model[token] / std::numbers::ln2, 1e-5);
       EXPECT_NEAR(step.sampled_surprise_bits, -expected->sampled[token] / std::numbers::ln2, 1e-5);
       if (!chain.controller.empty()) {
-        EXPECT_NEAR(step.mu, reference::next_mu(chain, before.control.mu, *expected, step.token),
+        EXPECT_NEAR(step.mu,
+                    reference::next_mu(chain, before.control.mu, *expected, step.token,
+                                       before.control.own[0], before.control.own[1]),
                     1e-5);
       }
     }

@@ -95,9 +95,20 @@ TEST(LoopGuard, FindsALoopThatCountsButNotATable) {
                                  100 + static_cast<Token>(random() % 900)});
     }
   }
-  // From the fourth line on, each scores 7 repeats less 1.5, so the 36th passes 180.
-  EXPECT_EQ(alarm_in(counting), 352U);
+  // From the fourth line on, each scores 7 repeats less 1.5, so the 31st passes 150.
+  EXPECT_EQ(alarm_in(counting), 302U);
   EXPECT_EQ(alarm_in(table), table.size());
+}
+
+TEST(LoopGuard, FindsALoopThatCountsDigitByDigit) {
+  for (const Token words : {7, 20}) {
+    Tokens text;
+    for (int line = 1; line < 100; ++line) {
+      for (const char digit : std::to_string(line)) text.push_back(digit);
+      for (Token word = 0; word < words; ++word) text.push_back(100 + word);
+    }
+    EXPECT_LT(alarm_in(text), 600U) << words;
+  }
 }
 
 TEST(LoopGuard, LetsATextQuoteItselfOnceAndUseFewLetters) {

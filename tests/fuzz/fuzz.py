@@ -92,7 +92,7 @@ SEEDS = {
         safetensors.numpy.save({"a": np.ones((2, 3), "f4"), "b": np.ones((2, 3), "f2")})
     ],
     "tokenizer": tokenizer,
-    "state": lambda: [bytes(size) for size in (120, 121, 122, 125, 128, 420)],
+    "state": lambda: [bytes(size) for size in (120, 121, 122, 126, 291, 295, 420)],
     "results": results,
     "sampler": sampler,
 }

@@ -124,14 +124,16 @@ void tokenizer(const std::string& bytes) {
 }
 
 void state(const std::string& bytes) {
-  // The last is saved in format 2.
+  // The last two are saved in formats 2 and 3.
   static const std::array configs{
       Config::parse("{penalties: {presence: 1}, controller: {type: thermostat}}"),
       Config::parse("{controller: {type: adaptive_p, target: 0.3}}"),
-      Config::parse("{loop_guard: {patience: 1}, dry: {multiplier: 1, prompt: false}}")};
+      Config::parse("{loop_guard: {patience: 1}, dry: {multiplier: 1, prompt: false}}"),
+      Config::parse(
+          "controller: {type: cruise, tau: auto, sections: [{begin: [3, 3], end: 4, tau: 1}]}")};
   Sampler sampler(configs[bytes.size() % configs.size()].pipeline(), 8, {1});
   sampler.add_prompt(std::vector<Token>(bytes.size() % 5, 3));
-  if (bytes.size() % 2 == 0) take_steps(sampler);
+  if (bytes.size() % 3 == 0) take_steps(sampler);
 
   // The input is XORed onto a good state and its digest mended, or none would get past that.
   std::vector<std::byte> saved = sampler.save();

@@ -3,6 +3,7 @@
 // Usage: golden FILE compares with the file; golden alone prints the lines.
 
 #include <tauloop/controllers/adaptive_p.hpp>
+#include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/controllers/thermostat.hpp>
@@ -15,9 +16,11 @@
 #include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/min_p.hpp>
 #include <tauloop/filters/no_repeat_ngram.hpp>
+#include <tauloop/filters/p_less.hpp>
 #include <tauloop/filters/penalties.hpp>
 #include <tauloop/filters/temperature.hpp>
 #include <tauloop/filters/top_a.hpp>
+#include <tauloop/filters/top_h.hpp>
 #include <tauloop/filters/top_k.hpp>
 #include <tauloop/filters/top_n_sigma.hpp>
 #include <tauloop/filters/top_p.hpp>
@@ -63,7 +66,11 @@ std::vector<std::pair<std::string, Pipeline>> chains() {
           {"sampled_feedback",
            Pipeline(Stages{}, a<MirostatV2>(MuOptions{5, 0.1, Distribution::sampled}))},
           {"thermostat", Pipeline(Stages{}, a<Thermostat>(MuOptions{12}))},
-          {"adaptive_p", Pipeline({a<MinP>(0.001)}, a<AdaptiveP>(0.2, 0.9))}};
+          {"adaptive_p", Pipeline({a<MinP>(0.001)}, a<AdaptiveP>(0.2, 0.9))},
+          {"cruise", Pipeline(Stages{}, a<Cruise>(CruiseOptions{6}))},
+          {"schedule", Pipeline(Stages{}, a<Cruise>()).with_targets({.schedule = {{7, 9}}})},
+          {"p_less", Pipeline({a<PLess>()})},
+          {"top_h", Pipeline({a<TopH>(0.6)})}};
 }
 
 /// Made from integers, since the standard fixes mt19937 but not its distributions. The tail is

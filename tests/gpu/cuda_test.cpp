@@ -112,6 +112,9 @@ TEST(Cuda, RefusesWhatItCannotRunByName) {
               ThrowsMessage<InputError>(HasSubstr("BatchOptions::edits")));
   for (const auto& [yaml, name] : std::map<std::string, std::string>{
            {"loop_guard: {}", "'loop_guard'"},
+           {"controller: {tau: auto}", "'controller.tau: auto'"},
+           {"controller: {schedule: [{at: 0, tau: 1}]}", "'controller.schedule'"},
+           {"controller: {sections: [{begin: 1, end: 2, tau: 1}]}", "'controller.sections'"},
            {"no_repeat_ngram: {size: 3}", "'no_repeat_ngram'"},
            {"logit_bias: {'[1, 2]': -1}", "biases of several tokens"},
            {"penalties: {presence: 1, prompt: false}", "penalties.prompt"}}) {

@@ -14,7 +14,7 @@ from tauloop.transformers import LogitsProcessor
 
 SIZE = len(tiny_llama.TOKENS)
 CAT = tiny_llama.TOKENS.index("▁cat")
-ALARM = 28  # Two turns of one token, the 16 of an n-gram, and the patience.
+ALARM = 17  # The token, 1.5 times the patience of repeats, and one that passes that.
 
 
 def stuck(action):

@@ -1,5 +1,6 @@
 #include "support/examples.hpp"
 
+#include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/filters/dry.hpp>
@@ -8,9 +9,11 @@
 #include <tauloop/filters/eta_cutoff.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/filters/min_p.hpp>
+#include <tauloop/filters/p_less.hpp>
 #include <tauloop/filters/penalties.hpp>
 #include <tauloop/filters/temperature.hpp>
 #include <tauloop/filters/top_a.hpp>
+#include <tauloop/filters/top_h.hpp>
 #include <tauloop/filters/top_k.hpp>
 #include <tauloop/filters/top_n_sigma.hpp>
 #include <tauloop/filters/top_p.hpp>
@@ -41,6 +44,8 @@ Pipeline::Stages stages_of(const Links& links, int min_keep = 1, Pipeline::Stage
       stages.push_back(std::make_shared<EpsilonCutoff>(value, min_keep));
     if (name == "eta_cutoff") stages.push_back(std::make_shared<EtaCutoff>(value, min_keep));
     if (name == "top_n_sigma") stages.push_back(std::make_shared<TopNSigma>(value, min_keep));
+    if (name == "p_less") stages.push_back(std::make_shared<PLess>(min_keep));
+    if (name == "top_h") stages.push_back(std::make_shared<TopH>(value, min_keep));
     if (name == "typical_p") stages.push_back(std::make_shared<Typical>(value, min_keep));
     if (name == "xtc") stages.push_back(std::make_shared<Xtc>(1, value, min_keep));
     if (name == "dynamic_temperature")
@@ -110,10 +115,12 @@ reference::Chain random_chain(std::size_t vocab_size, Random& random, bool cpu_o
   Links rarer{{"top_a", log_uniform(1e-3, 2)},
               {"epsilon_cutoff", log_uniform(1e-6, 0.3)},
               {"eta_cutoff", log_uniform(1e-6, 0.5)},
-              {"top_n_sigma", uniform(random, 0.1, 4)}};
+              {"top_n_sigma", uniform(random, 0.1, 4)},
+              {"p_less", 1}};
   if (cpu_only)
     rarer.insert(rarer.end(), {{"typical_p", uniform(random, 0, 0.98)},
                                {"xtc", log_uniform(1e-3, 0.5)},
+                               {"top_h", uniform(random, 0.05, 0.95)},
                                {"dynamic_temperature", uniform(random, 0.5, 1)}});
   std::ranges::copy_if(rarer, std::back_inserter(chain.links),
                        [&](const auto& /*link*/) { return random() % 6 == 0; });
@@ -131,8 +138,8 @@ reference::Chain random_chain(std::size_t vocab_size, Random& random, bool cpu_o
   chain.dry = random() % 6 == 0;
   std::ranges::shuffle(chain.links, random);
   chain.sequential = random() % 2 == 0;
-  chain.controller =
-      std::vector<std::string>{"", "mirostat_v1", "mirostat_v2", "thermostat"}[random() % 4];
+  chain.controller = std::vector<std::string>{"", "mirostat_v1", "mirostat_v2", "thermostat",
+                                              "cruise"}[random() % 5];
   chain.tau = uniform(random, 0.5, 10);
   chain.eta = uniform(random, 0.05, 1);
   chain.m = random() % 2 == 0 ? 100 : static_cast<int>(log_uniform(2, 1500));
@@ -167,6 +174,8 @@ Pipeline pipeline_of(const reference::Chain& chain) {
   if (chain.controller == "thermostat")
     controller =
         std::make_shared<Thermostat>(options, HeatLaw{.max_surprise = reference::max_surprise});
+  if (chain.controller == "cruise")
+    controller = std::make_shared<Cruise>(CruiseOptions{chain.tau, chain.eta, options.feedback});
   Pipeline::Stages edits;
   if (!chain.biases.empty())
     edits.push_back(std::make_shared<LogitBias>(Biases(chain.biases.begin(), chain.biases.end())));
@@ -227,7 +236,7 @@ std::string bits_of(const Step& step) {
   text << "token " << step.token << " kept " << step.kept << std::hexfloat << " surprise "
        << step.surprise_bits << " sampled " << step.sampled_surprise_bits << " mu " << step.mu
        << " unreachable " << step.unreachable << " temperature " << step.temperature << " looping "
-       << step.looping << step.should_stop;
+       << step.looping << step.should_stop << " tau " << step.tau;
   return text.str();
 }
 

@@ -64,6 +64,8 @@ class Step {
     if (name == "eta_cutoff")
       keep_from(logs, std::min(std::log(value), std::log(value) / 2 - entropy_of(logs)), fewest);
     if (name == "top_n_sigma") top_n_sigma(logs, value);
+    if (name == "p_less") p_less(logs);
+    if (name == "top_h") top_h(value);
     if (name == "typical_p") typical(value);
     if (name == "xtc") xtc(value);
     if (name == "dynamic_temperature" && kept_.size() > 1) {
@@ -76,6 +78,12 @@ class Step {
     const Numbers logs = logs_of(measured_);
     if (chain_.controller == "mirostat_v1") mirostat_v1(logs, mu);
     if (chain_.controller == "mirostat_v2") keep_from(logs, -mu * std::numbers::ln2, 1);
+    if (chain_.controller == "cruise") {
+      const double heat = std::clamp(
+          mu < 3.5 ? std::sqrt(std::max(mu, 0.0) / 3.5) : std::exp((mu - 3.5) / 7), 0.01, 3.0);
+      keep_from(logs, logs[0] + std::min(heat, 1.0) * std::log(0.002), 1);
+      temperature_ *= heat;
+    }
     if (chain_.controller == "thermostat") {
       keep_from(logs, -std::min(mu, max_surprise) * std::numbers::ln2, 1);
       note(std::exp(logs[0]), 0.9, 1e-6);
@@ -132,6 +140,25 @@ class Step {
     for (const double log : logs)
       variance += std::pow(log - logs[0] - mean, 2) / static_cast<double>(logs.size());
     keep_from(logs, logs[0] - n * std::sqrt(variance), static_cast<std::size_t>(chain_.min_keep));
+  }
+
+  void p_less(const Numbers& logs) {
+    double squares = 0;
+    for (const double log : logs) squares += std::exp(2 * log);
+    keep_from(logs, std::min(logs[0], std::log(squares)),
+              static_cast<std::size_t>(chain_.min_keep));
+  }
+
+  void top_h(double share) {
+    const Numbers logs = logs_of(
+        {measured_.begin(), measured_.begin() + std::min<long>(100, std::ssize(measured_))});
+    std::size_t count = 0;
+    double sum = 0;
+    for (const double log : logs) {
+      note(sum -= std::exp(log) * log, share * entropy_of(logs), 1e-9 * (logs.size() > 1 ? 1 : 0));
+      count += sum <= share * entropy_of(logs) ? 1 : 0;
+    }
+    keep_first(std::max<std::size_t>(count, 1), static_cast<std::size_t>(chain_.min_keep));
   }
 
   void typical(double share) {
@@ -245,13 +272,26 @@ std::optional<Result> run(const Chain& chain, double mu, const std::vector<float
                 static_cast<int>(step.kept()), step.borderline()};
 }
 
-double next_mu(const Chain& chain, double mu, const Result& result, int token) {
+double next_mu(const Chain& chain, double mu, const Result& result, int token, double summed_miss,
+               double steps) {
   if (result.allowed == 1) return mu;
   const double sampled = result.sampled[static_cast<std::size_t>(token)];
   const double log = chain.sampled_feedback && sampled > -INFINITY
                          ? sampled
                          : result.model[static_cast<std::size_t>(token)];
-  const double next = mu - chain.eta * (-log / std::numbers::ln2 - chain.tau);
+  const double miss = -log / std::numbers::ln2 - chain.tau;
+  if (chain.controller == "cruise") {
+    const auto correction = [&](double sum, double count) {
+      return chain.eta * (count + 104) / (count + 24) * (sum + std::pow(sum, 3) / 576);
+    };
+    const auto bounded = [](double value) {
+      return std::clamp(value, 3.5e-4, 3.5 + 7 * std::log(3));
+    };
+    const double level = mu + correction(summed_miss, steps);
+    return bounded(level + (bounded(mu) - level) / std::min(steps + 32, 128.0)) -
+           correction(std::clamp(summed_miss + miss, -64.0, 64.0), steps + 1);
+  }
+  const double next = mu - chain.eta * miss;
   return chain.controller == "thermostat" ? std::min(next, max_surprise + 40) : next;
 }
 

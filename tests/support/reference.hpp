@@ -47,6 +47,8 @@ std::optional<Result> run(const Chain& chain, double mu, const std::vector<float
                           const std::vector<bool>& allowed = {},
                           const std::vector<int>& history = {});
 
-double next_mu(const Chain& chain, double mu, const Result& result, int token);
+/// The last two are what cruise remembers.
+double next_mu(const Chain& chain, double mu, const Result& result, int token, double summed_miss,
+               double steps);
 
 }  // namespace reference

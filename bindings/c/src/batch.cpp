@@ -64,6 +64,10 @@ tauloop_status tauloop_batch_set_tau(tauloop_batch* batch, int32_t slot, double 
   return call(batch, [&](Batch& self) { self.sampler.set_tau(slot, tau); });
 }
 
+tauloop_status tauloop_batch_restart_at_tau(tauloop_batch* batch, int32_t slot, double tau) {
+  return call(batch, [&](Batch& self) { self.sampler.set_tau(slot, tau, tauloop::Mu::restart); });
+}
+
 tauloop_status tauloop_batch_save(tauloop_batch* batch, int32_t slot, void* bytes, size_t* size) {
   return call(batch, [&](Batch& self) { write_state(self.sampler.save(slot), bytes, size); });
 }

@@ -87,6 +87,10 @@ tauloop_status tauloop_sampler_set_tau(tauloop_sampler* sampler, double tau) {
   return call(sampler, [&](Configured& self) { self.sampler.set_tau(tau); });
 }
 
+tauloop_status tauloop_sampler_restart_at_tau(tauloop_sampler* sampler, double tau) {
+  return call(sampler, [&](Configured& self) { self.sampler.set_tau(tau, tauloop::Mu::restart); });
+}
+
 tauloop_status tauloop_sampler_seed(tauloop_sampler* sampler, tauloop_seed* seed) {
   return call(sampler, [&](Configured& self) {
     *given(seed, "seed") = {self.sampler.state().seed.value, self.sampler.state().seed.stream};

@@ -118,8 +118,11 @@ void bind_batch_sampler(nb::module_& module) {
           "save", [](Self& self, int slot) { return bytes_from(self.idle().save(slot)); }, "slot"_a)
       .def("roll_back", &Self::roll_back, "slot"_a, "state"_a)
       .def(
-          "set_tau", [](Self& self, int slot, double tau) { self.idle().set_tau(slot, tau); },
-          "slot"_a, "tau"_a);
+          "set_tau",
+          [](Self& self, int slot, double tau, bool restart) {
+            self.idle().set_tau(slot, tau, restart ? Mu::restart : Mu::keep);
+          },
+          "slot"_a, "tau"_a, nb::kw_only(), "restart"_a = false);
 }
 
 }  // namespace tauloop::python

@@ -64,6 +64,18 @@ void make_picklable(nb::class_<Value>& type, std::size_t fields_of_format_1, Eac
   });
 }
 
+auto fields_of(ControlState& control) {
+  return std::tie(control.tau, control.mu, control.stretch_steps, control.stretch_miss,
+                  control.unreachable, control.own[0], control.own[1]);
+}
+
+template <std::size_t... section>
+auto section_fields(TargetState& target, std::index_sequence<section...> /*sections*/) {
+  return std::tuple_cat(
+      std::tie(target.to_measure[0], target.to_measure[section + 1]..., target.matched[section]...),
+      fields_of(target.waiting[0]), fields_of(target.waiting[section + 1])...);
+}
+
 void bind_values(nb::module_& module) {
   nb::class_<Result> step(module, "Step");
   step.def_ro("token", &Result::token)
@@ -73,6 +85,7 @@ void bind_values(nb::module_& module) {
       .def_ro("unreachable", &Result::unreachable)
       .def_ro("looping", &Result::looping)
       .def_ro("should_stop", &Result::should_stop)
+      .def_prop_ro("tau", [](const Result& self) { return known(self.tau); })
       .def_prop_ro("mu", [](const Result& self) { return known(self.mu); })
       .def_prop_ro("temperature", [](const Result& self) { return known(self.temperature); })
       .def_prop_ro(
@@ -86,7 +99,8 @@ void bind_values(nb::module_& module) {
       });
   make_picklable(step, 8, [](Result& self, auto visit) {
     return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
-                 self.unreachable, self.temperature, self.status, self.looping, self.should_stop);
+                 self.unreachable, self.temperature, self.status, self.looping, self.should_stop,
+                 self.tau);
   });
 
   nb::class_<SequenceState> state(module, "State");
@@ -102,10 +116,12 @@ void bind_values(nb::module_& module) {
             .format(self);
       });
   make_picklable(state, 10, [](SequenceState& self, auto visit) {
-    ControlState& control = self.control;
-    return visit(self.seed.value, self.seed.stream, self.step, control.tau, control.mu,
-                 control.stretch_steps, control.stretch_miss, control.unreachable, control.own[0],
-                 control.own[1], self.length, self.fingerprint);
+    TargetState& target = self.target;
+    auto fields = std::tuple_cat(
+        std::tie(self.seed.value, self.seed.stream, self.step), fields_of(self.control),
+        std::tie(self.length, self.fingerprint, target.section, target.set_by_hand),
+        section_fields(target, std::make_index_sequence<max_sections>()));
+    return std::apply(visit, fields);
   });
 }
 

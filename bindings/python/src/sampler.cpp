@@ -202,7 +202,11 @@ void bind_sampler(nb::module_& module) {
           "tokens"_a)
       .def("reset", &Self::reset, nb::kw_only(), "seed"_a = nb::none(), "stream"_a = nb::none())
       .def(
-          "set_tau", [](Self& self, double tau) { self.idle().set_tau(tau); }, "tau"_a)
+          "set_tau",
+          [](Self& self, double tau, bool restart) {
+            self.idle().set_tau(tau, restart ? Mu::restart : Mu::keep);
+          },
+          "tau"_a, nb::kw_only(), "restart"_a = false)
       .def(
           "roll_back", [](Self& self, const SequenceState& state) { self.idle().roll_back(state); },
           "state"_a)

@@ -22,6 +22,7 @@ spellings:
   dry.allowed_length: [dry_allowed_length]
   dry.last_n: [dry_penalty_last_n]
   dry.breakers: [dry_sequence_breakers]
+  top_h: [top_h]
   no_repeat_ngram.size: [no_repeat_ngram_size]
   xtc.probability: [xtc_probability]
   xtc.threshold: [xtc_threshold]
@@ -50,7 +51,6 @@ wrappers: [default_generation_settings, generation_settings, params, options, ex
 # only where that stage does.
 lacking:
   tfs: {spellings: [tfs, tfs_z], off: 1, stage: tfs, what: tail-free sampling}
-  top_h: {off: 1, stage: top_h, what: top-h}
   smoothing_factor: {stage: smoothing, what: quadratic sampling}
   skew: {what: a skewed draw}
   infill: {what: the infill sampler}
@@ -89,12 +89,12 @@ engines:
     marks: [transformers_version, do_sample, _from_model_config, bos_token_id, eos_token_id, max_new_tokens]
     file: generation_config.json
     defaults: {do_sample: false, temperature: 1, top_k: 50, top_p: 1, min_p: 0, typical_p: 1,
-      epsilon_cutoff: 0, eta_cutoff: 0, penalties.repeat: 1, no_repeat_ngram.size: 0, sequence_bias: ~,
+      epsilon_cutoff: 0, eta_cutoff: 0, top_h: 0, penalties.repeat: 1, no_repeat_ngram.size: 0, sequence_bias: ~,
       bad_words_ids: ~, bans: ~}
     fixed: {penalties.last_n: -1}
     off_at_null: [top_k]
     order: [penalties, no_repeat_ngram, temperature, top_h, top_k, top_p, min_p, typical_p, epsilon_cutoff, eta_cutoff]
-    lacking: [top_h, encoder_repetition_penalty, encoder_no_repeat_ngram_size,
+    lacking: [encoder_repetition_penalty, encoder_no_repeat_ngram_size,
       num_beams, penalty_alpha, dola_layers, guidance_scale, watermarking_config, min_length,
       exponential_decay_length_penalty, begin_suppress_tokens, forced_tokens]
 

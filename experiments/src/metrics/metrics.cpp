@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -27,19 +29,22 @@ double judge_cross_entropy(const FinishedRun& run) {
   return std::accumulate(bits.begin(), bits.end(), 0.0) / size_of(run);
 }
 
-/// The mean surprise that the controller is fed, less tau.
+/// The mean surprise that the controller is fed, less tau, over the steps that have one.
 double tau_miss(const FinishedRun& run) {
   std::vector<double> fed;
+  std::vector<double> taus;
   for (const Step& step : run.trace.steps) {
+    if (run.target.moves && std::isnan(step.tau)) continue;
     const bool sampled =
         run.target.feedback == Distribution::sampled && std::isfinite(step.sampled_surprise_bits);
     fed.push_back(sampled ? step.sampled_surprise_bits : step.surprise_bits);
+    taus.push_back(step.tau);
   }
-  return mean(fed) - run.target.tau;
+  return mean(fed) - (run.target.moves ? mean(taus) : run.target.tau);
 }
 
 double unreachable(const FinishedRun& run) {
-  if (std::isnan(run.target.tau)) return NAN;
+  if (!run.target.exists()) return NAN;
   return std::ranges::any_of(run.trace.steps, &Step::unreachable) ? 1 : 0;
 }
 
@@ -172,11 +177,17 @@ bool is_built_in_column(std::string_view name) {
   return places().contains(name) || std::ranges::count(others, name) > 0;
 }
 
+std::string Target::in_words() const {
+  return moves ? "the tau of each step" : fmt::format("tau {}", tau);
+}
+
 Target Target::of(const Pipeline& pipeline) {
   const Controller* controller = pipeline.controller();
   Target target;
   if (controller != nullptr && controller->has_tau())
     target = {controller->start().tau, controller->feedback()};
+  target.moves = pipeline.moving_target() != nullptr;
+  if (target.moves) target.tau = NAN;
   target.has_guard = std::ranges::any_of(
       pipeline.stages(), [](const auto& stage) { return stage->name() == "loop_guard"; });
   return target;

@@ -17,7 +17,7 @@ constexpr double held = 0.1;
 constexpr double steady = 0.25;
 
 double miss_of(const Arm& arm) { return arm.mean_of(column::absolute_tau_miss).mean; }
-bool is_controlled(const Arm& arm) { return !std::isnan(arm.target.tau); }
+bool is_controlled(const Arm& arm) { return !std::isnan(miss_of(arm)); }
 
 /// Names hold spaces, commas and "and", so a sentence puts them in quotes.
 std::string quoted(const std::string& name) { return "“" + name + "”"; }
@@ -107,14 +107,16 @@ std::string count_in_words(const Group& group, const std::string& state,
 /// A sampler's arms are known by their tau where that tells them apart.
 std::string control_in_words(const std::string& sampler, const Arms& arms) {
   std::set<double> taus;
-  for (const Arm* arm : arms) taus.insert(arm->target.tau);
+  for (const Arm* arm : arms) {
+    if (!arm->target.moves) taus.insert(arm->target.tau);
+  }
   Words holds;
   Words misses;
   Arms in_order = arms;
   std::ranges::sort(in_order);
   for (const Arm* arm : in_order) {
     const std::string name =
-        taus.size() == arms.size() ? fmt::format("tau {}", arm->target.tau) : quoted(arm->name);
+        taus.size() == arms.size() ? arm->target.in_words() : quoted(arm->name);
     if (miss_of(*arm) <= held) {
       holds.push_back(name);
     } else {
@@ -211,7 +213,7 @@ std::string finding_for(const Arm& arm) {
   if (is_controlled(arm)) {
     const std::size_t unreachable = arm.count(column::unreachable);
     words.push_back(
-        fmt::format("{} tau {}", miss_of(arm) <= held ? "holds" : "misses", arm.target.tau));
+        fmt::format("{} {}", miss_of(arm) <= held ? "holds" : "misses", arm.target.in_words()));
     if (unreachable > 0)
       words.back() += fmt::format(", which was out of reach for a time in {} of {}", unreachable,
                                   counted(arm.runs.size(), "run"));

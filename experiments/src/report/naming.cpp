@@ -44,6 +44,9 @@ std::string settings_of(const Arm& arm) {
       if (controller.contains(key))
         words.push_back(fmt::format("{} {}", key, spelled(controller[key])));
     }
+    for (const char* key : {"schedule", "sections"}) {
+      if (controller.contains(key)) words.emplace_back(key);
+    }
     if (arm.target.feedback == Distribution::sampled) words.emplace_back("feedback sampled");
   }
   add_changes(config, defaults, "", words);

@@ -80,10 +80,13 @@ json json_of(const Results& results, const Arm& arm, const Run& run) {
           {"texts", trace.texts},
           {"ending", trace.text().substr(stored.text().size())},
           {"surprise", rounded(trace.column(&Step::surprise_bits))},
-          {"mu", std::isnan(arm.target.tau) ? json() : rounded(trace.column(&Step::mu))},
-          {"temperature", std::isnan(trace.steps[0].temperature)
-                              ? json()
-                              : rounded(trace.column(&Step::temperature))}};
+          {"tau", arm.target.moves ? rounded(trace.column(&Step::tau)) : json()},
+          {"mu", arm.target.exists() ? rounded(trace.column(&Step::mu)) : json()},
+          {"temperature",
+           std::ranges::all_of(trace.steps,
+                               [](const Step& step) { return std::isnan(step.temperature); })
+               ? json()
+               : rounded(trace.column(&Step::temperature))}};
 }
 
 bool is_chat(const Manifest::Model& model) {

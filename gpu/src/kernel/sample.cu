@@ -33,7 +33,13 @@ __device__ RowStatus find_request(const Launch& launch, Record& record) {
   if (stored.serial > task.serial) return RowStatus::idle;  // It has left, and another has come.
   copy_record(record, stored.serial == task.serial ? stored : launch.admissions[task.admission]);
   __syncthreads();
-  if (threadIdx.x == 0 && task.tau >= 0) record.state.control.retarget(task.tau);
+  if (threadIdx.x == 0 && task.tau >= 0) {
+    if (task.restart_serial > record.restarted) {
+      record.state.control = task.restart;
+      record.restarted = task.restart_serial;
+    }
+    record.state.control.retarget(task.tau);
+  }
   if (task.dry_length >= 0 && task.dry_length != record.state.length) return RowStatus::stale;
   return record.state.length < record.max_length && task.dry_count <= launch.edit_stride
              ? RowStatus::ok

@@ -97,9 +97,14 @@ class StepRunner {
                                                 measured, internal::scale_of(temperature_))));
         if (threadIdx.x == 0) reported_heat = heat;
       }
+      if (!stage && plan_.control == Plan::Control::cruise) {
+        heat = plan_.cruise.temperature(mu());
+        if (threadIdx.x == 0) reported_heat = heat;
+      }
       if (kept_ != prefixes_.top()) {
-        Key edge = internal::edge_of(stage ? plan_.operations[link].cut : controller_cut(measured),
-                                     prefixes_, measured, kept_, temperature_);
+        Key edge =
+            internal::edge_of(stage ? plan_.operations[link].cut : controller_cut(measured, heat),
+                              prefixes_, measured, kept_, temperature_);
         if (stage && plan_.operations[link].cut.at_least > 1) {
           edge = numerics::min(
               edge, prefixes_.rank_edge(internal::rank_target(plan_.operations[link].cut.at_least),
@@ -113,7 +118,8 @@ class StepRunner {
 
   __device__ double mu() const { return record_.state.control.mu; }
 
-  __device__ __forceinline__ Cut controller_cut(Key measured) const {
+  __device__ __forceinline__ Cut controller_cut(Key measured, double heat) const {
+    if (plan_.control == Plan::Control::cruise) return plan_.cruise.cut(heat);
     if (plan_.control == Plan::Control::mirostat_v2) return MirostatV2::cut(mu());
     if (plan_.control == Plan::Control::thermostat) return plan_.heat.cut(mu());
     __shared__ double weights[Prefixes::ranked_at_once];
@@ -145,10 +151,13 @@ class StepRunner {
     SequenceState& state = record_.state;
     const bool controlled = plan_.control != Plan::Control::none;
     if (commit) {
-      if (controlled && model_.allowed > 1)
-        plan_.law.update(state.control, plan_.feedback == Distribution::sampled && survived
-                                            ? sampled_bits
-                                            : model_bits);
+      const double fed =
+          plan_.feedback == Distribution::sampled && survived ? sampled_bits : model_bits;
+      if (plan_.control == Plan::Control::cruise && model_.allowed > 1) {
+        plan_.cruise.update(state.control, fed);
+      } else if (controlled && model_.allowed > 1) {
+        plan_.law.update(state.control, fed);
+      }
       ++state.step;
       ++record_.state.length;
     }

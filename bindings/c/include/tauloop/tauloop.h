@@ -112,6 +112,8 @@ tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler);
 tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
                                           size_t count);
 tauloop_status tauloop_sampler_set_tau(tauloop_sampler* sampler, double tau);
+/* The same, but mu starts as in a new sequence with that tau, so the change acts at once. */
+tauloop_status tauloop_sampler_restart_at_tau(tauloop_sampler* sampler, double tau);
 tauloop_status tauloop_sampler_seed(tauloop_sampler* sampler, tauloop_seed* seed);
 tauloop_status tauloop_sampler_reset(tauloop_sampler* sampler, const tauloop_seed* seed);
 
@@ -149,6 +151,7 @@ tauloop_status tauloop_batch_join(tauloop_batch* batch, int32_t slot,
                                   const tauloop_request* request);
 tauloop_status tauloop_batch_leave(tauloop_batch* batch, int32_t slot);
 tauloop_status tauloop_batch_set_tau(tauloop_batch* batch, int32_t slot, double tau);
+tauloop_status tauloop_batch_restart_at_tau(tauloop_batch* batch, int32_t slot, double tau);
 tauloop_status tauloop_batch_save(tauloop_batch* batch, int32_t slot, void* bytes, size_t* size);
 
 /* Row i belongs to `slots[i]`, or to no request if that is -1. A bad row fails in `steps[i].status`

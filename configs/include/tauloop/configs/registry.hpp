@@ -92,7 +92,8 @@ struct Definition {
 using StageDefinition = Definition<Stage>;
 using ControllerDefinition = Definition<Controller>;
 
-/// The table of names. A new one holds the built-in stages and controllers.
+/// The table of names. A new one holds the built-in stages and controllers. A name that is taken is
+/// refused, unless it is that of a built-in which the first release did not have; that gives way.
 class Registry {
  public:
   Registry();
@@ -120,6 +121,7 @@ class Registry {
   std::vector<StageDefinition> stages_;
   std::map<std::string, std::string> places_;
   std::vector<ControllerDefinition> controllers_;
+  std::vector<std::string> replaceable_;
 };
 
 }  // namespace tauloop

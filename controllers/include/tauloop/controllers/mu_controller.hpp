@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tauloop/controllers/reach.hpp>
 #include <tauloop/core/controller.hpp>
 #include <tauloop/core/numerics.hpp>
 
@@ -32,27 +33,10 @@ struct MuLaw {
   /// (first mu - last mu) / (eta * steps), which is why mu is unbounded by default.
   TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
     const double miss = surprise_bits - state.tau;
-    watch_reach(state, miss);
+    internal::watch_reach(state, miss,
+                          miss < 0 ? state.mu >= numerics::min(mu_open, mu_max)
+                                   : state.mu <= numerics::max(0.0, mu_min));
     state.mu = numerics::clamp(state.mu - eta * miss, mu_min, mu_max);
-  }
-
- private:
-  /// A stretch begins with a miss that mu can do no more about, and lasts until it is made up for.
-  /// tau is out of reach once the stretch has 64 steps, and misses 64 bits at 0.25 or more a step.
-  TAULOOP_PORTABLE void watch_reach(ControlState& state, double miss) const {
-    const bool helpless = miss < 0 ? state.mu >= numerics::min(mu_open, mu_max)
-                                   : state.mu <= numerics::max(0.0, mu_min);
-    if (state.stretch_steps == 0 && !helpless) return;
-    const double before = state.stretch_steps == 0 ? miss : state.stretch_miss;
-    state.stretch_miss = numerics::clamp(state.stretch_miss + miss, -DBL_MAX, DBL_MAX);
-    const auto steps = static_cast<double>(++state.stretch_steps);
-    const double owed = before < 0 ? -state.stretch_miss : state.stretch_miss;
-    const bool over = owed <= 0 || (steps >= 64 && owed < 0.25 * steps);
-    state.unreachable = !over && steps >= 64 && owed >= 64;
-    if (over) {
-      state.stretch_steps = 0;
-      state.stretch_miss = 0;
-    }
   }
 };
 
@@ -62,16 +46,22 @@ class MuController : public Controller {
   Distribution feedback() const final { return feedback_; }
   ControlState start() const final { return start_; }
   void update(ControlState& state, double surprise_bits) const final;
+  void move_tau(ControlState& state, double tau) const override;
 
   std::vector<double> settings() const override;
 
   const MuLaw& law() const { return law_; }
 
  protected:
-  explicit MuController(const MuOptions& options, double mu_open = 32);
+  /// mu starts at 2 tau, but not above `highest_first_mu`.
+  explicit MuController(const MuOptions& options, double mu_open = 32,
+                        double highest_first_mu = DBL_MAX);
 
  private:
+  double usual_first_mu(double tau) const;
+
   Distribution feedback_;
+  double highest_first_mu_;
   MuLaw law_;
   ControlState start_;
 };

@@ -95,8 +95,8 @@ class BatchSampler {
   /// become idle.
   void roll_back(int slot, const SequenceState& earlier);
 
-  /// Changes a request's target, from its next `setup` on.
-  void set_tau(int slot, double tau);
+  /// Changes a request's target as Sampler::set_tau does, from its next `setup` on.
+  void set_tau(int slot, double tau, Mu mu = Mu::keep);
 
   /// Says whose each row is, and sends the back end what it lacks of them.
   void setup(int phase, std::span<const BatchRow> rows, Stream stream = nullptr);

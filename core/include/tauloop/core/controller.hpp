@@ -33,6 +33,20 @@ class Controller : public Component {
   /// Whether it aims at `ControlState::tau`.
   virtual bool has_tau() const { return true; }
 
+  /// Changes tau, and mu by as much as the new tau is expected to need, so that feedback has only
+  /// the rest to find. A schedule calls it at every step.
+  virtual void move_tau(ControlState& state, double tau) const { state.tau = tau; }
+
+  /// The state of a new sequence, had the controller been made with this tau.
+  ControlState start_at(double tau) const {
+    ControlState state = start();
+    move_tau(state, tau);
+    return state;
+  }
+
+  /// The state in which it begins to hold a tau that the stages alone have been giving.
+  virtual ControlState take_over_at(double tau) const { return start_at(tau); }
+
   /// A copy with its tokens' texts turned into ids, or null if it names none by text.
   virtual std::shared_ptr<const Controller> with_vocabulary(Vocabulary /*vocabulary*/) const {
     return nullptr;

@@ -9,7 +9,17 @@ namespace tauloop {
 /// Where to end a prefix of the one order that every cut shares: logit descending, then index
 /// ascending. A back end finds that place without sorting the row.
 struct Cut {
-  enum class Kind : std::int32_t { none, rank, mass, gap, surprise, top_squared, eta, deviations };
+  enum class Kind : std::int32_t {
+    none,
+    rank,
+    mass,
+    gap,
+    surprise,
+    top_squared,
+    eta,
+    deviations,
+    collision
+  };
 
   Kind kind = Kind::none;
   double value = 0;
@@ -37,6 +47,9 @@ struct Cut {
 
   /// Keeps the tokens whose logit is at most `count` population deviations below the top one.
   TAULOOP_PORTABLE static Cut deviations(double count) { return {Kind::deviations, count}; }
+
+  /// Keeps the tokens whose probability is at least the sum of all probabilities squared.
+  TAULOOP_PORTABLE static Cut collision() { return {Kind::collision}; }
 };
 
 }  // namespace tauloop

@@ -3,12 +3,17 @@
 #include <tauloop/core/controller.hpp>
 #include <tauloop/core/stage.hpp>
 #include <tauloop/core/state.hpp>
+#include <tauloop/core/targets.hpp>
 
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 namespace tauloop {
+
+namespace internal {
+class MovingTarget;
+}
 
 /// What each filter and the controller measure.
 enum class Compose : std::int32_t {
@@ -37,6 +42,13 @@ class Pipeline {
   /// A copy with one more stage, which runs first.
   Pipeline after(std::shared_ptr<const Stage> first) const;
 
+  /// A copy whose controller follows these targets. Throws InputError if it has no tau, or they
+  /// make no sense.
+  Pipeline with_targets(Targets targets) const;
+
+  /// Null without targets.
+  const internal::MovingTarget* moving_target() const { return moving_target_.get(); }
+
   /// A copy whose stages and controller know the ids of the tokens that they name by text.
   Pipeline with_vocabulary(Vocabulary vocabulary) const;
 
@@ -46,12 +58,16 @@ class Pipeline {
   /// Returns `tau`, or throws InputError if it is out of range or the controller has none.
   double checked_tau(double tau) const;
 
+  /// Changes the target of a sequence's state, as Sampler::set_tau does.
+  void set_tau(SequenceState& state, double tau, Mu mu) const;
+
   /// The state of a new sequence.
   SequenceState start(Seed seed) const;
 
  private:
   Stages stages_;
   std::shared_ptr<const Controller> controller_;
+  std::shared_ptr<const internal::MovingTarget> moving_target_;
   Compose compose_ = Compose::intersection;
   bool reads_history_ = false;
 };

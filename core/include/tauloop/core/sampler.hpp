@@ -54,7 +54,8 @@ class Sampler {
   /// Ends the prepared step with any allowed token. Only this moves mu and the random stream.
   Step accept(Token token);
 
-  /// Adds tokens to the history that stages see. The controller and the stream do not move.
+  /// Adds tokens to the history that stages see. The stream does not move, and nor does the
+  /// controller, unless they open or close a section.
   void add_prompt(std::span<const Token> tokens);
 
   /// Starts a new sequence.
@@ -69,8 +70,9 @@ class Sampler {
   /// A copy that draws from another stream of the same seed.
   Sampler fork(std::uint64_t stream) const;
 
-  /// Changes the controller's target from the next accepted token on.
-  void set_tau(double tau);
+  /// Changes the controller's target from the next accepted token on. Inside a section, that is the
+  /// section's target. Outside one, it ends any schedule.
+  void set_tau(double tau, Mu mu = Mu::keep);
 
   /// The sequence as versioned bytes, which a Request can go on from too.
   std::vector<std::byte> save() const;

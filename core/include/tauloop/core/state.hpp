@@ -35,6 +35,31 @@ struct ControlState {
   bool operator==(const ControlState&) const = default;
 };
 
+/// What `set_tau` does with mu.
+enum class Mu : std::uint8_t {
+  keep,     ///< It finds its way from where it is, which can take dozens of tokens.
+  restart,  ///< The controller starts afresh, as in a new sequence with that tau.
+};
+
+inline constexpr int max_sections = 8;
+
+/// Where a sequence stands with its pipeline's Targets. Only the sampler reads and writes it.
+/// Number 0 is the text outside the sections.
+struct TargetState {
+  std::int32_t section = 0;
+  bool set_by_hand = false;  ///< `set_tau` has ended the schedule.
+  /// For each section, how much of its next marker the text ends in.
+  std::uint8_t matched[max_sections] = {};
+  /// Under `tau: auto`, how many more tokens are to be measured in each.
+  std::uint8_t to_measure[max_sections + 1] = {};
+  /// The controller's state in each, as it was last left.
+  ControlState waiting[max_sections + 1] = {};
+
+  TAULOOP_PORTABLE bool is_measuring() const { return to_measure[section] > 0; }
+
+  bool operator==(const TargetState&) const = default;
+};
+
 /// Names a sequence's random numbers. Streams of one seed are independent.
 struct Seed {
   std::uint64_t value = 0;
@@ -56,9 +81,13 @@ struct SequenceState {
   std::int32_t length = 0;        ///< Of the sequence, with its prompt.
   std::uint64_t fingerprint = 0;  ///< Of the pipeline and any tokens that it keeps; 0 if unknown.
 
-  /// Those two are left out, so a prompt does not make a state unequal.
+  TargetState target = {};
+
+  /// The length and the fingerprint are left out, so a prompt does not make a state unequal unless
+  /// it has a section's marker.
   bool operator==(const SequenceState& other) const {
-    return seed == other.seed && step == other.step && control == other.control;
+    return seed == other.seed && step == other.step && control == other.control &&
+           target == other.target;
   }
 };
 
@@ -74,6 +103,8 @@ struct Step {
       std::numeric_limits<double>::quiet_NaN();  ///< The controller's own, if it sets one.
   bool looping = false;      ///< The loop guard's alarm was up when this step was taken.
   bool should_stop = false;  ///< And its action is `stop`: end the sequence with this token.
+  /// This step's target, if the pipeline has Targets and tau is not still being measured.
+  double tau = std::numeric_limits<double>::quiet_NaN();
 };
 
 /// Which distribution a surprise or a log-probability is taken in.

@@ -14,10 +14,20 @@
 
 namespace tauloop::internal {
 
-/// A call of `set_tau`.
+/// The calls of `set_tau` that a request's reported state does not show yet. Several steps in
+/// flight may carry them, so each has a serial number, by which it acts once.
 struct NewTau {
   double tau = 0;
-  std::uint64_t serial = 0;  ///< Grows with each call, so that each acts once.
+  std::uint64_t serial = 0;
+  double restart_tau = 0;            ///< Of the last call that restarts the controller.
+  std::uint64_t restart_serial = 0;  ///< 0 if none does.
+
+  /// Applies the calls that came after the one numbered `applied`.
+  template <class SetTau>
+  void apply_after(std::uint64_t applied, SetTau set_tau) const {
+    if (restart_serial > applied) set_tau(restart_tau, Mu::restart);
+    if (serial > applied) set_tau(tau, Mu::keep);
+  }
 };
 
 /// A request, from its `join` until the last step in flight lets go of it.

@@ -41,6 +41,11 @@ TAULOOP_PORTABLE Key edge_of(Cut cut, Row& row, Key measured, Key within, double
     const Mass total = row.mass(measured, scale_of(temperature));
     if (cut.kind == Kind::mass)
       return row.mass_edge(mass_target(cut.value, total), total, temperature, within);
+    if (cut.kind == Kind::collision) {
+      // Halving the temperature squares each token's mass.
+      gap = top_surprise(total) - top_surprise(row.mass(measured, scale_of(temperature / 2)));
+      return edge_at_gap(gap, logit_of(row.top()), temperature);
+    }
     gap += cut.kind == Kind::top_squared ? top_surprise(total) : -top_surprise(total);
     if (cut.kind == Kind::eta)
       gap =

@@ -22,10 +22,14 @@ struct SavedFor {
   int vocab_size;
   bool has_tokens;
   bool has_details;  ///< More of each token is needed than its id.
+  int targets;       ///< 0 unless tau moves; then one for each section, and one for the other text.
 };
 
 /// Of the names and settings of the pipeline's parts, and of the vocabulary's size.
 std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size);
+
+/// Whether a state that came from outside is safe to go on from. `targets` is as in SavedFor.
+bool is_sound(const SequenceState& state, int targets);
 
 std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner);
 

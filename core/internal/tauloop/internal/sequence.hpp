@@ -3,6 +3,7 @@
 #include <tauloop/core/memory.hpp>
 #include <tauloop/core/pipeline.hpp>
 #include <tauloop/core/state.hpp>
+#include <tauloop/internal/saved_state.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -34,8 +35,8 @@ class Sequence {
 
   void add_prompt(std::span<const Token> tokens);
 
-  /// Ends a step.
-  void accept(const SeenToken& token, const ControlState& control);
+  /// Ends a step. Nothing moves if the controller throws.
+  void accept(const SeenToken& token);
 
   /// Follows a step that a device has taken, and that ended in `after`. It does nothing for a step
   /// that it has already. If one was missed, the state moves on and the history stays behind.
@@ -49,7 +50,7 @@ class Sequence {
 
   void reset(Seed seed);
   void set_stream(std::uint64_t stream) { state_.seed.stream = stream; }
-  void set_tau(double tau) { state_.control.retarget(pipeline_.checked_tau(tau)); }
+  void set_tau(double tau, Mu mu) { pipeline_.set_tau(state_, tau, mu); }
 
   /// The sequence as it was in the state `at`, which may be its present one.
   std::vector<std::byte> save(const SequenceState& at) const;
@@ -78,6 +79,7 @@ class Sequence {
     std::size_t told = 0;  ///< How many of the entries it has been given.
   };
 
+  SavedFor saved_for() const;
   void record(SeenToken token);
   void grow_by(std::size_t tokens);
   void truncate(std::size_t length);

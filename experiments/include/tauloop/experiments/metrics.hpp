@@ -20,11 +20,17 @@
 
 namespace tauloop {
 
-/// What a pipeline aims at. `tau` is NaN without a controller.
+/// What a pipeline aims at. `tau` is NaN without a controller, and where it moves.
 struct Target {
   double tau = NAN;
   Distribution feedback = Distribution::model;
   bool has_guard = false;  ///< A loop guard.
+  bool moves = false;      ///< Each step has its own tau, apart from those that only measure it.
+
+  bool exists() const { return moves || !std::isnan(tau); }
+
+  /// Such as "tau 3".
+  std::string in_words() const;
 
   static Target of(const Pipeline& pipeline);
 };

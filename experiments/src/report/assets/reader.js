@@ -19,11 +19,12 @@ function shape(parent, name, attributes, text = "") {
 }
 
 // Draws values against the token's number, and returns a function that points at a token.
-function chart(label, values, colour, tau, point) {
+// `taus` has the target of each token, or is null. A token without a figure is left out of a line.
+function chart(label, values, colour, taus, point) {
   const [left, right, top, bottom] = [50, 530, 26, 205];
   const svg = shape(byId("charts"), "svg", { viewBox: "0 0 550 245", role: "img", "aria-label": label });
-  const low = Math.floor(values.reduce((a, b) => Math.min(a, b), 0));
-  const high = Math.ceil(values.reduce((a, b) => Math.max(a, b), Math.max(1, tau ?? 0)));
+  const low = Math.floor(values.reduce((a, b) => Math.min(a, b ?? 0), 0));
+  const high = Math.ceil(values.concat(taus ?? []).reduce((a, b) => Math.max(a, b ?? 0), 1));
   const last = Math.max(1, values.length - 1);
   const x = (i) => left + ((right - left) * i) / last;
   const y = (value) => bottom - ((bottom - top) * (value - low)) / (high - low);
@@ -35,10 +36,11 @@ function chart(label, values, colour, tau, point) {
     shape(svg, "text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, value);
     shape(svg, "text", { x: x(token), y: bottom + 17, "text-anchor": "middle" }, token);
   }
-  shape(svg, "text", { x: left, y: 14, "font-weight": "bold" }, label + (tau === null ? "" : "; the dashed line is tau"));
+  shape(svg, "text", { x: left, y: 14, "font-weight": "bold" }, label + (taus === null ? "" : "; the dashed line is tau"));
   shape(svg, "text", { x: (left + right) / 2, y: bottom + 34, "text-anchor": "middle" }, "token");
-  shape(svg, "polyline", { points: values.map((value, i) => `${x(i)},${y(value)}`).join(" "), fill: "none", stroke: colour });
-  if (tau !== null) across(tau, { stroke: "#000", "stroke-dasharray": "5 4" });
+  const points = (figures) => figures.flatMap((value, i) => (value == null ? [] : `${x(i)},${y(value)}`)).join(" ");
+  shape(svg, "polyline", { points: points(values), fill: "none", stroke: colour });
+  if (taus && points(taus)) shape(svg, "path", { d: `M ${points(taus)}`, fill: "none", stroke: "#000", "stroke-dasharray": "5 4" });
   const cursor = shape(svg, "line", { x1: -9, x2: -9, y1: top, y2: bottom, stroke: "#000" });
   svg.onmousemove = (event) => {
     const box = svg.getBoundingClientRect();
@@ -58,7 +60,8 @@ function showRun(run, prompt, tau, colour) {
   byId("text").replaceChildren(make("span", { className: "prompt", textContent: prompt }));
   for (const span of spans) byId("text").append(span);
   byId("charts").replaceChildren();
-  const cursors = [chart("surprise (bits)", run.surprise, colour, tau, point)];
+  const taus = run.tau ?? (tau === null ? null : run.surprise.map(() => tau));
+  const cursors = [chart("surprise (bits)", run.surprise, colour, taus, point)];
   if (run.mu) cursors.push(chart("mu (bits)", run.mu, colour, null, point));
   if (run.temperature) cursors.push(chart("temperature", run.temperature, colour, null, point));
   function point(i) {

@@ -22,9 +22,9 @@ byId("run").onchange = () => read(armInReader(), armInReader().runs[byId("run").
 byId("file").onchange = async ({ target }) => {
   try {
     const steps = (await target.files[0].text()).trim().split("\n").map((line) => JSON.parse(line));
-    const column = (key) => (key in steps[0] ? steps.map((step) => step[key]) : null);
+    const column = (key) => (steps.some((step) => key in step) ? steps.map((step) => step[key]) : null);
     const alarms = steps.flatMap((step, i) => (step.looping ? [[i, i + 1]] : []));
-    showRun({ alarms, texts: column("text"), surprise: column("surprise_bits"), mu: column("mu"), temperature: column("temperature") }, "", null, "#555555");
+    showRun({ alarms, texts: column("text"), surprise: column("surprise_bits"), tau: column("tau"), mu: column("mu"), temperature: column("temperature") }, "", null, "#555555");
   } catch {
     byId("about-run").textContent = "That file is not a trace.";
   }

@@ -1,0 +1,137 @@
+#include "target_keys.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+namespace tauloop::internal {
+namespace {
+
+const char* const number_or_auto =
+    R"({"anyOf": [{"type": "number", "minimum": 0}, {"const": "auto"}]})";
+const char* const list_of_maps = R"({"type": ["array", "null"], "items": "$keys"})";
+
+Key needed(Key key) {
+  key.needed = true;
+  return key;
+}
+
+Keys point_keys() {
+  return {needed(Option::integer("at", 0, 0, 1e15).with_help("a count of generated tokens")),
+          Option::required("tau", 0, 1e6).with_help("the target there")};
+}
+
+Keys section_keys() {
+  const char* const marker = R"({"anyOf": [{"type": "string", "minLength": 1}, {"type": "integer"},
+      {"type": "array", "minItems": 1, "items": {"type": "integer"}}]})";
+  return {needed(Key::own("begin", marker, "",
+                          "the marker that opens it: a quoted text, an id or a list of ids")),
+          needed(Key::own("end", marker, "", "the marker that closes it")),
+          needed(Key::own("tau", number_or_auto, "", "the target between them, or `auto`"))};
+}
+
+/// A user's controller that has options of these names keeps them.
+bool takes_targets(const ControllerDefinition& definition) {
+  const Names names = names_of(definition.options);
+  const auto tau = std::ranges::find(definition.options, "tau", &Option::name);
+  return tau != definition.options.end() && tau->type == Option::Type::number &&
+         std::ranges::count(names, "schedule") + std::ranges::count(names, "sections") == 0;
+}
+
+bool is_auto(const Node& node) { return lower_case(node.text) == "auto"; }
+
+const std::vector<Node>& entries_of(const Node& list, const std::string& path,
+                                    const std::string& example) {
+  if (list.kind != Node::Kind::list && list.kind != Node::Kind::null)
+    list.fail(fmt::format("{} must be a list, such as [{}]", path, example));
+  return list.children;
+}
+
+Marker read_marker(const Node& node, const std::string& path) {
+  const Node list{.kind = Node::Kind::list, .where = node.where, .children = {node}};
+  const TokenName name =
+      std::get<TokenNames>(read_value(list, {"", Option::Type::tokens, TokenNames()}, path))[0];
+  if (const auto* id = std::get_if<Token>(&name)) return TokenList{*id};
+  if (TokenList ids = list_named(name); !ids.empty()) return ids;
+  return std::get<std::string>(name);
+}
+
+Json json_of(const Marker& marker) {
+  return std::visit([](const auto& symbols) { return Json(symbols); }, marker);
+}
+
+void read_schedule(const Node& list, TakenTargets& taken) {
+  const std::string path = "controller.schedule";
+  for (const Node& entry : entries_of(list, path, "{at: 0, tau: 4}, {at: 300, tau: 2}")) {
+    const Values values = read_keys(entry, point_keys(), path);
+    const SchedulePoint& point = taken.targets.schedule.emplace_back(
+        SchedulePoint{static_cast<std::uint64_t>(values.integer("at")), values.number("tau")});
+    taken.settings["schedule"].push_back({{"at", point.at}, {"tau", point.tau}});
+  }
+}
+
+void read_sections(const Node& list, TakenTargets& taken) {
+  const std::string path = "controller.sections";
+  for (const Node& entry :
+       entries_of(list, path, R"({begin: "<think>", end: "</think>", tau: 4})")) {
+    read_keys(entry, section_keys(), path);
+    Section section{read_marker(*entry.find("begin"), path + ".begin"),
+                    read_marker(*entry.find("end"), path + ".end"), std::nullopt};
+    if (const Node& tau = *entry.find("tau"); !is_auto(tau))
+      section.tau = std::get<double>(read_value(tau, Option::required("tau", 0), path + ".tau"));
+    taken.settings["sections"].push_back(
+        {{"begin", json_of(section.begin)},
+         {"end", json_of(section.end)},
+         {"tau", section.tau ? Json(*section.tau) : Json("auto")}});
+    taken.targets.sections.push_back(std::move(section));
+  }
+}
+
+}  // namespace
+
+Keys keys_of(const ControllerDefinition& definition) {
+  Keys keys(definition.options.begin(), definition.options.end());
+  if (!takes_targets(definition)) return keys;
+  Key& tau = *std::ranges::find(keys, "tau", &Key::name);
+  tau.schema = number_or_auto;
+  tau.help += fmt::format(
+      ". With `auto`, the controller stays out of the first {} tokens, and then holds their mean "
+      "surprise",
+      tokens_to_measure);
+  keys.push_back(Key::own(
+      "schedule", list_of_maps, "",
+      "a list of points. tau goes in a straight line from each to the next, and stays at the last. "
+      "Without a point at 0, it sets out from `tau`",
+      point_keys()));
+  keys.push_back(Key::own(
+      "sections", list_of_maps, "",
+      fmt::format("a list of up to {} kinds of section, each with a tau and a controller state of "
+                  "its own. One that the prompt has opened counts",
+                  max_sections),
+      section_keys()));
+  return keys;
+}
+
+TakenTargets take_targets(Node& controller, const ControllerDefinition& definition) {
+  TakenTargets taken;
+  if (!takes_targets(definition)) return taken;
+  const auto take = [&](const char* key) {
+    std::erase_if(controller.children,
+                  [&](const Node& each) { return lower_case(each.key) == key; });
+  };
+  if (const Node* tau = controller.find("tau"); tau != nullptr && is_auto(*tau)) {
+    taken.targets.automatic = true;
+    taken.settings["tau"] = "auto";
+    take("tau");
+  } else if (tau != nullptr && lower_case(tau->text).starts_with("au")) {
+    tau->fail(fmt::format("controller.tau is '{:.40}', but must be a number or auto", tau->text));
+  }
+  if (const Node* list = controller.find("schedule")) read_schedule(*list, taken);
+  if (const Node* list = controller.find("sections")) read_sections(*list, taken);
+  take("schedule");
+  take("sections");
+  return taken;
+}
+
+}  // namespace tauloop::internal

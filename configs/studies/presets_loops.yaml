@@ -1,0 +1,14 @@
+# yaml-language-server: $schema=../schema/study.schema.json
+# Do the presets that sample loop on the prompts of loops.yaml? It needs the Python package's command.
+version: 1
+title: The presets, on prompts that invite loops
+models:
+  - {name: HuggingFaceTB/SmolLM2-135M-Instruct, backend: transformers, chat: true}
+  - {name: HuggingFaceTB/SmolLM2-360M-Instruct, backend: transformers, chat: true}
+prompts: texts/loop_prompts.txt
+tokens: 1000
+end_of_text: stop
+memory_gib: 8
+samplers:
+  - {name: balanced, config: balanced}
+  - {name: creative, config: creative}

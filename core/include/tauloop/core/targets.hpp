@@ -1,0 +1,48 @@
+#pragma once
+
+#include <tauloop/core/logits.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tauloop {
+
+/// Under `tau: auto`, how many tokens are drawn without the controller, to measure their surprise.
+inline constexpr int tokens_to_measure = 64;
+
+/// The most ids, or bytes of text, in a marker.
+inline constexpr int max_marker_size = 255;
+
+/// A list of ids, or a text. A text is found by its bytes, however the model splits it into tokens.
+using Marker = std::variant<std::vector<Token>, std::string>;
+
+/// A tau for the text between two markers. Sections do not nest: inside one, only its end counts.
+struct Section {
+  Marker begin;
+  Marker end;
+  std::optional<double> tau;  ///< Without one, it is measured, as for Targets::automatic.
+};
+
+struct SchedulePoint {
+  std::uint64_t at = 0;  ///< In generated tokens.
+  double tau = 0;
+};
+
+/// How a controller's tau moves in the course of a text. See Pipeline::with_targets.
+struct Targets {
+  /// The controller stays out of the first `tokens_to_measure` steps, and then holds their mean
+  /// surprise in place of its own tau.
+  bool automatic = false;
+
+  /// Outside the sections, tau goes in a straight line from point to point, and stays at the last.
+  /// Without a point at 0, it sets out from the controller's own tau.
+  std::vector<SchedulePoint> schedule = {};
+
+  /// At most `max_sections`. Each has a controller state of its own, as the text outside them has.
+  std::vector<Section> sections = {};
+};
+
+}  // namespace tauloop
