@@ -80,6 +80,7 @@ def main() -> None:
         pairs = zip(log_probabilities(model), log_probabilities(judge), strict=True)
         books = [Contexts(ours, -theirs / np.float32(np.log(2))) for ours, theirs in pairs]
         print(f"{model}, judged by {judge}: judge's bits (junk) at varieties of {varieties} bits")
+        print("  greedy: {1:.3f} ({2:.3f}%)".format(*expectations({"temperature": 0}, books)))
         for name, sweep in SAMPLERS.items():
             variety, bits, junk = np.array([expectations(each, books) for each in sweep]).T
             if variety.min() > min(varieties) or variety.max() < max(varieties):

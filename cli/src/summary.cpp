@@ -1,7 +1,10 @@
 #include "summary.hpp"
 
+#include <tauloop/io/strings.hpp>
+
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -20,6 +23,16 @@ std::string alarms_in_words(const Trace& trace) {
   return fmt::format("its alarm was up at tokens {}", fmt::join(stretches, ", "));
 }
 
+/// Such as "tau 2.00 to 4.00" for a target that moves.
+std::string target_in_words(const FinishedRun& run) {
+  if (!run.target.moves) return run.target.in_words();
+  std::vector<double> taus = run.trace.column(&Step::tau);
+  std::erase_if(taus, [](double tau) { return std::isnan(tau); });
+  const auto [low, high] = std::ranges::minmax(taus);
+  return fmt::format("tau {:.2f}{} over {}", low, high > low ? fmt::format(" to {:.2f}", high) : "",
+                     internal::counted(taus.size(), "token"));
+}
+
 }  // namespace
 
 std::string summary_of(const FinishedRun& run) {
@@ -31,9 +44,10 @@ std::string summary_of(const FinishedRun& run) {
   if (target.moves && std::isnan(measures[column::tau_miss])) {
     text += "\ntarget         none: the text ended while tau was being measured";
   } else if (target.exists()) {
-    text += fmt::format(
-        "\ntarget         {}, off by {:+.3f} bits{}", target.in_words(), measures[column::tau_miss],
-        target.feedback == Distribution::model ? "" : " (in the sampled distribution)");
+    text +=
+        fmt::format("\ntarget         {}, off by {:+.3f} bits{}", target_in_words(run),
+                    measures[column::tau_miss],
+                    target.feedback == Distribution::model ? "" : " (in the sampled distribution)");
   }
   if (target.has_guard) text += "\nloop guard     " + alarms_in_words(run.trace);
   std::vector<std::string> repeats;

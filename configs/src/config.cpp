@@ -30,7 +30,8 @@ struct Part {
   std::shared_ptr<const Product> product;
   Json settings;  ///< A default that follows from other settings is null, so that it still does.
   std::string summary;
-  Json derived = Json::object();  ///< Those defaults' values.
+  Json derived = Json::object();  ///< For `explain`: those defaults' values, and null for a setting
+                                  ///< that is not used.
 };
 
 bool contains(const Names& names, const std::string& name) {
@@ -140,6 +141,8 @@ Part<Controller> read_controller(const Node* node, const Registry& registry, Tar
   Part<Controller> part = make_part(definition, own_options, "controller");
   targets = std::move(taken.targets);
   if (targets.automatic) part.derived.clear();  // They would follow from a tau that is not used.
+
+  if (!targets.schedule.empty() && targets.schedule[0].at == 0) part.derived = {{"tau", nullptr}};
 
   Json settings{{"type", type}};
   settings.update(part.settings);

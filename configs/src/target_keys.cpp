@@ -25,10 +25,11 @@ Keys point_keys() {
 Keys section_keys() {
   const char* const marker = R"({"anyOf": [{"type": "string", "minLength": 1}, {"type": "integer"},
       {"type": "array", "minItems": 1, "items": {"type": "integer"}}]})";
-  return {needed(Key::own("begin", marker, "",
-                          "the marker that opens it: a quoted text, an id or a list of ids")),
-          needed(Key::own("end", marker, "", "the marker that closes it")),
-          needed(Key::own("tau", number_or_auto, "", "the target between them, or `auto`"))};
+  return {
+      needed(Key::own("begin", marker, "",
+                      "the marker that opens the section: a quoted text, an id or a list of ids")),
+      needed(Key::own("end", marker, "", "the marker that closes the section")),
+      needed(Key::own("tau", number_or_auto, "", "the section's target: a number, or auto"))};
 }
 
 /// A user's controller that has options of these names keeps them.
@@ -45,10 +46,16 @@ const std::vector<Node>& entries_of(const Node& list, const std::string& path,
                                     const std::string& example) {
   if (list.kind != Node::Kind::list && list.kind != Node::Kind::null)
     list.fail(fmt::format("{} must be a list, such as [{}]", path, example));
+  for (const Node& entry : list.children) {
+    if (entry.kind != Node::Kind::map)
+      entry.fail(fmt::format("each entry of {} must be a map, as in [{}]", path, example));
+  }
   return list.children;
 }
 
 Marker read_marker(const Node& node, const std::string& path) {
+  if (std::ranges::any_of(node.children, &Node::quoted))
+    node.fail(path + " has a list of texts; for a choice of markers, write a section for each");
   const Node list{.kind = Node::Kind::list, .where = node.where, .children = {node}};
   const TokenName name =
       std::get<TokenNames>(read_value(list, {"", Option::Type::tokens, TokenNames()}, path))[0];
@@ -129,6 +136,10 @@ TakenTargets take_targets(Node& controller, const ControllerDefinition& definiti
   }
   if (const Node* list = controller.find("schedule")) read_schedule(*list, taken);
   if (const Node* list = controller.find("sections")) read_sections(*list, taken);
+  if (const auto& points = taken.targets.schedule;
+      taken.targets.automatic && !points.empty() && points[0].at > 0) {
+    controller.find("schedule")->fail("controller.schedule needs a point at 0, since tau is auto");
+  }
   take("schedule");
   take("sections");
   return taken;

@@ -209,4 +209,4 @@ def test_the_miss_is_taken_against_the_tau_of_each_step(tiny, tmp_path):
     trace = lines_of(tmp_path / "t")
     assert [trace[step]["tau"] for step in (0, 20, 40, 59)] == [5, 4, 3, 3]
     miss = np.mean([step["surprise_bits"] - step["tau"] for step in trace])
-    assert f"the tau of each step, off by {miss:+.3f} bits" in done.stderr
+    assert f"tau 3.00 to 5.00 over 60 tokens, off by {miss:+.3f} bits" in done.stderr

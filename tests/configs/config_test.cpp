@@ -56,6 +56,9 @@ TEST(Config, ReadsTargetsAndWritesThemBack) {
            {"{sections: [{begin: a, ends: b, tau: 2}]}", "did you mean 'end'"},
            {"{sections: [{begin: a, end: b}]}", "'tau' is missing"},
            {"{sections: [{begin: , end: b, tau: 1}]}", "controller.sections.begin"},
+           {"{schedule: [[0, 4]]}", "each entry of controller.schedule must be a map"},
+           {"{tau: auto, schedule: [{at: 5, tau: 2}]}", "needs a point at 0"},
+           {"{sections: [{begin: ['a', 'b'], end: b, tau: 1}]}", "a section for each"},
            {"{tau: automatic}", "or auto"},
            {"{type: adaptive_p, target: 0.3, schedule: []}", "not to adaptive_p"}})
     EXPECT_THAT(error_of("controller: " + controller), HasSubstr(error));

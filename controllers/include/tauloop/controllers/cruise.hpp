@@ -17,9 +17,9 @@ struct CruiseOptions {
 /// Cruise's law, as plain data for host and device. docs/controllers.md explains it, and says how
 /// its constants were found.
 ///
-/// mu is about how many bits a token sampling adds to greedy decoding. It is the sum of a level,
+/// mu is about how many bits a token sampling adds to greedy decoding. It is the sum of a baseline,
 /// which slowly learns what this model and text need, and a correction in proportion to the text's
-/// summed miss. Since the level does the lasting work, the correction can be gentle, and the
+/// summed miss. Since the baseline does the lasting work, the correction can be gentle, and the
 /// temperature stays nearly steady. That is what keeps the quality of a fixed temperature.
 struct CruiseLaw {
   double eta;
@@ -62,18 +62,19 @@ struct CruiseLaw {
     const double miss = surprise_bits - state.tau;
     internal::watch_reach(state, miss, miss < 0 ? state.mu >= mu_max : state.mu <= mu_min);
 
-    // The level is a running mean of mu: at first over all the steps, later over the last 128 or
+    // The baseline is a running mean of mu: at first over all the steps, later over the last 128 or
     // so.
-    double level = state.mu + correction(summed_miss, steps);
-    level = bounded(level + (bounded(state.mu) - level) / numerics::min(steps + 32, 128.0));
+    double baseline = state.mu + correction(summed_miss, steps);
+    baseline =
+        bounded(baseline + (bounded(state.mu) - baseline) / numerics::min(steps + 32, 128.0));
     summed_miss = numerics::clamp(summed_miss + miss, -most_owed, most_owed);
-    state.mu = level - correction(summed_miss, ++steps);
+    state.mu = baseline - correction(summed_miss, ++steps);
   }
 
  private:
   TAULOOP_PORTABLE double bounded(double mu) const { return numerics::clamp(mu, mu_min, mu_max); }
 
-  /// The gain starts high, while the level is still a guess, and falls toward eta. It also grows
+  /// The gain starts high, while the baseline is still a guess, and falls toward eta. It also grows
   /// with a summed miss that is too large to be the luck of the draw.
   TAULOOP_PORTABLE double correction(double summed_miss, double steps) const {
     const double size = summed_miss / 24;
