@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import yaml
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tauloop
@@ -34,7 +33,6 @@ class Texts:
     def fork(self) -> "Texts":
         return copy.deepcopy(self, {id(self._model): self._model})
 
-    @torch.no_grad()
     def write(self, tokens: int, banned: list[int]) -> list[float]:
         """Gives each text's mean surprise over these tokens."""
         bits = []
@@ -65,13 +63,14 @@ def inputs_for(tokenizer: Any) -> Any:
             for line in (TEXTS / "writing_prompts.txt").read_text().splitlines()
         ]
     else:
-        prompts = yaml.safe_load((TEXTS / "openings.yaml").read_text())
+        prompts = (TEXTS / "openings.txt").read_text().splitlines()
     tokenizer.pad_token = tokenizer.eos_token
     chosen = [prompts[run % len(prompts)] for run in range(RUNS)]
     return tokenizer(chosen, return_tensors="pt", padding=True, padding_side="left")
 
 
 def main() -> None:
+    torch.set_grad_enabled(False)
     for name, changes in CASES.items():
         tokenizer = AutoTokenizer.from_pretrained(name)
         model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)

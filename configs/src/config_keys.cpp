@@ -10,9 +10,9 @@ namespace tauloop::internal {
 namespace {
 
 template <class Product>
-Key map_for(const Definition<Product>& definition, Keys keys) {
+Key map_for(const Definition<Product>& definition, const Keys& keys) {
   return Key::own(definition.name, R"({"anyOf": ["$keys", {"type": "null"}]})", "",
-                  definition.summary, std::move(keys));
+                  definition.summary, keys);
 }
 
 Key key_for(const StageDefinition& stage) {

@@ -3,7 +3,7 @@
 # judge? Its gains were found on other prompts.
 version: 1
 title: Cruise beside the thermostat
-prompts: texts/openings.yaml
+prompts: texts/openings.txt
 tokens: 200
 samplers:
   - name: cruise

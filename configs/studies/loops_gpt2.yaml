@@ -3,7 +3,7 @@
 # the whole text. The guard was tuned on other prompts.
 version: 1
 title: The loop guard on GPT-2
-prompts: texts/openings.yaml
+prompts: texts/openings.txt
 tokens: 900
 samplers:
   - {name: greedy, config: greedy}

@@ -2,7 +2,7 @@
 # Do the presets loop or drift over 900 tokens of GPT-2? They were tuned on other prompts.
 version: 1
 title: The presets, on long texts
-prompts: texts/openings.yaml
+prompts: texts/openings.txt
 tokens: 900
 samplers:
   - {name: balanced, config: balanced}
