@@ -104,8 +104,9 @@ std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size) {
 }
 
 bool is_sound(const SequenceState& state, int targets) {
-  const auto is_sound = [](const ControlState& control) {
-    return control.stretch_steps >= 0 && control.stretch_steps <= INT_MAX;
+  const auto is_sound = [targets](const ControlState& control) {
+    return control.stretch_steps >= 0 && control.stretch_steps <= INT_MAX &&
+           (targets == 0 || (std::isfinite(control.tau) && std::isfinite(control.mu)));
   };
   const TargetState& target = state.target;
   return is_sound(state.control) && std::ranges::all_of(target.waiting, is_sound) &&

@@ -254,6 +254,16 @@ TEST(Cruise, HoldsTargetsBelowAndAbovePlainSampling) {
   }
 }
 
+TEST(Cruise, RecoversFromAnyStateThatWasMadeByHand) {
+  const Cruise cruise;
+  for (const double odd : {-24.0, -32.0, 1e200, -double{INFINITY}, double{INFINITY}}) {
+    for (ControlState state : {ControlState{.mu = odd}, {.own = {odd, 0}}, {.own = {1, odd}}}) {
+      cruise.update(state, 3);
+      EXPECT_TRUE(std::isfinite(state.mu)) << odd;
+    }
+  }
+}
+
 TEST(Cruise, LeavesSureStepsAloneAndSoonForgetsThem) {
   Sampler sampler(Pipeline({}, std::make_shared<Cruise>()), vocabulary_size, {1});
   Step step;

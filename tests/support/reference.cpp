@@ -287,7 +287,7 @@ double next_mu(const Chain& chain, double mu, const Result& result, int token, d
     const auto bounded = [](double value) {
       return std::clamp(value, 3.5e-4, 3.5 + 7 * std::log(3));
     };
-    const double level = mu + correction(summed_miss, steps);
+    const double level = bounded(mu + correction(summed_miss, steps));
     return bounded(level + (bounded(mu) - level) / std::min(steps + 32, 128.0)) -
            correction(std::clamp(summed_miss + miss, -64.0, 64.0), steps + 1);
   }

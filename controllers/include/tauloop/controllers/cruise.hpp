@@ -59,12 +59,15 @@ struct CruiseLaw {
     constexpr double most_owed = 64;  // So that a long quotation is not made up for with noise.
     double& summed_miss = state.own[0];
     double& steps = state.own[1];
+    // These bounds matter only for a state that was made by hand.
+    summed_miss = numerics::clamp(summed_miss, -most_owed, most_owed);
+    steps = numerics::max(steps, 0.0);
     const double miss = surprise_bits - state.tau;
     internal::watch_reach(state, miss, miss < 0 ? state.mu >= mu_max : state.mu <= mu_min);
 
     // The baseline is a running mean of mu: at first over all the steps, later over the last 128 or
     // so.
-    double baseline = state.mu + correction(summed_miss, steps);
+    double baseline = bounded(state.mu + correction(summed_miss, steps));
     baseline =
         bounded(baseline + (bounded(state.mu) - baseline) / numerics::min(steps + 32, 128.0));
     summed_miss = numerics::clamp(summed_miss + miss, -most_owed, most_owed);
