@@ -8,11 +8,12 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers INTERFACE include src)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cuda_headers INTERFACE tauloop::controllers tauloop::filters tauloop_internal)
+target_link_libraries(cuda_headers INTERFACE tauloop::controllers tauloop::filters tauloop_filter_laws)
 
 # The host code is apart from the kernel and the runtime, so that the tests can run it unchanged on
 # an emulator.
-add_library(tauloop_gpu_host OBJECT src/cuda_backend.cpp src/plan.cpp src/runtime.cpp)
+add_library(tauloop_gpu_host OBJECT
+  src/compile.cpp src/cuda_backend.cpp src/geometry.cpp src/request_store.cpp src/runtime.cpp)
 tauloop_strict_settings(tauloop_gpu_host)
 target_link_libraries(tauloop_gpu_host PRIVATE cuda_headers)
 

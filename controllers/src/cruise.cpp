@@ -1,9 +1,7 @@
 #include <tauloop/controllers/cruise.hpp>
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/core/targets.hpp>
-
-#include <algorithm>
+#include <tauloop/internal/lowering.hpp>
 
 namespace tauloop {
 
@@ -24,18 +22,9 @@ ControlState Cruise::start() const {
   return {.tau = options_.tau, .mu = law_.first_mu(options_.tau)};
 }
 
-/// The stages already give this tau, so it starts at a temperature of 1, and with nothing to learn
-/// in a hurry.
-ControlState Cruise::take_over_at(double tau) const {
-  return {.tau = tau,
-          .mu = std::clamp(CruiseLaw::mu_at_1, law_.mu_min, law_.mu_max),
-          .own = {0, tokens_to_measure}};
-}
+ControlState Cruise::take_over_at(double tau) const { return law_.take_over_at(tau); }
 
-void Cruise::move_tau(ControlState& state, double tau) const {
-  state.mu += law_.first_mu(tau) - law_.first_mu(state.tau);
-  state.tau = tau;
-}
+void Cruise::move_tau(ControlState& state, double tau) const { law_.move_tau(state, tau); }
 
 void Cruise::apply(Candidates& candidates, const ControlState& state) const {
   const double temperature = law_.temperature(state.mu);
@@ -55,5 +44,7 @@ std::vector<double> Cruise::settings() const {
           options_.min_temperature,
           options_.max_temperature};
 }
+
+void Cruise::lower(internal::Lowering& lowering) const { lowering.cruise(law_); }
 
 }  // namespace tauloop

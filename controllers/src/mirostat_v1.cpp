@@ -1,6 +1,7 @@
 #include <tauloop/controllers/mirostat_v1.hpp>
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/lowering.hpp>
 
 namespace tauloop {
 
@@ -23,5 +24,7 @@ void MirostatV1::apply(Candidates& candidates, const ControlState& state) const 
   }
   candidates.cut(cut(state.mu, fit.exponent(candidates.temperature()), candidates.vocab_size()));
 }
+
+void MirostatV1::lower(internal::Lowering& lowering) const { lowering.mirostat_v1(law(), m()); }
 
 }  // namespace tauloop

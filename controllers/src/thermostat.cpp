@@ -1,6 +1,7 @@
 #include <tauloop/controllers/thermostat.hpp>
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
 
@@ -14,12 +15,12 @@ MuOptions held(MuOptions options, const HeatLaw& heat) {
   require_range("confidence", heat.confidence, 0, 1);
   require_range("max_temperature", heat.max_temperature, 1, DBL_MAX);
   require_range("mu_max", options.mu_max, -DBL_MAX, DBL_MAX);
-  if (options.mu_init) require_range("mu_init", *options.mu_init, -DBL_MAX, DBL_MAX);
   if (options.mu_min > heat.max_surprise)
     throw InputError("mu_min must not be above max_surprise, where mu starts at most");
-  options.mu_init =
-      std::min(heat.max_surprise,
-               options.mu_init.value_or(2 * require_range("tau", options.tau, 0, DBL_MAX)));
+  if (options.mu_init) {
+    options.mu_init =
+        std::min(heat.max_surprise, require_range("mu_init", *options.mu_init, -DBL_MAX, DBL_MAX));
+  }
   options.mu_max =
       std::min(options.mu_max,
                heat.max_surprise + heat.bits_per_doubling * numerics::log2(heat.max_temperature));
@@ -43,5 +44,7 @@ std::vector<double> Thermostat::settings() const {
                          heat_.max_temperature});
   return all;
 }
+
+void Thermostat::lower(internal::Lowering& lowering) const { lowering.thermostat(law(), heat_); }
 
 }  // namespace tauloop

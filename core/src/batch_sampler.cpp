@@ -111,13 +111,13 @@ struct BatchSampler::Impl {
   }
 
   /// Throws, and leaves the slot as it was, if the back end cannot run the request.
-  void admit(Slot& place, Request request, internal::Sequence sequence) {
+  void admit(Slot& place, Request request, internal::Sequence sequence, bool rolled_back) {
     request.history = {};
     request.saved = {};
     const SequenceState start = sequence.state();
     const std::int32_t room = room_of(request, start);
-    auto member = std::make_shared<Member>(
-        Member{std::move(request), std::move(sequence), place.record, ++serial, room, start});
+    auto member = std::make_shared<Member>(Member{
+        std::move(request), std::move(sequence), place.record, ++serial, room, start, rolled_back});
     backend->admit(*member);
     if (member->request.outputs.length != nullptr) *member->request.outputs.length = start.length;
     place.member = std::move(member);
@@ -178,7 +178,7 @@ void BatchSampler::join(int slot, const Request& request) {
   } else {
     sequence.load(request.saved);
   }
-  impl_->admit(place, request, std::move(sequence));
+  impl_->admit(place, request, std::move(sequence), false);
 }
 
 void BatchSampler::leave(int slot) { impl_->release(impl_->occupied(slot)); }
@@ -188,7 +188,7 @@ void BatchSampler::roll_back(int slot, const SequenceState& earlier) {
   place.member->sequence.roll_back(earlier);
   // It joins anew, which is how a device's copy of its state is replaced.
   const std::shared_ptr<Member> before = impl_->release(place);
-  impl_->admit(place, before->request, std::move(before->sequence));
+  impl_->admit(place, before->request, std::move(before->sequence), true);
 }
 
 void BatchSampler::swap(int slot, int other_slot) {
@@ -284,7 +284,6 @@ std::span<const RowResult> BatchSampler::update(int phase) {
     result.status = outcome.status;
     if (outcome.status == RowStatus::failed) result.error = errors[row];
     if (outcome.status != RowStatus::ok) continue;
-    job.member->admitted = true;
     result = {outcome.status,
               outcome.step,
               outcome.state.length,

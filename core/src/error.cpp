@@ -19,11 +19,12 @@ std::string_view describe(RowStatus status) {
     case RowStatus::bad_token:
       return "the token to accept is masked or out of range";
     case RowStatus::stale:
-      return "DRY on CUDA needs each step's update before the next setup";
+      return "the row was set up before its last step was updated";
     case RowStatus::failed:
       return "a stage or the controller failed";
     case RowStatus::full:
-      return "the request's outputs, or CUDA's room for its edits, are full";
+      return "the request's outputs are full, or its history on the GPU needs an update and a "
+             "setup to grow";
   }
   return "unknown status";
 }

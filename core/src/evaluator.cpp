@@ -1,7 +1,6 @@
 #include "evaluator.hpp"
 
 #include <tauloop/core/error.hpp>
-#include <tauloop/internal/cutting.hpp>
 #include <tauloop/internal/philox.hpp>
 
 #include <algorithm>
@@ -42,19 +41,17 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   const Pipeline& pipeline = sequence.pipeline();
   sequence_ = &sequence;
   controller_ = pipeline.controller();
-  compose_ = pipeline.compose();
-  temperature_ = 1;
-  measured_ = kept_ = {&model_, uncut};
+  chain_ = Chain<Row>::over(model_, pipeline.compose());
   looping_ = should_stop_ = false;
   random_numbers_ = 0;
   for (place_ = 0; place_ < pipeline.stages().size(); ++place_)
     pipeline.stages()[place_]->apply(*this);
-  received_ = {kept_, temperature_};
+  received_ = {chain_.kept, chain_.temperature};
   protect_received();
   controller_temperature_ = numerics::not_a_number();
   if (controller_ != nullptr && !sequence.state().target.is_measuring())
     controller_->apply(*this, sequence.state().control);
-  kept_.row->top();  // Throws if a stage has banned every token.
+  chain_.kept.row->top();  // Throws if a stage has banned every token.
 }
 
 /// The row that the controller was given is read again afterwards, so it must not be written to.
@@ -75,7 +72,8 @@ void Evaluator::report_loop(bool stop) {
 }
 
 std::span<float> Evaluator::edited_row(BuiltIn /*caller*/) {
-  return kept_.row == edited_ && kept_.edge == uncut ? edited_->edit() : std::span<float>();
+  return chain_.kept.row == edited_ && chain_.kept.edge == uncut ? edited_->edit()
+                                                                 : std::span<float>();
 }
 
 float Evaluator::logit_in(Prefix prefix, Token token) {
@@ -84,7 +82,7 @@ float Evaluator::logit_in(Prefix prefix, Token token) {
 }
 
 float Evaluator::logit(Token token) const {
-  return token >= 0 && token < vocab_size_ ? logit_in(kept_, token) : -INFINITY;
+  return token >= 0 && token < vocab_size_ ? logit_in(chain_.kept, token) : -INFINITY;
 }
 
 /// Stages take the step's numbers in the order in which they ask. But number 0 is XTC's wherever it
@@ -110,38 +108,24 @@ std::span<std::int32_t> Evaluator::scratch(std::size_t size) {
 }
 
 std::span<Candidate> Evaluator::survivors(double lowest) {
-  return listed({kept_.row, std::clamp(edge_at(lowest), kept_.edge, kept_.row->top())});
+  return listed(
+      {chain_.kept.row, std::clamp(edge_at(lowest), chain_.kept.edge, chain_.kept.row->top())});
 }
 
 double Evaluator::survivor_entropy_bits() {
-  const float scale = scale_of(temperature_);
-  const Mass total = kept_.row->mass(kept_.edge, scale);
-  return top_surprise(total) + mean_gap(*kept_.row, kept_.edge, scale, total);
+  const float scale = scale_of(chain_.temperature);
+  const Mass total = chain_.kept.row->mass(chain_.kept.edge, scale);
+  return top_surprise(total) + mean_gap(*chain_.kept.row, chain_.kept.edge, scale, total);
 }
 
 void Evaluator::apply_temperature(double temperature) {
   controller_temperature_ = temperature;
-  if (require_range("temperature", temperature, 0, DBL_MAX) == 0) {
-    measured_ = kept_ = {kept_.row, kept_.row->top()};
-  } else {
-    temperature_ = heated(temperature_, temperature);
-  }
+  chain_.apply_temperature(require_range("temperature", temperature, 0, DBL_MAX));
 }
 
 void Evaluator::cut(Cut cut) {
   if (std::isnan(cut.value)) throw InputError("a stage asked for a cut at NaN");
-  const Key first = kept_.row->top();
-  if (kept_.edge == first) return;
-  const Key within = kept_.row == measured_.row ? kept_.edge : measured_.edge;
-  Key edge = edge_of(cut, *measured_.row, measured_.edge, within, temperature_);
-  if (cut.at_least > 1)
-    edge = std::min(edge, kept_.row->rank_edge(rank_target(cut.at_least), kept_.edge));
-  keep({kept_.row, std::clamp(edge, kept_.edge, first)});
-}
-
-void Evaluator::keep(Prefix prefix) {
-  kept_ = prefix;
-  if (compose_ == Compose::sequential) measured_ = kept_;
+  chain_.cut(cut);
 }
 
 void Evaluator::keep_only(std::span<const Candidate> kept) {
@@ -151,17 +135,18 @@ void Evaluator::keep_only(std::span<const Candidate> kept) {
     if (const float value = logit(candidate.token); value > -INFINITY)
       candidates_[count++] = {candidate.token, value};
   }
-  if (count == 0 || kept_.edge == kept_.row->top()) return keep({kept_.row, kept_.row->top()});
+  if (count == 0 || chain_.has_one_survivor())
+    return chain_.keep({chain_.kept.row, chain_.kept.row->top()});
   thinned_->assign({candidates_.data(), count});
-  keep({thinned_, thinned_->whole(count)});
+  chain_.keep({thinned_, thinned_->whole(count)});
 }
 
 void Evaluator::drop(std::span<const Candidate> dropped) {
-  const Key first = kept_.row->top();
-  if (dropped.empty() || kept_.edge == first) return;
-  std::size_t left = kept_.row->count(kept_.edge);
-  thinned_->assign(*kept_.row, kept_.edge);
-  keep({thinned_, thinned_->whole(left)});
+  const Key first = chain_.kept.row->top();
+  if (dropped.empty() || chain_.kept.edge == first) return;
+  std::size_t left = chain_.kept.row->count(chain_.kept.edge);
+  thinned_->assign(*chain_.kept.row, chain_.kept.edge);
+  chain_.keep({thinned_, thinned_->whole(left)});
   for (const Candidate candidate : dropped) {
     if (logit(candidate.token) == -INFINITY) continue;
     thinned_->set(candidate.token, -INFINITY);
@@ -171,24 +156,26 @@ void Evaluator::drop(std::span<const Candidate> dropped) {
 }
 
 void Evaluator::reshape(const std::function<void(std::span<float>)>& rewrite) {
-  const float scale = scale_of(temperature_);
+  const float scale = scale_of(chain_.temperature);
   const auto factor =
-      static_cast<float>(1 / static_cast<double>(kept_.row->mass(kept_.edge, scale)));
-  const auto [logits, tokens] = kept_.row->list(kept_.edge);
-  kernels::scaled_masses(logits, logit_of(kept_.row->top()), scale, factor, probabilities_.data());
+      static_cast<float>(1 / static_cast<double>(chain_.kept.row->mass(chain_.kept.edge, scale)));
+  const auto [logits, tokens] = chain_.kept.row->list(chain_.kept.edge);
+  kernels::scaled_masses(logits, logit_of(chain_.kept.row->top()), scale, factor,
+                         probabilities_.data());
   const std::span<float> values(probabilities_.data(), tokens.size());
   rewrite(values);
   reshaped_->assign(Row::List{values, tokens});
   if (!reshaped_->index()) throw RowError(RowStatus::nan_logit);
-  measured_ = kept_ = {reshaped_, reshaped_->whole(values.size())};
-  temperature_ = 1;
+  chain_.measured = chain_.kept = {reshaped_, reshaped_->whole(values.size())};
+  chain_.temperature = 1;
 }
 
 void Evaluator::set_logit(Token token, float logit) {
   if (std::isnan(logit)) throw RowError(RowStatus::nan_logit);
   if (this->logit(token) == -INFINITY) return;
-  if (kept_.row != edited_ || kept_.edge != uncut) edited_->assign(*kept_.row, kept_.edge);
-  measured_ = kept_ = {edited_, uncut};
+  if (chain_.kept.row != edited_ || chain_.kept.edge != uncut)
+    edited_->assign(*chain_.kept.row, chain_.kept.edge);
+  chain_.measured = chain_.kept = {edited_, uncut};
   edited_->set(token, std::min(logit, FLT_MAX));
 }
 
@@ -220,34 +207,33 @@ std::span<const Candidate> Evaluator::ranked(Prefix prefix, int count) {
 }
 
 Softmax Evaluator::softmax_of(Heated heated) {
-  const auto [row, edge] = heated.prefix;
-  return {logit_of(row->top()), heated.temperature,
-          top_surprise(row->mass(edge, scale_of(heated.temperature)))};
+  return Chain<Row>::softmax_of(heated.prefix, heated.temperature);
 }
 
 Evaluator::Heated Evaluator::heated_of(Distribution distribution) {
   if (distribution == Distribution::model) return {{&model_, uncut}, 1};
-  return distribution == Distribution::received ? received_ : Heated{kept_, temperature_};
+  return distribution == Distribution::received ? received_
+                                                : Heated{chain_.kept, chain_.temperature};
 }
 
 Token Evaluator::draw(std::uint64_t random_bits) {
-  return kept_.row->draw(kept_.edge, scale_of(temperature_), random_bits);
+  return chain_.kept.row->draw(chain_.kept.edge, scale_of(chain_.temperature), random_bits);
 }
 
 void Evaluator::probabilities(std::span<double> out) {
   require_size("the output", out.size(), static_cast<std::size_t>(vocab_size_));
   std::ranges::fill(out, 0.0);
   const Softmax softmax = survivor_softmax();
-  for (const auto [token, logit] : listed(kept_))
+  for (const auto [token, logit] : listed(chain_.kept))
     out[static_cast<std::size_t>(token)] = std::exp2(-softmax.surprise(logit));
 }
 
 void Evaluator::filtered_logits(std::span<float> out) {
-  const float top = logit_of(kept_.row->top());
-  const auto [logits, tokens] = kept_.row->list(kept_.edge);
+  const float top = logit_of(chain_.kept.row->top());
+  const auto [logits, tokens] = chain_.kept.row->list(chain_.kept.edge);
   std::ranges::fill(out, -INFINITY);
   for (std::size_t i = 0; i < tokens.size(); ++i) {
-    out[static_cast<std::size_t>(tokens[i])] = filtered_logit(logits[i], top, temperature_);
+    out[static_cast<std::size_t>(tokens[i])] = filtered_logit(logits[i], top, chain_.temperature);
   }
 }
 
@@ -291,7 +277,7 @@ Step Evaluator::describe(Token token, bool statistics, const SequenceState& stat
             looping_,
             should_stop_,
             moving_tau(state)};
-  if (statistics) step.kept = static_cast<std::int32_t>(kept_.row->count(kept_.edge));
+  if (statistics) step.kept = static_cast<std::int32_t>(chain_.kept.row->count(chain_.kept.edge));
   if (statistics && token != no_token) {
     step.surprise_bits = surprise_in(Distribution::model, token);
     step.sampled_surprise_bits = surprise_in(Distribution::sampled, token);

@@ -7,6 +7,7 @@
 #include <tauloop/core/candidates.hpp>
 #include <tauloop/core/pipeline.hpp>
 #include <tauloop/core/state.hpp>
+#include <tauloop/internal/chain.hpp>
 #include <tauloop/internal/sequence.hpp>
 
 #include <array>
@@ -41,17 +42,21 @@ class Evaluator final : public Candidates {
   Step accept(Token token, bool statistics, Sequence& sequence);
 
   int vocab_size() const override { return vocab_size_; }
-  double temperature() const override { return temperature_; }
+  double temperature() const override { return chain_.temperature; }
   std::span<const Token> history() const override { return sequence_->history(); }
   std::uint64_t step() const override { return sequence_->state().step; }
   std::size_t prompt_length() const override;
-  double top_surprise_bits() override { return softmax_of({measured_, temperature_}).top_surprise; }
-  std::span<const Candidate> top(int count) override { return ranked(measured_, count); }
+  double top_surprise_bits() override {
+    return softmax_of({chain_.measured, chain_.temperature}).top_surprise;
+  }
+  std::span<const Candidate> top(int count) override { return ranked(chain_.measured, count); }
   std::span<Candidate> survivors(double lowest) override;
   double random() const override;
   std::span<std::int32_t> scratch(std::size_t size) override;
-  int survivor_count() override { return static_cast<int>(kept_.row->count(kept_.edge)); }
-  Softmax survivor_softmax() override { return softmax_of({kept_, temperature_}); }
+  int survivor_count() override {
+    return static_cast<int>(chain_.kept.row->count(chain_.kept.edge));
+  }
+  Softmax survivor_softmax() override { return softmax_of({chain_.kept, chain_.temperature}); }
   double survivor_entropy_bits() override;
   float logit(Token token) const override;
   void apply_temperature(double temperature) override;
@@ -64,10 +69,7 @@ class Evaluator final : public Candidates {
   std::span<float> edited_row(BuiltIn caller) override;
 
  private:
-  struct Prefix {
-    Row* row;
-    Key edge;
-  };
+  using Prefix = Chain<Row>::Prefix;
 
   struct Heated {
     Prefix prefix;
@@ -82,7 +84,6 @@ class Evaluator final : public Candidates {
   Heated heated_of(Distribution distribution);
   double surprise_in(Distribution distribution, Token token);
   double moving_tau(const SequenceState& state) const;
-  void keep(Prefix prefix);
   std::span<Candidate> listed(Prefix prefix);
   std::span<const Candidate> ranked(Prefix prefix, int count);
 
@@ -103,10 +104,7 @@ class Evaluator final : public Candidates {
   Sequence* sequence_ = nullptr;
   std::size_t place_ = 0;  ///< Of the running stage in the pipeline; past the last, the controller.
   const Controller* controller_ = nullptr;
-  Compose compose_ = Compose::intersection;
-  double temperature_ = 1;
-  Prefix measured_{};
-  Prefix kept_{};
+  Chain<Row> chain_;
   Heated received_{};                  ///< What the controller was given.
   double controller_temperature_ = 0;  ///< NaN if it set none.
   bool looping_ = false;

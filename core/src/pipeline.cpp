@@ -69,12 +69,7 @@ double Pipeline::checked_tau(double tau) const {
 
 void Pipeline::set_tau(SequenceState& state, double tau, Mu mu) const {
   checked_tau(tau);
-  TargetState& target = state.target;
-  // While tau is being measured, the controller has not begun, and so has no mu to keep.
-  if (mu == Mu::restart || target.is_measuring()) state.control = controller_->start_at(tau);
-  state.control.retarget(tau);
-  target.to_measure[target.section] = 0;
-  if (moving_target_ && target.section == 0) target.set_by_hand = true;
+  internal::set_tau(*controller_, moving_target_ != nullptr, state, tau, mu);
 }
 
 SequenceState Pipeline::start(Seed seed) const {

@@ -80,7 +80,7 @@ void Sequence::add_prompt(std::span<const Token> tokens) {
   const MovingTarget* moving = pipeline_.moving_target();
   for (const Token token : tokens) {
     record({.token = token, .in_prompt = true});
-    if (moving != nullptr) moving->advance(state_, token);
+    if (moving != nullptr) moving->law().advance(*pipeline_.controller(), state_, token);
   }
   grow_by(tokens.size());
 }
@@ -88,7 +88,7 @@ void Sequence::add_prompt(std::span<const Token> tokens) {
 void Sequence::accept(const SeenToken& token) {
   const MovingTarget* moving = pipeline_.moving_target();
   if (moving != nullptr && state_.target.is_measuring()) {
-    moving->measure(state_, token);
+    measure_tau(*pipeline_.controller(), state_, token);
   } else if (const Controller* controller = pipeline_.controller()) {
     ControlState control = state_.control;
     controller->observe(control, token);
@@ -97,7 +97,7 @@ void Sequence::accept(const SeenToken& token) {
   record(token);
   ++state_.step;
   grow_by(1);
-  if (moving != nullptr) moving->advance(state_, token.token);
+  if (moving != nullptr) moving->law().advance(*pipeline_.controller(), state_, token.token);
 }
 
 void Sequence::follow(const SeenToken& token, const SequenceState& after) {

@@ -6,6 +6,8 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/filters/logit_bias.hpp>
+#include <tauloop/internal/dry_law.hpp>
+#include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
 #include <climits>
@@ -22,14 +24,19 @@ int longest_that_matters(const DryOptions& options) {
       INT_MAX, options.allowed_length + 1.0 + doublings / numerics::log2(options.base)));
 }
 
+internal::DryLaw law_of(const DryOptions& options) {
+  return {options.multiplier, options.base,  options.allowed_length, longest_that_matters(options),
+          options.last_n,     options.prompt};
+}
+
 }  // namespace
 
 class Dry::Repeats final : public Memory {
  public:
   explicit Repeats(const Dry& dry)
       : dry_(dry),
-        index_(dry.options_.allowed_length, longest_that_matters(dry.options_),
-               dry.options_.last_n) {}
+        law_(law_of(dry.options_)),
+        index_(law_.allowed_length, law_.longest, law_.last_n) {}
 
   void add(const SeenToken& seen) override {
     if (seen.in_prompt && !dry_.options_.prompt) return;
@@ -49,6 +56,7 @@ class Dry::Repeats final : public Memory {
 
   bool needs_only_ids() const override { return dry_.options_.prompt; }
 
+  const internal::DryLaw& law() const { return law_; }
   const internal::RepeatIndex& index() const { return index_; }
 
   /// How many tokens have come since the last breaker.
@@ -65,6 +73,7 @@ class Dry::Repeats final : public Memory {
   }
 
   const Dry& dry_;
+  internal::DryLaw law_;
   internal::RepeatIndex index_;
   std::vector<Token> tokens_;
   std::vector<int> unbroken_;
@@ -91,30 +100,26 @@ bool Dry::breaks(Token token) const {
 
 std::unique_ptr<Memory> Dry::make_memory() const { return std::make_unique<Repeats>(*this); }
 
-void Dry::find(internal::BuiltIn /*caller*/, const Memory& memory, std::span<std::int32_t> scratch,
-               const std::function<void(Token, float)>& bias) const {
+void Dry::find_in(const Memory& memory, std::span<std::int32_t> scratch,
+                  const std::function<void(Token, float)>& bias) const {
   const auto& repeats = static_cast<const Repeats&>(memory);
   const auto penalise = [&](Token token, int length) {
-    if (breaks(token)) return;
-    const int beyond = length - options_.allowed_length;
-    const double penalty =
-        options_.multiplier * numerics::exp2(beyond * numerics::log2(options_.base));
-    bias(token, -static_cast<float>(std::min<double>(penalty, FLT_MAX)));
+    if (!breaks(token)) bias(token, repeats.law().bias(length));
   };
   repeats.index().for_each_follower(repeats.unbroken(), scratch, penalise);
 }
 
 void Dry::find(std::span<const Token> history, std::span<std::int32_t> scratch,
                const std::function<void(Token, float)>& bias) const {
-  find({}, *internal::memory_of(*this, history, 0), scratch, bias);
+  find_in(*internal::memory_of(*this, history, 0), scratch, bias);
 }
 
 void Dry::apply(Candidates& candidates) const {
-  find({}, *internal::Recalled<Repeats>(*this, candidates),
-       candidates.scratch(static_cast<std::size_t>(candidates.vocab_size())),
-       [&](Token token, float amount) {
-         candidates.set_logit(token, LogitBias::biased(candidates.logit(token), amount));
-       });
+  find_in(*internal::Recalled<Repeats>(*this, candidates),
+          candidates.scratch(static_cast<std::size_t>(candidates.vocab_size())),
+          [&](Token token, float amount) {
+            candidates.set_logit(token, LogitBias::biased(candidates.logit(token), amount));
+          });
 }
 
 std::vector<double> Dry::settings() const {
@@ -155,6 +160,13 @@ void Dry::check(int vocab_size) const {
   for (const TokenName& breaker : options_.breakers)
     checked_token("dry.breakers", breaker, vocab_size);
   if (phrases_) phrases_->check(vocab_size);
+}
+
+void Dry::lower(internal::Lowering& lowering) const {
+  if (phrases_) return lowering.refuse("dry.breakers of several tokens");
+  std::vector<Token> breakers;
+  for (const TokenName& breaker : options_.breakers) breakers.push_back(std::get<Token>(breaker));
+  lowering.dry(law_of(options_), breakers);
 }
 
 }  // namespace tauloop

@@ -2,6 +2,8 @@
 
 #include "recall.hpp"
 
+#include <tauloop/internal/lowering.hpp>
+
 #include <algorithm>
 #include <cstdint>
 #include <unordered_map>
@@ -64,5 +66,7 @@ void KeepQuotes::apply(Candidates& candidates) const {
   if (unquoted->goes_on_quoting(candidates.survivors(DBL_MAX)[0].token))
     candidates.cut(Cut::first(1));
 }
+
+void KeepQuotes::lower(internal::Lowering& lowering) const { lowering.keep_quotes(); }
 
 }  // namespace tauloop

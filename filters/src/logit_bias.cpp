@@ -3,6 +3,7 @@
 #include "phrases.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -101,6 +102,14 @@ std::shared_ptr<const Stage> LogitBias::with_vocabulary(Vocabulary vocabulary) c
 void LogitBias::check(int vocab_size) const {
   for (const auto& [token, bias] : biases_) checked_token(name(), token, vocab_size);
   if (phrases_) phrases_->check(vocab_size);
+}
+
+void LogitBias::lower(internal::Lowering& lowering) const {
+  if (phrases_) return lowering.refuse("biases of several tokens in logit_bias");
+  std::vector<internal::Bias> biases;
+  for (const auto& [name, bias] : biases_)
+    biases.push_back({std::get<Token>(name), static_cast<float>(bias)});
+  lowering.logit_bias(biases);
 }
 
 }  // namespace tauloop

@@ -1,10 +1,11 @@
 #include <tauloop/filters/loop_guard.hpp>
 
-#include "loop_law.hpp"
 #include "recall.hpp"
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/filters/logit_bias.hpp>
+#include <tauloop/internal/loop_law.hpp>
+#include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -137,6 +138,11 @@ void LoopGuard::apply(Candidates& candidates) const {
   candidates.report_loop(options_.action == Action::stop);
   if (options_.action == Action::steer)
     steer(candidates, watch->text(), static_cast<float>(watch->state().pressure));
+}
+
+void LoopGuard::lower(internal::Lowering& lowering) const {
+  const auto& watch = static_cast<const LoopWatch&>(*lowering.memory());
+  lowering.loop_guard(options_, watch.state(), watch.text().size());
 }
 
 }  // namespace tauloop

@@ -3,6 +3,7 @@
 #include "recall.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
 #include <climits>
@@ -120,6 +121,10 @@ void Penalties::apply(Candidates& candidates) const {
       return penalise_row(row.subspan(id + 1), table.first(end).subspan(id + 1), law_);
     }
   }
+}
+
+void Penalties::lower(internal::Lowering& lowering) const {
+  lowering.penalties(law_, last_n_, prompt_);
 }
 
 }  // namespace tauloop

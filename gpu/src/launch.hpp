@@ -1,93 +1,113 @@
 #pragma once
 
-// What the host and the kernel exchange.
+// What the host and the kernel exchange. docs/gpu.md describes the kernel as a whole.
 
 #include "plan.hpp"
 
 #include <tauloop/internal/batch_backend.hpp>
-#include <tauloop/internal/mass.hpp>
 
 #include <cstdint>
 
 namespace tauloop::gpu {
 
-/// Three blocks of 256 leave a thread 80 registers, in which the kernel does not spill.
-inline constexpr int block_threads = 256;
-inline constexpr int resident_blocks = 3;
+/// A block is this many worker threads, which do all that is parallel, and one lead thread, which
+/// runs the pipeline and tells them what to do.
+inline constexpr int workers = 256;
+inline constexpr int warps = workers / 32;
+inline constexpr int block_threads = workers + 1;
 
-/// A thread reads this many consecutive logits at once.
-inline constexpr int group_size = 8;
+/// Three blocks on a multiprocessor leave a thread 72 registers, in which the kernel does not
+/// spill.
+inline constexpr int most_resident_blocks = 3;
 
-/// A request's plan and state, which stay on the device.
+/// A row is shared by a team of blocks, its members. No team is larger than this, so that a block
+/// has one worker to listen to each of the team's warps.
+inline constexpr int max_members = workers / warps;
+
+/// A worker reads this many neighbouring logits at once. One such group for each worker is a layer,
+/// and a member's slice of the row is a whole number of layers.
+inline constexpr int group_size = 4;
+inline constexpr int layer_size = workers * group_size;
+
+/// The last tokens of a Text, in a ring.
+struct History {
+  static constexpr std::uint32_t in_prompt = 1U << 30;
+  static constexpr std::uint32_t breaks_dry = 1U << 31;
+
+  std::uint32_t* entries = nullptr;  ///< Tokens, with those two flags. Null if no stage reads it.
+  std::uint32_t capacity = 0;        ///< A power of two.
+  bool may_wrap = false;             ///< No stage looks back as far as the capacity.
+};
+
+/// The part of a request that steps change.
+struct Progress {
+  SequenceState state;
+  std::uint64_t applied_tau = 0;  ///< The serial of the last `set_tau` that has taken effect.
+  std::uint32_t history_sizes[text_kinds] = {};  ///< How many tokens each ring has been given.
+  internal::loops::State guard;
+  std::uint32_t watched = 0;  ///< Tokens since the last prompt, which are all that the guard sees.
+};
+
+/// A request, as it stays on the device.
 struct Record {
   std::uint64_t serial = 0;
   std::int32_t max_length = 0;
+  History histories[text_kinds];
   Plan plan;
-  SequenceState state;
-  std::uint64_t restarted = 0;  ///< The serial of the last restart of its controller.
+  Progress progress;
 };
 
-/// One entry of the row-to-slot map.
+/// A row of the batch, and whose it is.
 struct Task {
   std::uint64_t serial = 0;  ///< 0 for an idle row.
+  std::int32_t row = 0;
   std::int32_t record = 0;
-
-  /// Where the request's first Record is, until the host knows that the table has it. The kernel
-  /// takes it only if the table's is older, so a launch may be repeated.
-  std::int32_t admission = -1;
   bool commit = false;
   bool masked = false;
-  bool edited = false;
-  double tau = -1;  ///< A new target, unless negative.
-
-  /// Before that, the controller is put in the state `restart`, unless the record has had this one.
-  std::uint64_t restart_serial = 0;
-  ControlState restart = {};
-
-  /// DRY's biases, which the host found when the sequence had this length; -1 without DRY.
-  std::int32_t dry_count = 0;
-  std::int32_t dry_length = -1;
+  internal::NewTau new_tau = {};
 };
 
-/// Stands before the tasks, so that a captured launch follows the latest setup.
+/// Stands before the tasks, in device memory, so that a captured launch follows the latest setup.
 struct TaskHeader {
   std::uint64_t ticket = 0;
-  std::int64_t rows = 0;
+  std::int32_t rows = 0;
+  std::int32_t live = 0;  ///< The tasks of the rows that have a request come first.
+  std::int32_t members = 0;
+  std::int32_t layers = 0;
 };
 
-/// Where the blocks of a split row meet. The last to arrive leaves the counters at zero. An edited
-/// row is not split, and keeps its EditTable here instead.
-struct Meeting {
-  struct Totals {
-    unsigned long long top;
-    unsigned long long masses[2];
-    unsigned slices_taken;
-    unsigned slices_done;
-    unsigned arrived;
-    unsigned allowed;
-    unsigned nan;
-    unsigned candidates;
-  };
-
-  Totals totals;
-  internal::Key candidates[candidate_capacity];
+struct alignas(16) Words {
+  std::uint64_t first;
+  std::uint64_t second;
 };
-static_assert(sizeof(Meeting) <= 64 << 10, "the promised scratch a row");
 
-/// The kernel's argument. Its grid is (blocks a row, rows).
+/// How many exchanges of each kind a block has taken part in. It is the same throughout a team.
+struct Rounds {
+  std::uint32_t posts;
+  std::uint32_t lists;
+  std::uint32_t sums;
+};
+
+/// A block's side of the exchanges within its team; see kernel/team.cuh. It starts as zeros, and
+/// must be cleared again when the size of the teams changes.
+struct alignas(128) Mailbox {
+  Words posts[2][warps];
+  std::uint64_t lists[2][workers];
+  Words sums[2][workers];       ///< The whole team adds to its first member's.
+  Words sums_seen[2][workers];  ///< What those were when this block last read them.
+  Rounds rounds;
+};
+
+/// The kernel's argument.
 struct Launch {
   internal::Pass pass;
   std::int32_t vocab_size;
   std::int32_t logprob_stride;
-  std::int32_t edit_stride;
   const TaskHeader* header;
   const Task* tasks;
-  const Record* admissions;
   Record* records;
-  Edit* admitted_edits;
-  Edit* edits;
-  const Edit* dry_edits;
-  Meeting* meetings;
+  Mailbox* mailboxes;  ///< One for each block.
+  float* slices;       ///< One for each block, if they do not fit in shared memory; or null.
   internal::Outcome* outcomes;
   Logprob* logprobs;
 };

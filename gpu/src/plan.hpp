@@ -1,69 +1,94 @@
 #pragma once
 
+// A request's pipeline as plain data, which is all that the kernel knows of it.
+
 #include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/thermostat.hpp>
 #include <tauloop/core/request.hpp>
 #include <tauloop/core/stage.hpp>
-#include <tauloop/filters/dry.hpp>
+#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/penalties.hpp>
+#include <tauloop/internal/dry_law.hpp>
+#include <tauloop/internal/loop_law.hpp>
+#include <tauloop/internal/lowering.hpp>
+#include <tauloop/internal/target_law.hpp>
 
 #include <cstdint>
-#include <vector>
 
 namespace tauloop::gpu {
 
 inline constexpr int max_operations = 12;
 
-/// The most candidates that a block holds. Rows with more are searched where they lie.
-inline constexpr int candidate_capacity = 4096;
+/// A built-in controller, with those of Controller's methods that move its state.
+struct PlainController {
+  enum class Kind : std::int32_t { none, mirostat_v1, mirostat_v2, thermostat, cruise };
 
-/// A request as plain data for the kernel.
+  Kind kind = Kind::none;
+  Distribution feedback = Distribution::model;
+  std::int32_t m = 0;
+  MuLaw mu = {};
+  HeatLaw heat = {};
+  CruiseLaw cruise = {};
+  ControlState start = {};
+
+  TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
+    kind == Kind::cruise ? cruise.update(state, surprise_bits) : mu.update(state, surprise_bits);
+  }
+
+  TAULOOP_PORTABLE void move_tau(ControlState& state, double tau) const {
+    kind == Kind::cruise ? cruise.move_tau(state, tau) : mu.move_tau(state, tau);
+  }
+
+  TAULOOP_PORTABLE ControlState start_at(double tau) const {
+    ControlState state = start;
+    move_tau(state, tau);
+    return state;
+  }
+
+  TAULOOP_PORTABLE ControlState take_over_at(double tau) const {
+    return kind == Kind::cruise ? cruise.take_over_at(tau) : start_at(tau);
+  }
+};
+
+/// The stages that change logits. A request may have each of them once, before any cut.
+enum class Edit : std::uint8_t { logit_bias, penalties, dry, loop_guard };
+inline constexpr int edit_kinds = 4;
+
+/// The device keeps two histories of a request, for stages that do and do not count the prompt.
+enum Text : std::uint8_t { with_prompt, generated };
+inline constexpr int text_kinds = 2;
+
+/// Its pointers are the device's.
 struct Plan {
-  enum class Control : std::int32_t { none, mirostat_v1, mirostat_v2, thermostat, cruise };
+  Edit edits[edit_kinds] = {};
+  std::int32_t edit_count = 0;
 
-  std::int32_t biases = 0;
-  std::int32_t window = 0;  ///< How many recent tokens the penalties see.
+  const internal::Bias* biases = nullptr;
+  std::int32_t bias_count = 0;
+
   PenaltyLaw penalty;
+  std::int32_t penalty_window = 0;
+  Text penalty_text = with_prompt;
+
+  internal::DryLaw dry = {};
+  const std::uint32_t* breakers = nullptr;  ///< DRY's, as a bit for each token; or null.
+
+  bool guarded = false;
+  LoopGuardOptions::Action guard_action = LoopGuardOptions::Action::steer;
+  internal::loops::Law guard = {};
 
   Operation operations[max_operations];
   std::int32_t operation_count = 0;
+  std::uint32_t only_in_quotes = 0;  ///< A bit for each operation that stands for `keep_quotes`.
   Compose compose = Compose::intersection;
 
-  Control control = Control::none;
-  Distribution feedback = Distribution::model;
-  std::int32_t m = 0;
-  MuLaw law = {};
-  HeatLaw heat;
-  CruiseLaw cruise = {};
+  PlainController controller;
+  bool has_targets = false;
+  internal::TargetLaw targets;
 
   bool statistics = false;
   std::int32_t logprobs = 0;
   Distribution logprobs_of = Distribution::model;
-
-  /// What the passes over the row should prepare. These decide only the speed: the scales at which
-  /// the whole row's mass will be wanted (0 for none), and how many candidates to aim for.
-  float mass_scales[2] = {};
-  std::int32_t candidates = 0;
 };
-
-struct Edit {
-  Token token;
-  float bias;
-};
-
-/// A request's plan, with what the host keeps beside it.
-struct Compiled {
-  Plan plan;
-  std::vector<Edit> biases;
-  const Dry* dry = nullptr;
-  std::size_t dry_place = 0;   ///< Among the pipeline's stages.
-  bool window_is_all = false;  ///< The penalties see every token, so the window bounds the length.
-
-  bool edited() const { return plan.biases > 0 || plan.window > 0 || dry != nullptr; }
-};
-
-/// Throws InputError, naming the stage or the controller, if the kernel cannot run it with room for
-/// this many edits.
-Compiled compile(const Request& request, int edits);
 
 }  // namespace tauloop::gpu

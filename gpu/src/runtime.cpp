@@ -23,7 +23,11 @@ std::shared_ptr<void> cuda_allocate(std::size_t bytes) {
 }
 
 void cuda_copy(void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
   gpu::check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "copy");
+  // From pageable memory that may return before the bytes have arrived, and a caller's non-blocking
+  // stream would not wait for them.
+  gpu::check(cudaStreamSynchronize(nullptr), "copy");
 }
 
 namespace gpu {
@@ -42,11 +46,15 @@ std::shared_ptr<void> zeroed_device_memory(std::size_t bytes) {
   return memory;
 }
 
-Mirror::Mirror(std::size_t bytes) : device_(zeroed_device_memory(bytes)) {
+static std::shared_ptr<void> pinned_memory(std::size_t bytes) {
   void* memory = nullptr;
   check(cudaMallocHost(&memory, std::max<std::size_t>(bytes, 1)), "allocate pinned memory");
-  host_.reset(memory, cudaFreeHost);
-  std::memset(memory, 0, bytes);
+  return {memory, cudaFreeHost};
+}
+
+Mirror::Mirror(std::size_t bytes)
+    : host_(pinned_memory(bytes)), device_(zeroed_device_memory(bytes)) {
+  std::memset(host_.get(), 0, bytes);
 }
 
 void Mirror::upload(std::size_t bytes, cudaStream_t stream) const {
@@ -59,6 +67,22 @@ void Mirror::download(std::size_t bytes, cudaStream_t stream) const {
   if (bytes == 0) return;
   check(cudaMemcpyAsync(host_.get(), device_.get(), bytes, cudaMemcpyDeviceToHost, stream),
         "fetch a step's results");
+}
+
+void Uploader::add_block(std::size_t bytes) {
+  blocks_.push_back(pinned_memory(bytes));
+  size_ = bytes;
+  used_ = 0;
+}
+
+void Uploader::send_bytes(void* to, std::span<const std::byte> bytes, cudaStream_t stream) {
+  if (bytes.empty()) return;
+  if (used_ + bytes.size() > size_) add_block(2 * std::max(size_, bytes.size()));
+  std::byte* pinned = static_cast<std::byte*>(blocks_.back().get()) + used_;
+  std::ranges::copy(bytes, pinned);
+  used_ += bytes.size();
+  check(cudaMemcpyAsync(to, pinned, bytes.size(), cudaMemcpyHostToDevice, stream),
+        "send a request");
 }
 
 Event::Event() {

@@ -6,6 +6,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
+#include <vector>
 
 namespace tauloop::gpu {
 
@@ -33,6 +35,31 @@ class Mirror {
  private:
   std::shared_ptr<void> host_;
   std::shared_ptr<void> device_;
+};
+
+/// Copies ordinary host memory to the device without waiting, by way of pinned memory.
+class Uploader {
+ public:
+  Uploader() { add_block(first_block_size); }
+
+  template <class T>
+  void send(T* to, std::span<const T> values, cudaStream_t stream) {
+    send_bytes(to, std::as_bytes(values), stream);
+  }
+
+  /// Lets the pinned memory be used again. All the copies so far must have ended.
+  void reset() { used_ = 0; }
+
+ private:
+  static constexpr std::size_t first_block_size = std::size_t{256} << 10;
+
+  void send_bytes(void* to, std::span<const std::byte> bytes, cudaStream_t stream);
+  void add_block(std::size_t bytes);
+
+  /// Only the last is in use. The others are kept, since to free one would wait for the device.
+  std::vector<std::shared_ptr<void>> blocks_;
+  std::size_t size_ = 0;
+  std::size_t used_ = 0;
 };
 
 class Event {

@@ -146,8 +146,7 @@ TEST(HardRows, Bfloat16FullOfDuplicates) {
   expect_agreement(under_every_cut(row), Dtype::bfloat16);
 }
 
-TEST(HardRows, AGaussianGuessThatIsTooHigh) {
-  // Half of the row lies far below, so the mean plus a few deviations is above every logit.
+TEST(HardRows, HalfTheRowFarBelow) {
   Random random(3);
   std::vector<float> row(wide);
   for (float& logit : row)
@@ -155,8 +154,7 @@ TEST(HardRows, AGaussianGuessThatIsTooHigh) {
   expect_agreement(under_every_cut(row), Dtype::float32);
 }
 
-TEST(HardRows, MoreCandidatesThanFit) {
-  // A fifth of the row stands just far enough above the rest to pass any guess for a thousand.
+TEST(HardRows, ThousandsOfTokensCloseToTheTop) {
   Random random(4);
   std::vector<float> row(wide);
   for (float& logit : row)

@@ -59,19 +59,26 @@ Handler computing(Function /*function*/) {
   };
 }
 
-enum class Space : std::uint8_t { global, shared, parameters };
+enum class Space : std::uint8_t { generic, global, shared, parameters };
 
 template <Space In>
 std::byte* locate(const Instruction& instruction, Thread& thread, std::size_t operand,
                   std::size_t bytes, Access access) {
   const U64 address = get<U64>(instruction, thread, operand) + static_cast<U64>(instruction.offset);
   if (address % bytes != 0) throw Fault("a misaligned access");
-  if (In == Space::global) return thread.global->at(address, bytes);
-  if (In == Space::shared)
+  if (In == Space::shared || (In == Space::generic && address >> 32 == SharedMemory::window >> 32))
     return thread.shared->at(static_cast<U32>(address), bytes, access,
                              static_cast<U16>(thread.registers[tid_x]));
-  if (address + bytes > thread.parameters.size()) throw Fault("parameters read out of bounds");
-  return thread.parameters.data() + address;
+  if (In == Space::parameters) {
+    if (address + bytes > thread.parameters.size()) throw Fault("parameters read out of bounds");
+    return thread.parameters.data() + address;
+  }
+  if (access == Access::read) {
+    thread.global->bytes_read += bytes;
+  } else {
+    ++thread.global->writes;
+  }
+  return thread.global->at(address, bytes);
 }
 
 template <class T, Space In>
@@ -95,15 +102,47 @@ void store(const Instruction& instruction, Thread& thread) {
   }
 }
 
+/// A relaxed load is how the kernel polls. When a thread comes straight back to one, it is waiting:
+/// it lets the others run, and the failed try is not counted.
+void poll(const Instruction& instruction, Thread& thread) {
+  constexpr U64 longest_polling_loop = 32;
+  if (thread.last_poll == &instruction &&
+      thread.executed - thread.executed_at_poll < longest_polling_loop) {
+    thread.executed = thread.executed_at_poll - 1;
+    thread.global->bytes_read -= (instruction.count - 1U) * sizeof(U64);
+    thread.last_poll = nullptr;
+    thread.state = State::polling;
+    --thread.next;
+    return;
+  }
+  thread.last_poll = &instruction;
+  thread.executed_at_poll = thread.executed;
+  load<U64, Space::global>(instruction, thread);
+}
+
+/// `atom d, [a], b`, or `red [a], b`.
 template <class T, Space In, class Function>
 void atomic(const Instruction& instruction, Thread& thread) {
-  std::byte* memory = locate<In>(instruction, thread, 1, sizeof(T), Access::atomic);
+  const std::size_t address = instruction.count - 2U;
+  std::byte* memory = locate<In>(instruction, thread, address, sizeof(T), Access::atomic);
   T old;
   std::memcpy(&old, memory, sizeof old);
-  const T fresh = Function{}(old, get<T>(instruction, thread, 2));
+  const T fresh = Function{}(old, get<T>(instruction, thread, address + 1));
   std::memcpy(memory, &fresh, sizeof fresh);
-  set(instruction, thread, 0, old);
-  if (In == Space::global) thread.state = State::yielded;  // Lets other blocks in between.
+  if (address == 1) set(instruction, thread, 0, old);
+}
+
+void prefetch(const Instruction& instruction, Thread& thread) {
+  const U64 address = get<U64>(instruction, thread, 0) + static_cast<U64>(instruction.offset);
+  const auto bytes = get<U32>(instruction, thread, 1);
+  if (address % 16 != 0 || bytes % 16 != 0) throw Fault("a misaligned prefetch");
+  thread.global->at(address, bytes);
+}
+
+template <class T>
+T insert_bits(U64 field, U64 base, U32 first, U32 length) {
+  const U64 mask = (length < 64 ? (U64{1} << length) - 1 : ~U64{0}) << first;
+  return static_cast<T>((base & ~mask) | (field << first & mask));
 }
 
 template <State To>
@@ -127,12 +166,12 @@ void add_common(Table& table, const std::string& type) {
   table["setp.ge" + type] = computing<bool, T, T>(std::greater_equal{});
   for (const char* vector : {"", ".v2", ".v4"}) {
     const std::string shape = vector + type;
-    // The kernel's generic addresses are all global ones; any other is out of bounds here.
-    table["ld" + shape] = table["ld.global" + shape] = table["ld.global.nc" + shape] =
-        table["ld.volatile.global" + shape] = load<T, Space::global>;
+    table["ld" + shape] = load<T, Space::generic>;
+    table["ld.global" + shape] = table["ld.global.nc" + shape] = load<T, Space::global>;
     table["ld.shared" + shape] = load<T, Space::shared>;
     table["ld.param" + shape] = load<T, Space::parameters>;
-    table["st" + shape] = table["st.global" + shape] = store<T, Space::global>;
+    table["st" + shape] = store<T, Space::generic>;
+    table["st.global" + shape] = table["st.relaxed.gpu.global" + shape] = store<T, Space::global>;
     table["st.shared" + shape] = store<T, Space::shared>;
   }
 }
@@ -174,9 +213,11 @@ void add_float(Table& table, const std::string& type) {
   table["min" + type] = computing<T, T, T>([](T a, T b) { return std::fmin(a, b); });
   table["max" + type] = computing<T, T, T>([](T a, T b) { return std::fmax(a, b); });
   table["rcp.rn" + type] = computing<T, T>([](T a) { return 1 / a; });
-  table["sqrt.rn" + type] = computing<T, T>([](T a) { return std::sqrt(a); });
   table["lg2.approx" + type] = computing<T, T>([](T a) { return std::log2(a); });
   table["setp.nan" + type] = computing<bool, T, T>([](T a, T b) { return std::isunordered(a, b); });
+  table["setp.num" + type] =
+      computing<bool, T, T>([](T a, T b) { return !std::isunordered(a, b); });
+  table["setp.equ" + type] = computing<bool, T, T>([](T a, T b) { return !(a < b || a > b); });
   table["setp.neu" + type] = computing<bool, T, T>(std::not_equal_to{});
   table["setp.ltu" + type] = computing<bool, T, T>([](T a, T b) { return !(a >= b); });
   table["setp.leu" + type] = computing<bool, T, T>([](T a, T b) { return !(a > b); });
@@ -202,6 +243,8 @@ void add_conversions(Table& table, const std::string& type) {
   table["cvt.rn.f32" + type] = computing<float, T>(std::identity{});
   table["cvt.rn.f64" + type] = computing<double, T>(std::identity{});
   table["cvt.rzi" + type + ".f64"] = computing<T, double>([](double a) { return saturated<T>(a); });
+  table["cvt.rmi" + type + ".f32"] =
+      computing<T, float>([](float a) { return saturated<T>(std::floor(a)); });
   table["cvt.rni" + type + ".f32"] =
       computing<T, float>([](float a) { return saturated<T>(std::nearbyint(a)); });
 }
@@ -222,6 +265,8 @@ void add_particular(Table& table) {
   table["cvt.f32.f16"] =
       computing<float, U16>([](U16 bits) { return tauloop::internal::from_float16(bits); });
   table["cvta.to.global.u64"] = computing<U64, U64>(std::identity{});
+  table["cvta.shared.u64"] = computing<U64, U32>([](U32 a) { return SharedMemory::window + a; });
+  table["mul.wide.u16"] = computing<U32, U16, U16>([](U32 a, U32 b) { return a * b; });
   table["mul.wide.s32"] = computing<S64, S32, S32>([](S64 a, S64 b) { return a * b; });
   table["mul.wide.u32"] = computing<U64, U32, U32>([](U64 a, U64 b) { return a * b; });
   table["mul.hi.u64"] = computing<U64, U64, U64>([](__uint128_t a, U64 b) { return a * b >> 64; });
@@ -235,11 +280,15 @@ void add_particular(Table& table) {
       computing<U32, U32, U32, U32>([](U32 a, U32 b, U32 c) { return permute(a, b, c); });
   table["shf.r.wrap.b32"] = computing<U32, U32, U32, U32>(
       [](U32 low, U64 high, U32 by) { return (high << 32 | low) >> (by & 31); });
+  table["bfi.b32"] =
+      computing<U32, U32, U32, U32, U32>([](auto... all) { return insert_bits<U32>(all...); });
   table["bfi.b64"] =
-      computing<U64, U64, U64, U32, U32>([](U64 field, U64 base, U32 first, U32 length) {
-        const U64 mask = (length < 64 ? (U64{1} << length) - 1 : ~U64{0}) << first;
-        return (base & ~mask) | (field << first & mask);
-      });
+      computing<U64, U64, U64, U32, U32>([](auto... all) { return insert_bits<U64>(all...); });
+  table["mov.b32.unpack"] = [](const Instruction& instruction, Thread& thread) {
+    const U32 both = get<U32>(instruction, thread, 2);
+    set(instruction, thread, 0, static_cast<U16>(both));
+    set(instruction, thread, 1, static_cast<U16>(both >> 16));
+  };
   table["mov.b64.pack"] =
       computing<U64, U32, U32>([](U32 low, U64 high) { return high << 32 | low; });
   table["mov.b64.unpack"] = [](const Instruction& instruction, Thread& thread) {
@@ -254,28 +303,22 @@ void add_particular(Table& table) {
   table["xor.pred"] = computing<bool, bool, bool>(std::not_equal_to{});
 
   table["atom.shared.add.u32"] = atomic<U32, Space::shared, std::plus<>>;
-  table["atom.shared.or.b32"] = atomic<U32, Space::shared, std::bit_or<>>;
-  table["atom.cas.b32"] = [](const Instruction& instruction, Thread& thread) {
-    std::byte* memory = locate<Space::global>(instruction, thread, 1, sizeof(U32), Access::atomic);
-    U32 old = 0;
-    std::memcpy(&old, memory, sizeof old);
-    const U32 fresh =
-        old == get<U32>(instruction, thread, 2) ? get<U32>(instruction, thread, 3) : old;
-    std::memcpy(memory, &fresh, sizeof fresh);
-    set(instruction, thread, 0, old);
-  };
-  table["atom.add.u32"] = table["atom.global.add.u32"] = atomic<U32, Space::global, std::plus<>>;
-  table["atom.global.add.u64"] = atomic<U64, Space::global, std::plus<>>;
-  table["atom.global.max.u64"] = atomic<U64, Space::global, decltype(larger)>;
+  table["atom.shared.max.u32"] = atomic<U32, Space::shared, decltype(larger)>;
+  table["red.relaxed.gpu.global.add.u64"] = atomic<U64, Space::global, std::plus<>>;
+  table["ld.relaxed.gpu.global.u64"] = table["ld.relaxed.gpu.global.v2.u64"] = poll;
+  table["cp.async.bulk.prefetch.L2.global"] = prefetch;
   table["bra"] = table["bra.uni"] = [](const Instruction& instruction, Thread& thread) {
     thread.next = static_cast<std::size_t>(instruction.offset);
   };
-  table["bar.sync"] = enter<State::at_barrier>;
+  table["barrier.sync"] = enter<State::at_barrier>;
   table["shfl.sync.up.b32"] = enter<State::shuffle_up>;
-  table["shfl.sync.down.b32"] = enter<State::shuffle_down>;
+  table["shfl.sync.bfly.b32"] = enter<State::shuffle_xor>;
   table["shfl.sync.idx.b32"] = enter<State::shuffle_index>;
-  table["nanosleep.u32"] = enter<State::yielded>;
-  table["membar.gl"] = enter<State::running>;
+  table["redux.sync.add.u32"] = enter<State::warp_sum>;
+  table["redux.sync.max.u32"] = enter<State::warp_max>;
+  table["trap"] = [](const Instruction& /*instruction*/, Thread& /*thread*/) {
+    throw Fault("the kernel trapped");
+  };
   table["ret"] = enter<State::finished>;
 }
 

@@ -2,6 +2,7 @@
 
 #include "emulator/memory.hpp"
 #include "emulator/program.hpp"
+#include "emulator/runtime.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -14,31 +15,47 @@ namespace emulator {
 struct Thread {
   enum class State : std::uint8_t {
     running,
-    yielded,
+    polling,
     at_barrier,
+    finished,
+    // The rest wait for their warp.
     shuffle_up,
-    shuffle_down,
+    shuffle_xor,
     shuffle_index,
-    finished
+    warp_sum,
+    warp_max,
   };
 
-  std::vector<std::uint64_t> registers;
+  std::uint64_t* registers = nullptr;
   std::size_t next = 0;
   State state = State::running;
   GlobalMemory* global = nullptr;
   SharedMemory* shared = nullptr;
   std::span<std::byte> parameters;
+
+  std::uint64_t executed = 0;
+  std::uint64_t waited = 0;  ///< At barriers, in instructions of the threads that it waited for.
+  const Instruction* last_poll = nullptr;
+  std::uint64_t executed_at_poll = 0;
 };
 
-/// Runs a grid. Blocks start in a shuffled order and a few at a time, and they and their threads
-/// take turns in a shuffled order.
+struct Grid {
+  unsigned blocks;
+  unsigned threads;
+  std::size_t shared_bytes;  ///< Dynamic.
+  std::size_t most_resident;
+};
+
+/// Runs a grid. Blocks and their threads take turns in a shuffled order. A further block starts
+/// only when all the running ones are waiting, which is as late as a device may start it.
 class Machine {
  public:
   Machine(const std::string& ptx, GlobalMemory& global);
   ~Machine();
 
   std::size_t parameter_bytes() const { return program_.parameter_bytes; }
-  void launch(unsigned grid_x, unsigned grid_y, unsigned threads, std::span<std::byte> parameters);
+  std::size_t static_shared_bytes() const;
+  Counts launch(const Grid& grid, std::span<std::byte> parameters);
 
  private:
   class Block;

@@ -2,10 +2,8 @@
 
 #include "emulator/program.hpp"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <vector>
 
 namespace emulator {
@@ -20,76 +18,110 @@ class GlobalMemory {
   }
 
   std::uint64_t allocate(std::size_t bytes) {
-    const std::uint64_t address = std::uint64_t{5} << 60 | ++made_ << id_shift;
-    allocations_[address >> id_shift].assign(bytes, std::byte{0xCD});
-    return address;
+    allocations_.emplace_back(bytes, std::byte{0xCD});
+    return first_address + (std::uint64_t{allocations_.size() - 1} << id_shift);
   }
 
-  void release(std::uint64_t address) { allocations_.erase(address >> id_shift); }
+  void release(std::uint64_t address) {
+    allocations_.at(id_of(address)) = std::vector<std::byte>();
+  }
 
   std::byte* at(std::uint64_t address, std::size_t bytes) {
-    const auto found = allocations_.find(address >> id_shift);
+    const std::uint64_t id = id_of(address);
     const std::uint64_t offset = address & ((std::uint64_t{1} << id_shift) - 1);
-    if (found == allocations_.end() || offset + bytes > found->second.size())
+    if (id >= allocations_.size() || offset + bytes > allocations_[id].size())
       throw Fault("global memory accessed out of bounds");
-    return found->second.data() + offset;
+    return allocations_[id].data() + offset;
   }
+
+  /// The kernel's traffic so far.
+  std::uint64_t bytes_read = 0;
+  std::uint64_t writes = 0;
 
  private:
+  static constexpr std::uint64_t first_address = std::uint64_t{5} << 60;
   static constexpr int id_shift = 34;
 
-  std::uint64_t made_ = 0;
-  std::map<std::uint64_t, std::vector<std::byte>> allocations_;
-};
-
-/// One block's shared memory. Two threads that touch a byte between the same two barriers are a
-/// race, whatever their order, unless both read or both are atomic.
-class SharedMemory {
- public:
-  explicit SharedMemory(const std::vector<std::uint8_t>& valid)
-      : valid_(valid), bytes_(valid.size()), uses_(valid.size()) {}
-
-  void start_block() {
-    std::ranges::fill(bytes_, std::byte{0xAB});
-    pass_barrier();
+  static std::uint64_t id_of(std::uint64_t address) {
+    return (address - first_address) >> id_shift;
   }
 
-  void pass_barrier() { ++epoch_; }
+  std::vector<std::vector<std::byte>> allocations_;
+};
+
+/// One block's shared memory. Two threads that touch a word with no barrier of both between them
+/// are a race, whatever their order, unless both read or both are atomic.
+class SharedMemory {
+ public:
+  /// What is added to an address here to make it a generic one.
+  static constexpr std::uint64_t window = std::uint64_t{6} << 60;
+
+  explicit SharedMemory(const Program& program) : program_(program) {}
+
+  void start_block(std::size_t dynamic_bytes) {
+    bytes_.assign(program_.shared.size() + dynamic_bytes, std::byte{0xAB});
+    uses_.resize(bytes_.size() / 4 + 1);
+    pass_barrier(true);
+  }
+
+  /// Either of all the threads, or of the inner ones.
+  void pass_barrier(bool of_all) {
+    ++inner_epoch_;
+    if (of_all) ++epoch_;
+  }
 
   std::byte* at(std::uint32_t address, std::size_t size, Access access, std::uint16_t thread) {
-    if (address + size > bytes_.size() || valid_[address] == 0 || valid_[address + size - 1] == 0) {
+    if (address + size > bytes_.size() || !is_valid(address) || !is_valid(address + size - 1))
       throw Fault("shared memory accessed out of bounds");
-    }
-    for (std::size_t i = address; i < address + size; ++i) {
-      Use& use = uses_[i];
-      if (use.epoch != epoch_) {
-        use = {epoch_, thread, 0};
-      } else if (use.thread != thread) {
-        use.thread = several;
-      }
-      use.kinds |= 1 << static_cast<int>(access);
-      if (use.thread == several && use.kinds != only(Access::read) &&
-          use.kinds != only(Access::atomic)) {
+    const auto kind = static_cast<std::uint8_t>(only(access));
+    const bool is_inner = thread < program_.inner_threads;
+    for (std::size_t word = address / 4; word <= (address + size - 1) / 4; ++word) {
+      Uses& uses = uses_[word];
+      if (uses.epoch != epoch_) uses = {.epoch = epoch_};
+      if (uses.inner_epoch != inner_epoch_) uses.inner = {};
+      uses.inner_epoch = inner_epoch_;
+      Use& use = is_inner ? uses.inner : uses.outer;
+      use.thread = use.kinds == 0 || use.thread == thread ? thread : several;
+      use.kinds |= kind;
+      if (is_inner) uses.all_inner_kinds |= kind;
+      const bool both_sides = uses.all_inner_kinds != 0 && uses.outer.kinds != 0;
+      if ((use.thread == several && clash(use.kinds)) ||
+          (both_sides && clash(uses.all_inner_kinds | uses.outer.kinds)))
         throw Fault("a race on shared memory");
-      }
     }
     return &bytes_[address];
   }
 
  private:
   struct Use {
-    std::uint32_t epoch;
-    std::uint16_t thread;
-    std::uint16_t kinds;
+    std::uint16_t thread = 0;
+    std::uint8_t kinds = 0;  ///< A bit for each Access.
+  };
+
+  /// Of one word, since the last barrier of all the threads.
+  struct Uses {
+    std::uint32_t epoch = 0;
+    std::uint32_t inner_epoch = 0;
+    Use inner = {};  ///< Only since the inner threads' last barrier.
+    Use outer = {};
+    std::uint8_t all_inner_kinds = 0;
   };
 
   static constexpr std::uint16_t several = 0xFFFF;
   static constexpr int only(Access access) { return 1 << static_cast<int>(access); }
+  static bool clash(int kinds) {
+    return kinds != only(Access::read) && kinds != only(Access::atomic);
+  }
 
-  const std::vector<std::uint8_t>& valid_;
+  bool is_valid(std::size_t address) const {
+    return address >= program_.shared.size() || program_.shared[address] != 0;
+  }
+
+  const Program& program_;
   std::vector<std::byte> bytes_;
-  std::vector<Use> uses_;
+  std::vector<Uses> uses_;
   std::uint32_t epoch_ = 0;
+  std::uint32_t inner_epoch_ = 0;
 };
 
 }  // namespace emulator

@@ -24,7 +24,7 @@ struct Thread;
 using Handler = void (*)(const Instruction&, Thread&);
 
 /// The first slots of every thread's registers.
-enum Special : std::uint8_t { always, tid_x, laneid, ctaid_x, ctaid_y, nctaid_x, special_count };
+enum Special : std::uint8_t { always, tid_x, laneid, ctaid_x, nctaid_x, special_count };
 
 struct Instruction {
   Handler handler = nullptr;
@@ -41,11 +41,16 @@ struct Program {
 
   std::vector<Instruction> code;
 
-  /// A thread's registers at the start. Constants and addresses have slots too.
-  std::vector<std::uint64_t> registers;
+  /// A thread's first registers at the start: the special ones, and then constants and addresses.
+  std::vector<std::uint64_t> constants;
+  std::size_t register_count = 0;
 
-  /// Whether each byte of shared memory belongs to a variable. There are gaps between them.
+  /// Whether each byte of static shared memory belongs to a variable. There are gaps between them.
+  /// The launch's dynamic shared memory begins where this ends.
   std::vector<std::uint8_t> shared;
+
+  /// Threads from this one on take no part in barrier 1.
+  std::uint32_t inner_threads = UINT32_MAX;
 
   std::size_t parameter_bytes = 0;
 };

@@ -45,7 +45,9 @@ struct Device {
   std::string fault;
   int blocking_calls = 0;
   int launches = 0;
-  unsigned last_split = 0;
+  Counts last_counts;
+  Model model;
+  std::size_t most_dynamic_bytes = 0;
   cudaStream_t last_stream = nullptr;
 };
 
@@ -91,8 +93,16 @@ void* on_host(const void* pointer, std::size_t bytes) {
 
 Work copying(void* to, const void* from, std::size_t bytes) {
   return [=] {
-    if (bytes > 0) std::memcpy(on_host(to, bytes), on_host(from, bytes), bytes);
+    if (to == nullptr || from == nullptr) throw Fault("a copy to or from null");
+    std::memcpy(on_host(to, bytes), on_host(from, bytes), bytes);
   };
+}
+
+int resident_blocks(std::size_t dynamic_bytes) {
+  constexpr std::size_t reserved = 1024;
+  const std::size_t each = device().machine->static_shared_bytes() + dynamic_bytes + reserved;
+  return std::min(tauloop::gpu::most_resident_blocks,
+                  static_cast<int>((device().model.shared_bytes + reserved) / each));
 }
 
 template <class T>
@@ -117,7 +127,8 @@ std::string shipped_ptx() {
 void load(const std::string& ptx) { device().machine.emplace(ptx, device().memory); }
 int blocking_calls() { return device().blocking_calls; }
 int launches() { return device().launches; }
-unsigned last_split() { return device().last_split; }
+Counts last_counts() { return device().last_counts; }
+void use(const Model& model) { device().model = model; }
 
 }  // namespace emulator
 
@@ -133,7 +144,18 @@ const char* cudaGetErrorString(cudaError_t /*error*/) { return device().fault.c_
 cudaError_t cudaGetDevice(int* number) { return give(number, 0); }
 cudaError_t cudaSetDevice(int number) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
-  return give(attributes, {});
+  *attributes = {};
+  return give(&attributes->sharedSizeBytes, device().machine->static_shared_bytes());
+}
+
+cudaError_t cudaFuncSetAttribute(const void* /*kernel*/, cudaFuncAttribute attribute, int value) {
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaErrorInvalidValue;
+  return give(&device().most_dynamic_bytes, static_cast<std::size_t>(value));
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/,
+                                                          int /*threads*/, size_t dynamic_bytes) {
+  return give(blocks, resident_blocks(dynamic_bytes));
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*number*/) {
@@ -143,7 +165,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*number*/) 
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*number*/) {
-  return attribute == cudaDevAttrMultiProcessorCount ? give(value, 4) : cudaErrorInvalidValue;
+  const Model& model = device().model;
+  if (attribute == cudaDevAttrMultiProcessorCount) return give(value, model.multiprocessors);
+  if (attribute != cudaDevAttrMaxSharedMemoryPerBlockOptin) return cudaErrorInvalidValue;
+  return give(value, static_cast<int>(model.shared_bytes));
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
@@ -182,14 +207,17 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 }
 
 cudaError_t cudaLaunchKernel(const void* /*kernel*/, dim3 grid, dim3 threads, void** arguments,
-                             size_t /*shared*/, cudaStream_t stream) {
+                             size_t shared_bytes, cudaStream_t stream) {
+  if (shared_bytes > device().most_dynamic_bytes) return cudaErrorInvalidValue;
+  const Grid shape{
+      grid.x, threads.x, shared_bytes,
+      static_cast<std::size_t>(device().model.multiprocessors * resident_blocks(shared_bytes))};
   device().last_stream = stream;
   const auto* first = static_cast<const std::byte*>(arguments[0]);
   return enqueue(
       [=, parameters = std::vector(first, first + device().machine->parameter_bytes())]() mutable {
         ++device().launches;
-        device().last_split = grid.x;
-        device().machine->launch(grid.x, grid.y, threads.x, parameters);
+        device().last_counts = device().machine->launch(shape, parameters);
       });
 }
 

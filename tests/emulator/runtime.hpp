@@ -2,9 +2,30 @@
 
 // The emulator stands in for the CUDA runtime's library. These are its extras, for its own tests.
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace emulator {
+
+/// What the emulated device tells the host code about itself. By default it is an H100.
+struct Model {
+  int multiprocessors = 132;
+  std::size_t shared_bytes = std::size_t{227} << 10;  ///< The most that one block can have.
+};
+
+/// Of one launch. Instructions are PTX's, and time that is spent waiting is not counted.
+struct Counts {
+  std::uint64_t longest_thread = 0;
+  /// The longest chain of instructions within a block that barriers force to run one after another.
+  std::uint64_t critical_path = 0;
+  std::uint64_t barriers = 0;     ///< Of the block that passes the most.
+  std::uint64_t bytes_read = 0;   ///< From global memory, by all threads.
+  std::uint64_t busy_blocks = 0;  ///< Those that passed more than one barrier.
+};
+
+/// Samplers that are made from now on see this device.
+void use(const Model& model);
 
 /// The PTX that nvcc made of the shipped kernel.
 std::string shipped_ptx();
@@ -17,7 +38,6 @@ int blocking_calls();
 
 int launches();
 
-/// The blocks a row of the last launch.
-unsigned last_split();
+Counts last_counts();
 
 }  // namespace emulator

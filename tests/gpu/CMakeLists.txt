@@ -12,7 +12,7 @@ target_include_directories(cuda_emulator PUBLIC ..)
 target_compile_definitions(cuda_emulator PRIVATE TAULOOP_PTX="$<TARGET_OBJECTS:kernel_ptx>")
 target_link_libraries(cuda_emulator PUBLIC cuda_headers)
 
-add_library(cuda_suite OBJECT cuda_device.cpp cuda_test.cpp)
+add_library(cuda_suite OBJECT cuda_device.cpp cuda_test.cpp history_test.cpp stress_test.cpp)
 tauloop_settings(cuda_suite)
 target_link_libraries(cuda_suite PUBLIC test_support cuda_headers tauloop::configs)
 

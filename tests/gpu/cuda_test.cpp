@@ -34,9 +34,7 @@ TEST(Graph, KeepsServingWhileRequestsComeAndGo) {
     const auto slot = static_cast<int>(random() % slots);
     if (alone.erase(slot) > 0) batch.leave(slot);
     if (random() % 4 != 0) {
-      reference::Chain chain = random_chain(size, random);
-      chain.dry = false;  // The host prepares that before each launch.
-      const Request request{pipeline_of(chain), {random()}};
+      const Request request{pipeline_of(random_chain(size, random)), {random()}};
       batch.join(slot, request);
       alone.emplace(slot, Sampler(request.pipeline, size, request.seed));
     }
@@ -64,23 +62,24 @@ TEST(Graph, KeepsServingWhileRequestsComeAndGo) {
   }
 }
 
-TEST(Cuda, SaysWhenItsEditsCannotFollowTheHistory) {
-  const DeviceArray<float> row{std::vector<float>(4)};
-  const BatchLogits logits{row.data(), Dtype::float32, 1, 4};
-  BatchSampler batch = make_batch_sampler({.vocab_size = 4, .slots = 2, .edits = 2});
-  batch.join(0, {pipeline_of({.penalty_window = -1})});
-  const std::vector<BatchRow> first{{0}};
-  for (const RowStatus status : {RowStatus::ok, RowStatus::ok, RowStatus::ok, RowStatus::full})
-    EXPECT_EQ(batch.sample(first, logits)[0].status, status);
-
-  batch.join(1, {pipeline_of({.dry = true})});
-  for (int phase = 0; phase < 2; ++phase) {
-    batch.setup(phase, std::vector<BatchRow>{{1}});
-    batch.forward(phase, logits);
-    batch.fetch(phase);
+TEST(Cuda, AHistoryGrowsBeyondItsFirstRoom) {
+  constexpr int size = 50;
+  Random random(2);
+  const std::vector<float> row = make_row(Shape::zipf, size, random);
+  const DeviceArray device_row(row);
+  const BatchLogits logits{device_row.data(), Dtype::float32, 1, size};
+  const Pipeline pipeline = Config::parse("penalties: {frequency: 0.01, last_n: -1}").pipeline();
+  Sampler alone(pipeline, size, {1});
+  // A history has room for a power of two of tokens, and this prompt leaves it just enough.
+  const std::vector<Token> prompt(2040, 3);
+  alone.add_prompt(prompt);
+  BatchSampler batch = make_batch_sampler({.vocab_size = size, .slots = 1});
+  batch.join(0, {.pipeline = pipeline, .seed = {1}, .history = prompt});
+  for (int step = 0; step < 2100; ++step) {
+    const RowResult result = batch.sample(std::vector<BatchRow>{{0}}, logits)[0];
+    ASSERT_EQ(result.status, RowStatus::ok) << step;
+    ASSERT_EQ(bits_of(result.step), bits_of(alone.sample(row))) << step;
   }
-  EXPECT_EQ(batch.update(0)[0].status, RowStatus::ok);
-  EXPECT_EQ(batch.update(1)[0].status, RowStatus::stale);
 }
 
 class OwnStage final : public Stage {
@@ -108,21 +107,24 @@ TEST(Cuda, RefusesWhatItCannotRunByName) {
               ThrowsMessage<InputError>(HasSubstr("'my_law'")));
   EXPECT_THAT(joining(filters({{"typical_p", 0.5}})),
               ThrowsMessage<InputError>(HasSubstr("'typical_p'")));
-  EXPECT_THAT(joining(pipeline_of({.penalty_window = 2000})),
-              ThrowsMessage<InputError>(HasSubstr("BatchOptions::edits")));
+  const auto penalties = Config::parse("penalties: {repeat: 2}").pipeline().stages().front();
+  const auto top_k = filters({{"top_k", 2}}).stages().front();
+  EXPECT_THAT(joining(Pipeline({top_k, penalties})),
+              ThrowsMessage<InputError>(HasSubstr("'penalties' after 'top_k'")));
+  EXPECT_THAT(joining(Pipeline({penalties, penalties})),
+              ThrowsMessage<InputError>(HasSubstr("'penalties' twice")));
   for (const auto& [yaml, name] : std::map<std::string, std::string>{
-           {"loop_guard: {}", "'loop_guard'"},
-           {"controller: {tau: auto}", "'controller.tau: auto'"},
-           {"controller: {schedule: [{at: 0, tau: 1}]}", "'controller.schedule'"},
-           {"controller: {sections: [{begin: 1, end: 2, tau: 1}]}", "'controller.sections'"},
+           {"top_h: 0.4", "'top_h'"},
            {"no_repeat_ngram: {size: 3}", "'no_repeat_ngram'"},
            {"logit_bias: {'[1, 2]': -1}", "biases of several tokens"},
-           {"penalties: {presence: 1, prompt: false}", "penalties.prompt"}}) {
+           {"dry: {multiplier: 1, breakers: [[1, 2]]}", "dry.breakers of several tokens"}}) {
     EXPECT_THAT(joining(Config::parse(yaml).pipeline()),
                 ThrowsMessage<InputError>(HasSubstr(name)));
   }
   EXPECT_THAT([&] { batch.join(0, {.entropy = true}); },
               ThrowsMessage<InputError>(HasSubstr("'entropy'")));
+  EXPECT_THAT([&] { batch.join(0, {.logprobs_of = Distribution::received}); },
+              ThrowsMessage<InputError>(HasSubstr("'received'")));
   EXPECT_NO_THROW(batch.join(0, {}));
 }
 

@@ -35,11 +35,9 @@ class PythonBatch {
       : vocab_size_(vocab_size),
         device_(device_named(nb::str(device).c_str())),
         vocabulary_(std::move(vocabulary)),
-        batch_(batch_on(device_, {.vocab_size = vocab_size,
-                                  .slots = slots,
-                                  .phases = 1,
-                                  .threads = threads,
-                                  .edits = max_edits})) {}
+        batch_(batch_on(
+            device_, {.vocab_size = vocab_size, .slots = slots, .phases = 1, .threads = threads})) {
+  }
 
   BatchSampler& idle() {
     busy_.check();

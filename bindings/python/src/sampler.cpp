@@ -102,8 +102,7 @@ class PythonSampler {
     const DeviceScope scope(row.device);
     if (!devices_.contains(row.device)) {
       devices_.emplace(
-          row.device, make_cuda_batch_sampler(
-                          {.vocab_size = vocab_size, .slots = 1, .phases = 1, .edits = max_edits}));
+          row.device, make_cuda_batch_sampler({.vocab_size = vocab_size, .slots = 1, .phases = 1}));
     }
     BatchSampler& batch = devices_.at(row.device);
     // It stays there unless it has changed here, since joining reads the whole history again.

@@ -1,237 +1,242 @@
 #pragma once
 
-#include "kernel/histogram.cuh"
-#include "kernel/survey.cuh"
+// The workers' answers about ranges of keys: their mass, where it reaches a target, and the draw.
+// All workers call each of these.
+
+#include "kernel/query.cuh"
 
 namespace tauloop::gpu {
 
-/// A block's answers about the prefixes of a surveyed row, as the CPU's Row gives them. They come
-/// from the candidates where those reach far enough, and from the row itself where not.
-class Prefixes {
+/// Lets several neighbouring workers share the comparisons of one entry of a short list.
+class ListSharing {
  public:
-  struct Tally {
-    Mass mass;
-    unsigned count;
-    __device__ Tally operator+(const Tally& other) const {
-      return {mass + other.mass, count + other.count};
+  __device__ explicit ListSharing(int size)
+      : size_(size),
+        shift_(size <= workers / 4   ? 2
+               : size <= workers / 2 ? 1
+                                     : 0) {}
+
+  __device__ int entry() const { return worker() >> shift_; }
+  __device__ bool is_first_of_entry() const { return entry() < size_ && share() == 0; }
+
+  /// The sum of `term(other)` over all the entries.
+  template <class T, class Term>
+  __device__ __forceinline__ T sum(Term term) const {
+    T sum = 0;
+    if (entry() < size_) {
+#pragma unroll 4
+      for (int other = share(); other < size_; other += 1 << shift_) sum += term(other);
     }
-  };
-
-  __device__ Prefixes(const Plan& plan, const Survey& survey)
-      : row_(survey.row), plan_(plan), survey_(survey) {}
-
-  __device__ Key top() const { return survey_.top; }
-  __device__ float top_logit() const { return internal::logit_of(survey_.top); }
-
-  __device__ __forceinline__ Tally tally(Key edge, float scale) const {
-    if (edge == top()) return {Mass{1} << internal::mass_bits, 1};
-    if (edge == internal::uncut && !row_.infinite) {
-      if (scale == plan_.mass_scales[0]) return {survey_.masses[0], survey_.allowed};
-      if (scale == plan_.mass_scales[1]) return {survey_.masses[1], survey_.allowed};
-    }
-    return tally_of(internal::Term::mass, edge, scale);
-  }
-
-  __device__ __forceinline__ Mass sum(internal::Term term, Key edge, float scale) const {
-    return tally_of(term, edge, scale).mass;
-  }
-
-  __device__ __forceinline__ internal::Extent extent(Key edge) const {
-    struct Reach : internal::Extent {
-      __device__ Reach operator+(const Reach& other) const {
-        return {{count + other.count, fmaxf(depth, other.depth)}};
-      }
-    };
-    Reach mine{};
-    for_each(edge, top(), [&](Key /*key*/, float logit) {
-      mine = mine + Reach{{1, top_logit() - logit}};
-    });
-    return block_total(mine);
-  }
-
-  __device__ __forceinline__ Mass mass(Key edge, float scale) const {
-    return tally(edge, scale).mass;
-  }
-
-  __device__ __forceinline__ Key rank_edge(std::size_t count, Key within) const {
-    if (count == 1) return top();
-    return count >= static_cast<std::size_t>(row_.size) ? within : search(count, 0, within);
-  }
-
-  __device__ __forceinline__ Key mass_edge(Mass target, Mass /*total*/, double temperature,
-                                           Key within) const {
-    return search(target, internal::scale_of(temperature), within);
-  }
-
-  /// The first token, by index, at which the prefix's running mass passes `point`.
-  __device__ __forceinline__ Token draw(Key edge, float scale, Mass point) const {
-    if (edge == top()) return internal::token_of(edge);
-    return edge >= survey_.list_edge ? draw_from_list(edge, scale, point + 1)
-                                     : draw_from_row(edge, scale, point + 1);
-  }
-
-  static constexpr int ranked_at_once = 256;
-
-  /// Calls `visit(first_rank, keys, count)` for the first `wanted` tokens of a prefix, in order, a
-  /// few at a time. Ranks start at 0.
-  template <class Visit>
-  __device__ __forceinline__ void in_order(int wanted, Key within, Visit visit) const {
-    Ranking& ranking = shared_ranking();
-    Key highest = top();
-#pragma unroll 1
-    for (int first = 0; first < wanted && highest >= within; first += ranked_at_once) {
-      const Key edge =
-          search(static_cast<Mass>(numerics::min(wanted, first + ranked_at_once)), 0, within);
-      if (threadIdx.x == 0) ranking.count = 0;
-      __syncthreads();
-      for_each(edge, highest, [&](Key key, float /*logit*/) {
-        ranking.unsorted[atomicAdd(&ranking.count, 1)] = key;
-      });
-      __syncthreads();
-      const int count = ranking.count;
-      if (static_cast<int>(threadIdx.x) < count) {
-        const Key mine = ranking.unsorted[threadIdx.x];
-        int rank = 0;
-        for (int i = 0; i < count; ++i) rank += ranking.unsorted[i] > mine ? 1 : 0;
-        ranking.sorted[rank] = mine;
-      }
-      __syncthreads();
-      visit(first, ranking.sorted, count);
-      highest = edge - 1;
-    }
+    if (shift_ >= 1) sum += __shfl_xor_sync(whole_warp, sum, 1);
+    if (shift_ >= 2) sum += __shfl_xor_sync(whole_warp, sum, 2);
+    return sum;
   }
 
  private:
-  struct Ranking {
-    Key unsorted[ranked_at_once];
-    Key sorted[ranked_at_once];
-    int count;
+  __device__ int share() const { return worker() & ((1 << shift_) - 1); }
+
+  int size_;
+  int shift_;
+};
+
+class Prefixes {
+ public:
+  __device__ __forceinline__ void survey() {
+    const Peak mine = here().slice.survey();
+    own_top_ = mine.top;
+    BlockSum<Peak>::put(here().team.share(mine, query().round));
+  }
+
+  __device__ __forceinline__ void tally_row() {
+    const internal::Term term = query().term;
+    const float top = query().top;
+    const float scale = query().scale;
+    Tally mine{};
+    if (term == internal::Term::mass && query().range.low == internal::uncut) {
+      mine.mass =
+          Slice(here().slice).mass(top, scale);  // The lead knows the count from the survey.
+    } else if (term == internal::Term::mass) {
+      for_each([&](Key /*key*/, float logit) {
+        mine = mine + Tally{internal::mass_of(logit, top, scale), 1};
+      });
+    } else {
+      for_each([&](Key /*key*/, float logit) {
+        mine.mass += internal::term_of(term, logit, top, scale);
+      });
+    }
+    const Tally of_part = here().team.share(mine, query().round);
+    part_mass() = of_part.mass;
+    BlockSum<Tally>::put(of_part);
+  }
+
+  __device__ __forceinline__ void tally_list() const {
+    BlockSum<Tally>::put(own_listed(query().term));
+  }
+
+  __device__ __forceinline__ void span() const {
+    Span mine{};
+    for_each([&](Key key, float /*logit*/) { mine = mine + Span::of(key); });
+    BlockSum<Span>::put(here().team.share(mine, query().round));
+  }
+
+  __device__ __forceinline__ void histogram() const {
+    const Words seen = here().team.sums_seen(query().round);
+    const Tally bin = here().team.sum(own_bin(), seen, query().round);
+    const Mass target = query().target;
+    const auto count = static_cast<unsigned>(bin.count);
+    const unsigned count_before = sum_before(count);
+    const bool by_mass = query().scale != 0;
+    const Mass weight = by_mass ? bin.mass : count;
+    const Mass before = by_mass ? sum_before(weight) : count_before;
+    if (reaches(target, before, weight)) {
+      answer().crossing = {worker(), count_before, count, before};
+    } else if (worker() == workers - 1 && before + weight < target) {
+      answer().crossing = {-1, count_before + count, 0, before + weight};
+    }
+  }
+
+  __device__ __forceinline__ void gather() const {
+    Key* keys = in_shared<List>().keys;
+    unsigned& taken = in_shared<Counters>().values[0];
+    for_each([&](Key key, float /*logit*/) {
+      if (const unsigned place = atomicAdd(&taken, 1); place < list_capacity) keys[place] = key;
+    });
+    sync_workers();
+    const auto [size, key] = here().team.gather(keys, taken, query().round);
+    Words* unsorted = in_shared<Scratch>().entries;
+    unsorted[worker()].first = key;
+    sync_workers();
+    if (worker() == 0) {
+      taken = 0;
+      answer().list_size = size;
+    }
+    if (size > list_capacity) return;
+
+    const ListSharing sharing(static_cast<int>(size));
+    const Key own = unsorted[sharing.entry()].first;
+    const auto rank =
+        sharing.sum<unsigned>([&](int other) { return unsorted[other].first > own ? 1U : 0U; });
+    if (sharing.is_first_of_entry()) keys[rank] = own;
+    if (threadIdx.x >= size) keys[worker()] = 0;  // Below every range.
+  }
+
+  __device__ __forceinline__ void find_in_list() const {
+    const Mass mass = own_listed(internal::Term::mass).mass;
+    if (reaches(query().target, sum_before(mass), mass))
+      answer().key = in_shared<List>().keys[worker()];
+  }
+
+  /// A draw goes through the survivors in the order of their ids, as it does on the CPU.
+  __device__ __forceinline__ void draw_from_list() const {
+    const Key* keys = in_shared<List>().keys;
+    Words* ids_and_masses = in_shared<Scratch>().entries;
+    const Tally mine = own_listed(internal::Term::mass);
+    ids_and_masses[worker()] = {static_cast<std::uint64_t>(internal::token_of(keys[worker()])),
+                                mine.mass};
+    BlockSum<Tally>::put(mine);
+    sync_workers();
+    const Tally kept = BlockSum<Tally>::total();
+    const ListSharing sharing(static_cast<int>(kept.count));
+    const Words own = ids_and_masses[sharing.entry()];
+    const auto before = sharing.sum<Mass>([&](int other) {
+      const Words theirs = ids_and_masses[other];
+      return static_cast<Token>(theirs.first) < static_cast<Token>(own.first) ? theirs.second : 0;
+    });
+    const Mass target = internal::scale_bits(query().random_bits, kept.mass) + 1;
+    if (sharing.is_first_of_entry() && reaches(target, before, own.second))
+      answer().key = keys[sharing.entry()];
+  }
+
+  /// The masses that `tally_row` left say in which warp's part of the row the token lies. The block
+  /// that has that part then shares it among all its workers.
+  __device__ __forceinline__ void draw_from_row() const {
+    Answer::Crossing& found = answer().crossing;
+    if (const Mass before = sum_before(part_mass()); reaches(query().target, before, part_mass()))
+      found = {worker(), 0, 0, before};
+    sync_workers();
+    if (found.bin / warps != here().team.member()) return;
+
+    const Slice slice = here().slice;
+    const int run = (slice.part_size() + workers - 1) / workers;
+    const int part_start = found.bin % warps * slice.part_size();
+    const int begin = part_start + worker() * run;
+    const int end = min(begin + run, part_start + slice.part_size());
+    const auto key_at = [&](int cell) {
+      return internal::key_of(slice.cells[cell], slice.first + cell);
+    };
+    const auto mass_at = [&, low = query().range.low, top = query().top,
+                          scale = query().scale](int cell) {
+      const Mass mass = internal::mass_of(slice.cells[cell], top, scale);
+      return key_at(cell) >= low ? mass : 0;
+    };
+    Mass mine = 0;
+#pragma unroll 2
+    for (int cell = begin; cell < end; ++cell) mine += mass_at(cell);
+    Mass passed = found.weight_before + sum_before(mine);
+    const Mass target = query().target;
+    if (!reaches(target, passed, mine)) return;
+    int cell = begin;
+    while (cell + 1 < end && (passed += mass_at(cell)) < target) ++cell;
+    answer().key = key_at(cell);
+  }
+
+ private:
+  struct Scratch {
+    Words entries[workers];
   };
 
-  __device__ static Ranking& shared_ranking() {
-    __shared__ Ranking ranking;
-    return ranking;
-  }
+  __device__ static const Query& query() { return in_shared<Query>(); }
+  __device__ static Answer& answer() { return in_shared<Answer>(); }
+  __device__ static const Assignment& here() { return in_shared<Assignment>(); }
 
-  __device__ __forceinline__ Tally tally_of(internal::Term term, Key edge, float scale) const {
-    Tally mine{};
-    for_each(edge, top(), [&](Key /*key*/, float logit) {
-      mine = mine + Tally{internal::term_of(term, logit, top_logit(), scale), 1};
-    });
-    return block_total(mine);
-  }
+  /// For worker i: what the team's warp i summed for the last `tally_row`. Only `draw_from_list`,
+  /// after which no step needs it, uses the same word.
+  __device__ static Mass& part_mass() { return in_shared<Scratch>().entries[worker()].second; }
 
-  /// The bins' width, as a shift, for the numbers from 0 to `span`.
-  __device__ static int shift_for(Key span) {
-    return numerics::max(0, 64 - Histogram::bits - __clzll(static_cast<long long>(span)));
-  }
-
-  /// Shares the tokens whose keys are from `low` to `high` among the block.
+  /// Over this worker's tokens in the query's range.
   template <class Visit>
-  __device__ __forceinline__ void for_each(Key low, Key high, Visit visit) const {
-    const auto offer = [&](Key key, float logit) {
-      if (key >= low && key <= high) visit(key, logit);
-    };
-    if (low >= survey_.list_edge) {
-#pragma unroll 1
-      for (unsigned i = threadIdx.x; i < survey_.list_size; i += block_threads)
-        offer(survey_.list[i], internal::logit_of(survey_.list[i]));
-      return;
-    }
-    const float lowest = internal::logit_of(low);
-    row_.sweep(0, row_.groups(), [&](int group, Group& logits) {
-      if (highest_of(logits) < lowest) return;
-#pragma unroll 1
-      for (Token token = row_.first_of(group); token < row_.first_of(group + 1); ++token) {
-        offer(internal::key_of(logits[0], token & internal::last_index), logits[0]);
-        slide(logits, 0);
-      }
-    });
+  __device__ __forceinline__ void for_each(Visit visit) const {
+    const KeyRange range = query().range;
+    if (own_top_ >= range.low) Slice(here().slice).for_each(range.low, range.high, visit);
   }
 
-  /// An edge at which the mass at `scale`, or the count if that is 0, first reaches `target`; or
-  /// `within`, if it never does. Keys hold the index below the logit, so equal logits are counted
-  /// together until the range is that one logit, and then trimmed by index.
-  __device__ __forceinline__ Key search(Mass target, float scale, Key within) const {
-    Key high = top();
-    Key low = survey_.list_edge <= high ? numerics::max(within, survey_.list_edge) : within;
-#pragma unroll 1
-    for (;;) {
-      const int shift = shift_for(high - low);
-      Histogram histogram;
-      for_each(low, high, [&](Key key, float logit) {
-        histogram.add(static_cast<unsigned>((high - key) >> shift),
-                      scale != 0 ? internal::mass_of(logit, top_logit(), scale) : 0);
+  /// Of this worker's entry of the list, if that is in the query's range.
+  __device__ __forceinline__ static Tally own_listed(internal::Term term) {
+    const Key key = in_shared<List>().keys[worker()];
+    if (key < query().range.low) return {};
+    return {internal::term_of(term, internal::logit_of(key), query().top, query().scale), 1};
+  }
+
+  /// Sorts the slice into the query's bins, and gives worker i bin i.
+  __device__ __forceinline__ Tally own_bin() const {
+    unsigned* counts = in_shared<Counters>().values;
+    unsigned* low_halves = counts + workers;  // Shared memory has no quick 64-bit atomic sum.
+    unsigned* high_halves = low_halves + workers;
+    const KeyRange range = query().range;
+    const Bins bins = query().bins;
+    const float top = query().top;
+    const float scale = query().scale;
+    if (query().only_maxima) {
+      if (own_top_ >= range.low)
+        atomicAdd(&counts[bins.of(range, own_top_, internal::logit_of(own_top_))], 1);
+    } else {
+      for_each([&](Key key, float logit) {
+        const int bin = bins.of(range, key, logit);
+        atomicAdd(&counts[bin], 1);
+        if (scale == 0) return;
+        const Mass mass = internal::mass_of(logit, top, scale);
+        const Mass low_sum = Mass{atomicAdd(&low_halves[bin], static_cast<unsigned>(mass))} + mass;
+        atomicAdd(&high_halves[bin], static_cast<unsigned>(low_sum >> 32));
       });
-      const Crossing crossing = histogram.cross(target, scale != 0);
-      target -= crossing.before;
-      if (crossing.thread < 0) {
-        if (low == within) return within;
-        high = low - 1;  // The candidates fell short, so go on in the rest of the row.
-        low = within;
-        continue;
-      }
-      high -= static_cast<Key>(crossing.thread) << shift;
-      low = high - numerics::min(high - low, (Key{1} << shift) - 1);
-      if (crossing.note == (scale != 0 ? 1 : target)) return low;
     }
+    sync_workers();
+    const int own = worker();
+    const Tally bin{Mass{high_halves[own]} << 32 | low_halves[own], counts[own]};
+    counts[own] = low_halves[own] = high_halves[own] = 0;
+    return bin;
   }
 
-  __device__ __forceinline__ Token draw_from_list(Key edge, float scale, Mass target) const {
-    unsigned first = 0;
-#pragma unroll 1
-    for (auto span = static_cast<unsigned>(row_.size - 1); span > 0;) {
-      const int shift = shift_for(span);
-      Histogram histogram;
-#pragma unroll 1
-      for (unsigned i = threadIdx.x; i < survey_.list_size; i += block_threads) {
-        const Key key = survey_.list[i];
-        const unsigned offset = static_cast<unsigned>(internal::token_of(key)) - first;
-        if (key >= edge && offset <= span)
-          histogram.add(offset >> shift,
-                        internal::mass_of(internal::logit_of(key), top_logit(), scale));
-      }
-      const Crossing crossing = histogram.cross(target, true);
-      target -= crossing.before;
-      first += static_cast<unsigned>(crossing.thread) << shift;
-      span = (1U << shift) - 1;
-    }
-    return static_cast<Token>(first);
-  }
-
-  /// Each thread sums a stretch of groups, until the stretch that holds the target is one group.
-  __device__ __forceinline__ Token draw_from_row(Key edge, float scale, Mass target) const {
-    const auto mass_of = [&](float logit, Token token) -> Mass {
-      return internal::key_of(logit, token & internal::last_index) >= edge
-                 ? internal::mass_of(logit, top_logit(), scale)
-                 : 0;
-    };
-    int begin = 0;
-#pragma unroll 1
-    for (int end = row_.groups(); end - begin > 1;) {
-      const int stretch = (end - begin + block_threads - 1) >> Histogram::bits;
-      const int mine = begin + static_cast<int>(threadIdx.x) * stretch;
-      Mass sum = 0;
-#pragma unroll 1
-      for (int group = mine; group < numerics::min(end, mine + stretch); ++group) {
-        Group logits{};
-        row_.read(group, logits);
-#pragma unroll
-        for (int i = 0; i < group_size; ++i) sum += mass_of(logits[i], row_.first_of(group) + i);
-      }
-      const Crossing crossing = find_crossing(sum, target, 0);
-      target -= crossing.before;
-      begin += crossing.thread * stretch;
-      end = numerics::min(end, begin + stretch);
-    }
-    const Token token = row_.first_of(begin) + static_cast<int>(threadIdx.x);
-    const Mass mass = threadIdx.x < group_size ? mass_of(row_.logit(token), token) : 0;
-    return row_.first_of(begin) + find_crossing(mass, target, 0).thread;
-  }
-
-  const Reader& row_;
-  const Plan& plan_;
-  const Survey& survey_;
+  Key own_top_ = 0;  ///< The highest key among this worker's cells.
 };
 
 }  // namespace tauloop::gpu

@@ -1,134 +1,96 @@
-// One launch from logits to tokens: it finds each row's request, surveys the row, runs the step,
-// and stores the new state.
+// One launch from logits to tokens. Neighbouring blocks form a team, and each team takes every n-th
+// row that has a request. The grid is never larger than the device can run at once, since the
+// members of a team wait for each other.
 
-#include "kernel/edits.cuh"
 #include "kernel/step.cuh"
+#include "kernel/workers.cuh"
 
 namespace tauloop::gpu {
 namespace {
 
-__device__ void copy_record(Record& to, const Record& from) {
-  static_assert(sizeof(Record) % 8 == 0 && sizeof(Record) / 8 <= block_threads);
-  if (threadIdx.x >= sizeof(Record) / 8) return;
-  reinterpret_cast<std::uint64_t*>(&to)[threadIdx.x] =
-      reinterpret_cast<const std::uint64_t*>(&from)[threadIdx.x];
+/// Rows that were idle at the setup, or lie beyond it.
+__device__ __forceinline__ void report_idle_rows(const Launch& launch) {
+  const TaskHeader& header = *launch.header;
+  const int rows = launch.pass.logits.rows;
+  const int end = max(rows, header.rows);
+#pragma unroll 1
+  for (int i = header.live + static_cast<int>(blockIdx.x) * workers + worker(); i < end;
+       i += static_cast<int>(gridDim.x) * workers) {
+    const int row = i < header.rows ? launch.tasks[i].row : i;
+    if (row < rows) write_token(launch, row, no_token, -1);
+  }
 }
 
-__device__ void report(const Launch& launch, RowStatus status, std::int32_t length) {
-  if (threadIdx.x != 0) return;
-  internal::Outcome& outcome = launch.outcomes[blockIdx.y];
-  outcome.ticket = launch.header->ticket;
-  outcome.status = status;
-  const BatchTokens& out = launch.pass.out;
-  if (out.tokens != nullptr)
-    out.tokens[blockIdx.y] = status == RowStatus::ok ? outcome.step.token : no_token;
-  if (out.lengths != nullptr) out.lengths[blockIdx.y] = length;
+/// Starts to bring this block's slice of a row into the L2 cache, so that memory stays busy while
+/// the team works on the row before.
+__device__ __forceinline__ void prefetch([[maybe_unused]] const Launch& launch,
+                                         [[maybe_unused]] int row) {
+#if __CUDA_ARCH__ >= 900
+  if (row >= launch.pass.logits.rows) return;
+  const Assignment& here = in_shared<Assignment>();
+  const Source source = Source::of(launch, row, false);
+  const auto address_of = [&](int member) {
+    const int token = min(member * here.slice.size(), source.size);
+    return reinterpret_cast<std::uintptr_t>(source.data + (token << source.size_shift()));
+  };
+  // The instruction takes whole units of 16 bytes.
+  const std::uintptr_t begin = (address_of(here.team.member()) + 15) & ~std::uintptr_t{15};
+  const std::uintptr_t end = address_of(here.team.member() + 1) & ~std::uintptr_t{15};
+  if (begin < end)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin),
+                 "r"(static_cast<unsigned>(end - begin)));
+#endif
 }
 
-/// Copies the row's request into `record`, and says whether there is a step to take.
-__device__ RowStatus find_request(const Launch& launch, Record& record) {
-  const Task& task = launch.tasks[blockIdx.y];
-  if (blockIdx.y >= launch.header->rows || task.serial == 0) return RowStatus::idle;
-  const Record& stored = launch.records[task.record];
-  if (stored.serial > task.serial) return RowStatus::idle;  // It has left, and another has come.
-  copy_record(record, stored.serial == task.serial ? stored : launch.admissions[task.admission]);
-  __syncthreads();
-  if (threadIdx.x == 0 && task.tau >= 0) {
-    if (task.restart_serial > record.restarted) {
-      record.state.control = task.restart;
-      record.restarted = task.restart_serial;
+__device__ __forceinline__ void lead(const Launch& launch) {
+  extern __shared__ float4 slice_memory[];
+  Rounds& rounds = TeamRow::of_block().rounds();
+  const Rounds rounds_so_far = launch.mailboxes[blockIdx.x].rounds;
+  const TaskHeader header = *launch.header;
+  const auto members = static_cast<unsigned>(header.members);
+  const auto team = static_cast<int>(blockIdx.x / members);
+  const auto member = static_cast<int>(blockIdx.x % members);
+  const auto teams = static_cast<int>(gridDim.x / members);
+  if (team >= teams) return;
+
+  rounds = rounds_so_far;
+  Assignment& here = in_shared<Assignment>();
+  here.team = Team(launch.mailboxes + blockIdx.x - member, member, header.members);
+  here.slice.layers = header.layers;
+  here.slice.cells = launch.slices != nullptr
+                         ? launch.slices + blockIdx.x * static_cast<std::size_t>(here.slice.size())
+                         : reinterpret_cast<float*>(slice_memory);
+#pragma unroll 1
+  for (int i = team; i < header.live; i += teams) {
+    const Task& task = launch.tasks[i];
+    const bool has_left = task.serial == 0;
+    here.row = task.row;
+    here.stored = launch.records + task.record;
+    here.source = Source::of(launch, task.row, task.masked);
+    here.slice.first = here.team.member() * here.slice.size() - here.source.skew();
+    if (here.row >= launch.pass.logits.rows) continue;  // The launch was captured for fewer rows.
+    if (has_left) {
+      write_token(launch, here.row, no_token, -1);
+      continue;
     }
-    record.state.control.retarget(task.tau);
+    StepRunner(launch, task).run([&] {
+      if (i + teams < header.live) prefetch(launch, launch.tasks[i + teams].row);
+    });
   }
-  if (task.dry_length >= 0 && task.dry_length != record.state.length) return RowStatus::stale;
-  return record.state.length < record.max_length && task.dry_count <= launch.edit_stride
-             ? RowStatus::ok
-             : RowStatus::full;
-}
-
-/// The request's biases and recent tokens: its own, or its admission's until it has been stored.
-__device__ Edit* kept_edits(const Launch& launch, const Task& task) {
-  const bool stored = launch.records[task.record].serial == task.serial;
-  return (stored ? launch.edits : launch.admitted_edits) +
-         (stored ? task.record : task.admission) * launch.edit_stride;
-}
-
-__device__ __forceinline__ void edit_row(const Launch& launch, const Task& task,
-                                         const Record& record, const Reader& row) {
-  EditTable& table = EditTable::of_block();
-  if (threadIdx.x == 0) {
-    const int most = record.plan.biases + record.plan.window + task.dry_count;
-    table.entries = reinterpret_cast<EditTable::Entry*>(launch.meetings[blockIdx.y].candidates);
-    table.last_slot = numerics::min((4U << (31 - __clz(most + 1))) - 1, candidate_capacity - 1U);
-  }
-  __syncthreads();
-  build_edits(table, row, record, kept_edits(launch, task),
-              launch.dry_edits + blockIdx.y * launch.edit_stride, task.dry_count);
-}
-
-/// Stores the record, with `token` among its recent ones unless that is `no_token`.
-__device__ void store(const Launch& launch, const Task& task, const Record& record, Token token) {
-  if (task.edited) {
-    const Edit* from = kept_edits(launch, task);
-    Edit* to = launch.edits + task.record * launch.edit_stride;
-    for (auto i = static_cast<int>(threadIdx.x);
-         from != to && i < record.plan.biases + record.plan.window; i += block_threads)
-      to[i] = from[i];
-    __syncthreads();
-    if (threadIdx.x == 0 && token != no_token && record.plan.window > 0) {
-      to[record.plan.biases +
-         static_cast<unsigned>(record.state.length - 1) % static_cast<unsigned>(record.plan.window)]
-          .token = token;
-    }
-  }
-  copy_record(launch.records[task.record], record);
+  here.team.own_mailbox().rounds = rounds;
 }
 
 }  // namespace
 
-__global__ void __launch_bounds__(block_threads, resident_blocks)
+__global__ void __launch_bounds__(block_threads, most_resident_blocks)
     sample(const __grid_constant__ Launch launch) {
-  __shared__ cub::Uninitialized<Record> record_storage;
-  __shared__ Survey survey;
-  __shared__ ModelFigures model;
-  Record& record = record_storage.Alias();
-  const Task& task = launch.tasks[blockIdx.y];
-  if (task.edited && blockIdx.x > 0) return;  // Its edits belong to one block, so it is not split.
-  if (const RowStatus status = find_request(launch, record); status != RowStatus::ok) {
-    if (blockIdx.x == 0) report(launch, status, -1);
-    return;
+  if (threadIdx.x == workers) {
+    lead(launch);
+    TeamRow::start(Ask::stop);
+  } else {
+    report_idle_rows(launch);
+    Worker(launch).serve();
   }
-
-  // An edited row is surveyed twice: as the model wrote it, and then with its edits.
-#pragma unroll 1
-  for (bool second = false;; second = true) {
-    Reader row = Reader::of(launch, blockIdx.y, task.masked);
-    row.edited = second;
-    row.infinite = second && survey.row.infinite;
-    if (!Surveyor(row, record.plan, survey, launch.meetings[blockIdx.y],
-                  task.edited ? 1 : gridDim.x)
-             .run())
-      return;
-    if (survey.nan != 0 || survey.allowed == 0)
-      return report(launch, survey.nan != 0 ? RowStatus::nan_logit : RowStatus::no_allowed_token,
-                    -1);
-    if (second) break;
-    StepRunner(launch, survey, record, model).measure_model();
-    if (!task.edited) break;
-    edit_row(launch, task, record, survey.row);
-  }
-
-  internal::Outcome& outcome = launch.outcomes[blockIdx.y];
-  const bool commit = task.commit && launch.pass.filtered == nullptr;
-  const RowStatus status = StepRunner(launch, survey, record, model).run(commit, outcome);
-  if (status != RowStatus::ok) return report(launch, status, -1);
-  __syncthreads();
-  store(launch, task, record, commit ? outcome.step.token : no_token);
-  if (threadIdx.x == 0) {
-    outcome.committed = commit;
-    outcome.state = record.state;
-  }
-  report(launch, status, record.state.length);
 }
 
 const void* sample_kernel() { return reinterpret_cast<const void*>(&sample); }

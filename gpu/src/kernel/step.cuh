@@ -1,214 +1,353 @@
 #pragma once
 
-#include "kernel/prefixes.cuh"
+#include "kernel/history.cuh"
+#include "kernel/team_row.cuh"
 
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
-#include <tauloop/internal/cutting.hpp>
+#include <tauloop/internal/chain.hpp>
 #include <tauloop/internal/philox.hpp>
 
 namespace tauloop::gpu {
 
-/// What a step needs of the model distribution, which is taken before any edits. In shared memory.
-struct ModelFigures {
-  Mass mass;
-  float top;
-  unsigned allowed;
-  int logprobs;
-};
+__device__ __forceinline__ void write_token(const Launch& launch, int row, Token token,
+                                            std::int32_t length) {
+  const BatchTokens& out = launch.pass.out;
+  if (out.tokens != nullptr) out.tokens[row] = token;
+  if (out.lengths != nullptr) out.lengths[row] = length;
+}
 
-/// One block takes a surveyed row through the chain to its token, as the CPU's Evaluator does. All
-/// its threads follow the same path with the same numbers, and thread 0 writes the results.
+/// The lead thread takes one row from its logits to its token, as the CPU's Evaluator and Sequence
+/// do. It works on the block's copy of the Record.
 class StepRunner {
  public:
-  /// `record` is the block's copy, in shared memory.
-  __device__ StepRunner(const Launch& launch, const Survey& survey, Record& record,
-                        ModelFigures& model)
-      : launch_(launch),
-        row_(survey.row),
-        survey_(survey),
-        record_(record),
-        model_(model),
-        plan_(record.plan),
-        prefixes_(record.plan, survey) {}
+  __device__ StepRunner(const Launch& launch, const Task& task) : launch_(launch), task_(task) {}
 
-  /// For the survey of the unedited row.
-  __device__ __forceinline__ void measure_model() {
-    const bool logprobs = plan_.logprobs > 0 && plan_.logprobs_of == Distribution::model;
-    const bool fed = plan_.control != Plan::Control::none &&
-                     (plan_.feedback == Distribution::model || launch_.pass.accepted != nullptr);
-    Prefixes::Tally all{Mass{1} << internal::mass_bits, survey_.allowed};
-    if (plan_.statistics || fed || logprobs || row_.infinite)
-      all = prefixes_.tally(internal::uncut, internal::scale_of(1));
-    const int written = logprobs ? write_logprobs(internal::uncut, 1, all.mass) : 0;
-    if (threadIdx.x == 0) model_ = {all.mass, prefixes_.top_logit(), all.count, written};
-    __syncthreads();
-  }
+  /// The Assignment must be set. `meanwhile` is called while the workers survey the row.
+  template <class Work>
+  __device__ __forceinline__ void run(Work meanwhile) {
+    row().start_survey(Ask::load);
+    const std::uint64_t serial = task_.serial;
+    const internal::NewTau new_tau = task_.new_tau;
+    notes().commits = task_.commit && launch_.pass.filtered == nullptr;
+    notes().ticket = launch_.header->ticket;
+    meanwhile();
+    sync_block();  // The Record has come.
+    RowStatus status = record().serial != serial ? RowStatus::idle
+                       : has_room()              ? RowStatus::ok
+                                                 : RowStatus::full;
+    if (status == RowStatus::ok) prepare(new_tau);
+    row().finish_survey();
+    if (status != RowStatus::ok) return fail(status);
 
-  /// Fills in the outcome's step and moves the record, unless it returns an error.
-  __device__ __forceinline__ RowStatus run(bool commit, internal::Outcome& outcome) {
-    const internal::Pass& pass = launch_.pass;
-    if (pass.accepted != nullptr &&
-        row_.unedited_logit(pass.accepted[blockIdx.y]) == internal::minus_infinity())
-      return RowStatus::bad_token;
-
-    run_chain(outcome.step.temperature);
-    const Prefixes::Tally kept = prefixes_.tally(kept_, internal::scale_of(temperature_));
-    const int logprobs = plan_.logprobs_of == Distribution::sampled
-                             ? write_logprobs(kept_, temperature_, kept.mass)
-                             : model_.logprobs;
-    Token token = pass.accepted != nullptr ? pass.accepted[blockIdx.y] : no_token;
-    if (pass.filtered != nullptr) {
-      write_filtered(pass.filtered + blockIdx.y * pass.filtered_stride);
-    } else if (pass.accepted == nullptr) {
-      const SequenceState& state = record_.state;
-      token = prefixes_.draw(
-          kept_, internal::scale_of(temperature_),
-          internal::scale_bits(internal::random_bits(state.seed, state.step), kept.mass));
-    }
-    __syncthreads();  // Everyone has read the record.
-    if (threadIdx.x == 0) {
-      outcome.logprob_count = logprobs;
-      outcome.forced = model_.allowed == 1;
-      conclude(token, kept, commit, outcome.step);
-    }
-    return RowStatus::ok;
+    status = sample();
+    if (status == RowStatus::ok) return;
+    fail(status);
+    if (is_first_member()) TeamRow::ask(Ask::store);  // A new tau holds even so.
   }
 
  private:
-  __device__ __forceinline__ void run_chain(double& reported_heat) {
-    const int links = plan_.operation_count + (plan_.control != Plan::Control::none ? 1 : 0);
-    bool greedy = false;
-    if (threadIdx.x == 0) reported_heat = numerics::not_a_number();
+  using Control = PlainController::Kind;
+  using Chain = internal::Chain<TeamRow>;
+
+  /// What the end of the step needs from its beginning. It is in shared memory, to spare registers.
+  struct Notes {
+    std::uint64_t ticket;
+    std::uint64_t random_bits;
+    double controller_temperature;  ///< NaN if it sets none.
+    Mass model_mass;                ///< Of the row before its edits, if anything needs it.
+    float model_top;
+    int logprob_count;
+    bool commits;
+    bool forced;
+    bool infinite;  ///< Some allowed tokens are at +inf.
+    bool edited;
+  };
+
+  __device__ static Notes& notes() { return in_shared<Notes>(); }
+  __device__ static TeamRow& row() { return TeamRow::of_block(); }
+  __device__ static Query& query() { return in_shared<Query>(); }
+  __device__ static const Assignment& here() { return in_shared<Assignment>(); }
+  __device__ static Record& record() { return in_shared<Record>(); }
+  __device__ static const Plan& plan() { return record().plan; }
+  __device__ static const PlainController& controller() { return plan().controller; }
+  __device__ static Progress& progress() { return record().progress; }
+  __device__ static SequenceState& state() { return progress().state; }
+  __device__ static bool is_first_member() { return here().team.member() == 0; }
+
+  __device__ static bool is_controlling() {
+    return controller().kind != Control::none && !state().target.is_measuring();
+  }
+
+  __device__ static bool has_room() {
+    bool has = state().length < record().max_length;
+#pragma unroll
+    for (int text = 0; text < text_kinds; ++text) {
+      const History& history = record().histories[text];
+      has &= history.may_wrap || progress().history_sizes[text] < history.capacity;
+    }
+    return has;
+  }
+
+  /// All that does not depend on the logits.
+  __device__ __forceinline__ static void prepare(const internal::NewTau& new_tau) {
+    if (new_tau.serial > progress().applied_tau) {
+      new_tau.apply_after(progress().applied_tau, [](double tau, Mu mu) {
+        internal::set_tau(controller(), plan().has_targets, state(), tau, mu);
+      });
+      progress().applied_tau = new_tau.serial;
+    }
+    notes().random_bits = internal::random_bits(state().seed, state().step);
+    notes().controller_temperature = controller().kind == Control::cruise && is_controlling()
+                                         ? controller().cruise.temperature(state().control.mu)
+                                         : numerics::not_a_number();
+    notes().logprob_count = 0;
+    notes().edited = false;
+  }
+
+  __device__ __forceinline__ void fail(RowStatus status) const {
+    if (!is_first_member()) return;
+    write_token(launch_, here().row, no_token, -1);
+    internal::Outcome& outcome = launch_.outcomes[here().row];
+    outcome.ticket = notes().ticket;
+    outcome.status = status;
+  }
+
+  __device__ __forceinline__ RowStatus sample() {
+    if (row().top() == Peak::nan) return RowStatus::nan_logit;
+    notes().infinite = query().top > FLT_MAX;
+    if (notes().infinite) {
+      row().start_survey(Ask::keep_infinities);
+      row().finish_survey();
+    }
+    if (row().allowed() == 0) return RowStatus::no_allowed_token;
+    measure_model();
+    apply_edits();
+    if (row().allowed() == 0) return RowStatus::no_allowed_token;
+
+    Chain chain = Chain::over(row(), plan().compose);
+    apply_cuts(chain);
+    const Key edge = chain.kept.edge;
+    if (plan().logprobs_of == Distribution::sampled) write_logprobs(edge, chain.temperature);
+
+    const internal::Pass& pass = launch_.pass;
+    const float scale = internal::scale_of(chain.temperature);
+    Token token = no_token;
+    float logit = 0;
+    Tally kept{};
+    if (pass.filtered == nullptr && pass.accepted == nullptr) {
+      const TeamRow::Drawn drawn = row().draw(edge, scale, notes().random_bits);
+      token = internal::token_of(drawn.key);
+      if (drawn.key == 0 || !here().slice.holds(token)) return RowStatus::ok;
+      logit = here().slice.cell_of(token);
+      kept = drawn.kept;
+    } else {
+      if (plan().statistics || pass.accepted != nullptr) kept = row().tally(edge, scale);
+      if (pass.accepted != nullptr) {
+        token = pass.accepted[here().row];
+        if (model_logit(token) < -FLT_MAX) return RowStatus::bad_token;
+        if (!here().slice.holds(token)) return RowStatus::ok;
+        logit = here().slice.cell_of(token);
+        if (internal::key_of(logit, token) < edge) logit = internal::minus_infinity();
+      } else {
+        query().range.low = edge;
+        query().softmax = {query().top, chain.temperature, 0};
+        TeamRow::ask(Ask::write_filtered);
+        if (!is_first_member()) return RowStatus::ok;
+      }
+    }
+    conclude(token, logit, chain.temperature, kept);
+    return RowStatus::ok;
+  }
+
+  /// Takes what the step needs of the model's distribution, before the edits change the slices.
+  __device__ __forceinline__ void measure_model() const {
+    notes().forced = row().allowed() == 1;
+    notes().model_top = query().top;
+    // A token that the caller chose may have been cut, and is then fed back with its model
+    // surprise.
+    const bool is_fed_back =
+        controller().kind != Control::none && notes().commits &&
+        (controller().feedback == Distribution::model || launch_.pass.accepted != nullptr);
+    if (is_fed_back || (plan().statistics && launch_.pass.filtered == nullptr))
+      notes().model_mass = row().mass(internal::uncut, internal::scale_of(1));
+    if (plan().logprobs_of == Distribution::model) write_logprobs(internal::uncut, 1);
+  }
+
+  __device__ __forceinline__ static float model_logit(Token token) {
+    const float logit = here().source.logit(token);
+    return notes().infinite ? among_infinities(logit) : logit;
+  }
+
+  __device__ __forceinline__ static void apply_edits() {
+#pragma unroll 1
+    for (int i = 0; i < plan().edit_count; ++i) {
+      if (plan().edits[i] == Edit::loop_guard && !progress().guard.alarm) continue;
+      query().edit = plan().edits[i];
+      TeamRow::ask(Ask::edit);
+      notes().edited = true;
+    }
+    if (!notes().edited) return;
+    row().start_survey(Ask::survey);
+    row().finish_survey();
+  }
+
+  /// The stages' and then the controller's, in one loop, so that the code of a cut is there once.
+  __device__ __forceinline__ static void apply_cuts(Chain& chain) {
+    const int stages = plan().operation_count;
+    const int links = stages + (is_controlling() ? 1 : 0);
 #pragma unroll 1
     for (int link = 0; link < links; ++link) {
-      const bool stage = link < plan_.operation_count;
-      const double further = stage ? plan_.operations[link].temperature : 1;
-      if (further == 0) {
-        kept_ = prefixes_.top();
-        greedy = true;
+      Cut cut;
+      if (link == stages) {
+        cut = controller_cut(chain);
       } else {
-        temperature_ = internal::heated(temperature_, further);
+        if ((plan().only_in_quotes >> link & 1) != 0 &&
+            (chain.has_one_survivor() || !top_token_quotes()))
+          continue;
+        chain.apply_temperature(plan().operations[link].temperature);
+        cut = plan().operations[link].cut;
       }
-      const Key measured = plan_.compose == Compose::sequential || greedy ? kept_ : internal::uncut;
-      double heat = 1;
-      if (!stage && plan_.control == Plan::Control::thermostat) {
-        heat = plan_.heat.temperature(mu(), internal::top_surprise(prefixes_.mass(
-                                                measured, internal::scale_of(temperature_))));
-        if (threadIdx.x == 0) reported_heat = heat;
-      }
-      if (!stage && plan_.control == Plan::Control::cruise) {
-        heat = plan_.cruise.temperature(mu());
-        if (threadIdx.x == 0) reported_heat = heat;
-      }
-      if (kept_ != prefixes_.top()) {
-        Key edge =
-            internal::edge_of(stage ? plan_.operations[link].cut : controller_cut(measured, heat),
-                              prefixes_, measured, kept_, temperature_);
-        if (stage && plan_.operations[link].cut.at_least > 1) {
-          edge = numerics::min(
-              edge, prefixes_.rank_edge(internal::rank_target(plan_.operations[link].cut.at_least),
-                                        kept_));
-        }
-        kept_ = numerics::clamp(edge, kept_, prefixes_.top());
-      }
-      temperature_ = internal::heated(temperature_, heat);
+      chain.cut(cut);
     }
+    if (const double heat = notes().controller_temperature; heat == heat)
+      chain.apply_temperature(heat);
   }
 
-  __device__ double mu() const { return record_.state.control.mu; }
+  __device__ __forceinline__ static bool top_token_quotes() {
+    query().token = internal::token_of(row().top());
+    query().round = row().rounds().posts++;
+    TeamRow::ask(Ask::count_quotes);
+    const auto [in_prompt, in_text] = BlockSum<Tally>::total();
+    return in_prompt > in_text;
+  }
 
-  __device__ __forceinline__ Cut controller_cut(Key measured, double heat) const {
-    if (plan_.control == Plan::Control::cruise) return plan_.cruise.cut(heat);
-    if (plan_.control == Plan::Control::mirostat_v2) return MirostatV2::cut(mu());
-    if (plan_.control == Plan::Control::thermostat) return plan_.heat.cut(mu());
-    __shared__ double weights[Prefixes::ranked_at_once];
+  __device__ __forceinline__ static Cut controller_cut(const Chain& chain) {
+    const double mu = state().control.mu;
+    if (controller().kind == Control::cruise)
+      return controller().cruise.cut(notes().controller_temperature);
+    if (controller().kind == Control::mirostat_v2) return MirostatV2::cut(mu);
+    if (controller().kind == Control::thermostat) {
+      notes().controller_temperature = controller().heat.temperature(
+          mu, Chain::softmax_of(chain.measured, chain.temperature).top_surprise);
+      return controller().heat.cut(mu);
+    }
     ZipfFit fit;
-    float previous = 0;
-    prefixes_.in_order(plan_.m, measured, [&](int first, const Key* keys, int count) {
-      const int rank = first + static_cast<int>(threadIdx.x);
-      if (rank > 0 && rank < first + count) weights[threadIdx.x] = ZipfFit::weight(rank);
-      __syncthreads();
-      for (int i = 0; threadIdx.x == 0 && i < count; ++i) {
-        const float logit = internal::logit_of(keys[i]);
-        if (first + i > 0) fit.add(weights[i], previous, logit);
-        previous = logit;
-      }
+    const int count = min(controller().m, static_cast<int>(row().count(chain.measured.edge)));
+    row().in_order(count, chain.measured.edge, [&] {
+      TeamRow::ask(Ask::make_zipf_terms);
+#pragma unroll 4
+      for (int i = 0; i < query().ranks.count; ++i) fit.add(in_shared<ZipfTerms>().terms[i]);
     });
-    Cut cut;
-    if (threadIdx.x == 0) cut = MirostatV1::cut(mu(), fit.exponent(temperature_), row_.size);
-    return broadcast(threadIdx.x == 0, cut);
+    return MirostatV1::cut(mu, fit.exponent(chain.temperature), here().source.size);
   }
 
-  __device__ __forceinline__ void conclude(Token token, Prefixes::Tally kept, bool commit,
-                                           Step& step) {
-    const float logit = row_.logit(token);
-    const bool survived = token != no_token && internal::key_of(logit, token) >= kept_;
-    const double model_bits = internal::gap_of(row_.unedited_logit(token), model_.top, 1) +
-                              internal::top_surprise(model_.mass);
-    const double sampled_bits =
-        survived ? surprise_of(logit, temperature_, kept.mass) : numerics::infinity();
-    SequenceState& state = record_.state;
-    const bool controlled = plan_.control != Plan::Control::none;
-    if (commit) {
-      const double fed =
-          plan_.feedback == Distribution::sampled && survived ? sampled_bits : model_bits;
-      if (plan_.control == Plan::Control::cruise && model_.allowed > 1) {
-        plan_.cruise.update(state.control, fed);
-      } else if (controlled && model_.allowed > 1) {
-        plan_.law.update(state.control, fed);
-      }
-      ++state.step;
-      ++record_.state.length;
+  __device__ __forceinline__ static void write_logprobs(Key edge, double temperature) {
+    if (plan().logprobs == 0) return;
+    const Tally all = row().tally(edge, internal::scale_of(temperature));
+    query().softmax = {query().top, temperature, internal::top_surprise(all.mass)};
+    notes().logprob_count = min(plan().logprobs, static_cast<int>(all.count));
+    row().in_order(notes().logprob_count, edge, [] { TeamRow::ask(Ask::write_logprobs); });
+  }
+
+  /// Reports the step and, if it commits, moves the request past `token`. `logit` is the token's
+  /// after the edits, or -inf if it was cut.
+  __device__ __forceinline__ void conclude(Token token, float logit, double temperature,
+                                           Tally kept) const {
+    const bool commits = notes().commits;
+    write_token(launch_, here().row, token, state().length + (commits ? 1 : 0));
+    const bool watches = commits && plan().guarded;
+    if (watches) {
+      query().token = token;
+      TeamRow::start(Ask::count_repeats);
     }
+
     const double unknown = numerics::not_a_number();
-    const bool figures = plan_.statistics && token != no_token;
-    step = {token,
-            plan_.statistics ? static_cast<std::int32_t>(kept.count) : 0,
-            figures ? model_bits : unknown,
-            figures ? sampled_bits : unknown,
-            controlled ? mu() : unknown,
-            state.control.unreachable,
-            step.temperature};
+    const bool was_cut = logit < -FLT_MAX;
+    const bool reports = plan().statistics && token != no_token;
+    const bool feeds = commits && controller().kind != Control::none && !notes().forced;
+    const bool feeds_sampled = controller().feedback == Distribution::sampled && !was_cut;
+    double model_bits = unknown;
+    double sampled_bits = unknown;
+    if (reports || (feeds && !feeds_sampled)) {
+      const Softmax model{notes().model_top, 1, internal::top_surprise(notes().model_mass)};
+      model_bits = model.surprise(notes().edited || was_cut ? model_logit(token) : logit);
+    }
+    if (reports || (feeds && feeds_sampled))
+      sampled_bits =
+          Softmax{query().top, temperature, internal::top_surprise(kept.mass)}.surprise(logit);
+
+    internal::Outcome& outcome = launch_.outcomes[here().row];
+    outcome.ticket = notes().ticket;
+    outcome.status = RowStatus::ok;
+    outcome.committed = commits;
+    outcome.forced = notes().forced;
+    outcome.logprob_count = notes().logprob_count;
+    Step& step = outcome.step;
+    step.token = token;
+    step.kept = plan().statistics ? static_cast<std::int32_t>(kept.count) : 0;
+    step.surprise_bits = reports ? model_bits : unknown;
+    step.sampled_surprise_bits = reports ? sampled_bits : unknown;
+    step.temperature = notes().controller_temperature;
+    step.looping = progress().guard.alarm;
+    step.should_stop =
+        progress().guard.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
+    step.tau = plan().has_targets && is_controlling() ? state().control.tau : unknown;
+
+    if (feeds) feed_back(token, feeds_sampled ? sampled_bits : model_bits);
+    if (commits) advance(token);
+    step.mu = controller().kind != Control::none ? state().control.mu : unknown;
+    step.unreachable = state().control.unreachable;
+    if (watches) update_guard(token);
+    if (commits) remember(token);
+    TeamRow::ask(Ask::store);
   }
 
-  __device__ double surprise_of(float logit, double temperature, Mass total) const {
-    return internal::gap_of(logit, prefixes_.top_logit(), temperature) +
-           internal::top_surprise(total);
+  __device__ __forceinline__ static void feed_back(Token token, double bits) {
+    if (state().target.is_measuring()) {
+      internal::measure_tau(controller(), state(), {.token = token, .feedback_bits = bits});
+    } else {
+      controller().update(state().control, bits);
+    }
   }
 
-  __device__ __forceinline__ int write_logprobs(Key edge, double temperature, Mass total) const {
-    int written = 0;
-    prefixes_.in_order(plan_.logprobs, edge, [&](int first, const Key* keys, int count) {
-      written = first + count;
-      if (static_cast<int>(threadIdx.x) >= count) return;
-      const Key key = keys[threadIdx.x];
-      launch_.logprobs[blockIdx.y * launch_.logprob_stride + first + threadIdx.x] = {
-          internal::token_of(key),
-          internal::logprob_of(surprise_of(internal::logit_of(key), temperature, total))};
-    });
-    return written;
+  __device__ __forceinline__ static void advance(Token token) {
+    ++state().step;
+    ++state().length;
+    if (plan().has_targets) plan().targets.advance(controller(), state(), token);
   }
 
-  __device__ __forceinline__ void write_filtered(float* out) const {
-#pragma unroll 1
-    for (auto token = static_cast<Token>(threadIdx.x); token < row_.size; token += block_threads) {
-      const float logit = row_.logit(token);
-      out[token] = internal::key_of(logit, token) >= kept_
-                       ? internal::filtered_logit(logit, prefixes_.top_logit(), temperature_)
-                       : internal::minus_infinity();
+  /// Ends the query for the repeats that `token` completes.
+  __device__ __forceinline__ static void update_guard(Token token) {
+    const Recent text = Recent::watched(record(), 2);
+    internal::loops::Observation seen{.forced = notes().forced};
+    if (text.size() >= 1) {
+      seen.context = static_cast<std::uint64_t>(text.token(1));
+      seen.same_as_last = text.token(1) == token;
+    }
+    if (text.size() >= 2) seen.context |= static_cast<std::uint64_t>(text.token(2)) << 32;
+    TeamRow::finish();
+    const auto [long_grams, short_grams] = BlockSum<Tally>::total();
+    seen.repeats = short_grams >= 1;
+    seen.third_time = long_grams >= 2;
+    progress().guard = plan().guard.next(progress().guard, seen);
+    ++progress().watched;
+  }
+
+  __device__ __forceinline__ static void remember(Token token) {
+    auto entry = static_cast<std::uint32_t>(token);
+    if (plan().breakers != nullptr && (plan().breakers[token >> 5] >> (token & 31) & 1) != 0)
+      entry |= History::breaks_dry;
+#pragma unroll
+    for (int text = 0; text < text_kinds; ++text) {
+      const History& history = record().histories[text];
+      if (history.entries != nullptr)
+        history.entries[progress().history_sizes[text]++ & (history.capacity - 1)] = entry;
     }
   }
 
   const Launch& launch_;
-  const Reader& row_;
-  const Survey& survey_;
-  Record& record_;
-  ModelFigures& model_;
-  const Plan& plan_;
-  const Prefixes prefixes_;
-  Key kept_ = internal::uncut;
-  double temperature_ = 1;
+  const Task& task_;
 };
 
 }  // namespace tauloop::gpu

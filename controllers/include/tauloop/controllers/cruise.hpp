@@ -2,6 +2,7 @@
 
 #include <tauloop/controllers/reach.hpp>
 #include <tauloop/core/controller.hpp>
+#include <tauloop/core/targets.hpp>
 
 namespace tauloop {
 
@@ -29,8 +30,8 @@ struct CruiseLaw {
 
   /// Up to a temperature of 1, what sampling adds grows about as the square, and reaches this.
   static constexpr double mu_at_1 = 3.5;
-  /// Beyond, the cut makes heat less and less effective, so it doubles with each step of this size.
-  /// That is the step at which the two curves meet without a kink.
+  /// Above 1, the cut makes heat less and less effective, so each doubling of the temperature adds
+  /// only this much. With this value the two curves meet without a kink.
   static constexpr double mu_per_doubling = 2 * mu_at_1 * numerics::ln_2;
 
   TAULOOP_PORTABLE static double mu_at(double temperature) {
@@ -54,6 +55,17 @@ struct CruiseLaw {
 
   /// A first guess, from the surprise of greedy text under small models.
   TAULOOP_PORTABLE double first_mu(double tau) const { return bounded(tau - 1.3); }
+
+  /// The stages already give this tau, so it starts at a temperature of 1, and with nothing to
+  /// learn in a hurry.
+  TAULOOP_PORTABLE ControlState take_over_at(double tau) const {
+    return {.tau = tau, .mu = bounded(mu_at_1), .own = {0, tokens_to_measure}};
+  }
+
+  TAULOOP_PORTABLE void move_tau(ControlState& state, double tau) const {
+    state.mu += first_mu(tau) - first_mu(state.tau);
+    state.tau = tau;
+  }
 
   TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
     constexpr double most_owed = 64;  // So that a long quotation is not made up for with noise.
@@ -97,10 +109,9 @@ class Cruise final : public Controller {
   ControlState take_over_at(double tau) const override;
   void move_tau(ControlState& state, double tau) const override;
   void apply(Candidates& candidates, const ControlState& state) const override;
+  void lower(internal::Lowering& lowering) const override;
   void update(ControlState& state, double surprise_bits) const override;
   std::vector<double> settings() const override;
-
-  const CruiseLaw& law() const { return law_; }
 
  private:
   CruiseOptions options_;

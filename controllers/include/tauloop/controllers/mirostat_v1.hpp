@@ -22,6 +22,12 @@ class ZipfFit {
     squares_ += weight * weight;
   }
 
+  /// The same for a fit of one term that was made apart, so that terms can be made in parallel.
+  TAULOOP_PORTABLE void add(const ZipfFit& term) {
+    products_ += term.products_;
+    squares_ += term.squares_;
+  }
+
   TAULOOP_PORTABLE double exponent(double temperature) const {
     return squares_ > 0 ? products_ / squares_ / temperature : 0;
   }
@@ -40,6 +46,7 @@ class MirostatV1 final : public MuController {
 
   std::string_view name() const override { return "mirostat_v1"; }
   void apply(Candidates& candidates, const ControlState& state) const override;
+  void lower(internal::Lowering& lowering) const override;
 
   std::vector<double> settings() const override;
 

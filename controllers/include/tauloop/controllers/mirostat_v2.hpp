@@ -13,6 +13,7 @@ class MirostatV2 final : public MuController {
 
   std::string_view name() const override { return "mirostat_v2"; }
   void apply(Candidates& candidates, const ControlState& state) const override;
+  void lower(internal::Lowering& lowering) const override;
 
   TAULOOP_PORTABLE static Cut cut(double mu) { return Cut::surprise(mu); }
 };

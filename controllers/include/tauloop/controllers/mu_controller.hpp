@@ -29,6 +29,18 @@ struct MuLaw {
   /// lost.
   double mu_open;
 
+  /// Unless it is given, mu starts at 2 tau, but not above this.
+  double highest_first_mu = DBL_MAX;
+
+  TAULOOP_PORTABLE double first_mu(double tau) const {
+    return numerics::clamp(numerics::min(2 * tau, highest_first_mu), mu_min, mu_max);
+  }
+
+  TAULOOP_PORTABLE void move_tau(ControlState& state, double tau) const {
+    state.mu = numerics::clamp(state.mu + (first_mu(tau) - first_mu(state.tau)), mu_min, mu_max);
+    state.tau = tau;
+  }
+
   /// mu <- mu - eta (surprise - tau). Summed over a run, the mean surprise misses tau by
   /// (first mu - last mu) / (eta * steps), which is why mu is unbounded by default.
   TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
@@ -53,15 +65,12 @@ class MuController : public Controller {
   const MuLaw& law() const { return law_; }
 
  protected:
-  /// mu starts at 2 tau, but not above `highest_first_mu`.
+  /// The last two are MuLaw's.
   explicit MuController(const MuOptions& options, double mu_open = 32,
                         double highest_first_mu = DBL_MAX);
 
  private:
-  double usual_first_mu(double tau) const;
-
   Distribution feedback_;
-  double highest_first_mu_;
   MuLaw law_;
   ControlState start_;
 };

@@ -31,6 +31,7 @@ class Thermostat final : public MuController {
 
   std::string_view name() const override { return "thermostat"; }
   void apply(Candidates& candidates, const ControlState& state) const override;
+  void lower(internal::Lowering& lowering) const override;
   std::vector<double> settings() const override;
 
   const HeatLaw& heat() const { return heat_; }

@@ -27,8 +27,7 @@ struct BatchOptions {
   int logprobs = 0;  ///< The most that a request may ask for.
   int threads = 0;   ///< CPU only; 0 is one per core.
 
-  /// CUDA only: room for a request's biased tokens and its penalties' window together, and again
-  /// for the tokens that DRY penalises in a step. At most `max_edits`.
+  /// Has no effect: neither back end limits how many logits a request edits. At most `max_edits`.
   int edits = 1024;
 };
 

@@ -29,7 +29,7 @@ struct Softmax {
   double temperature;
   double top_surprise;
 
-  double surprise(float logit) const {
+  TAULOOP_PORTABLE double surprise(float logit) const {
     return numerics::gap_of(logit, top_logit, temperature) + top_surprise;
   }
   double logit_at(double bits) const {

@@ -10,6 +10,10 @@
 
 namespace tauloop {
 
+namespace internal {
+class Lowering;
+}
+
 /// The bytes of each token, by id.
 using Vocabulary = std::span<const std::string>;
 
@@ -34,6 +38,9 @@ class Component {
 
   /// Throws InputError if it cannot run on a vocabulary of this size.
   virtual void check(int /*vocab_size*/) const {}
+
+  /// For the built-in ones: describes it to the CUDA back end, which refuses one that says nothing.
+  virtual void lower(internal::Lowering& /*lowering*/) const {}
 };
 
 }  // namespace tauloop

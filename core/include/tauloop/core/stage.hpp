@@ -44,6 +44,8 @@ class PlainStage : public Stage {
             static_cast<double>(operation_.cut.at_least)};
   }
 
+  void lower(internal::Lowering& lowering) const final;
+
  protected:
   explicit PlainStage(Operation operation) : operation_(operation) {}
 

@@ -24,7 +24,7 @@ struct NewTau {
 
   /// Applies the calls that came after the one numbered `applied`.
   template <class SetTau>
-  void apply_after(std::uint64_t applied, SetTau set_tau) const {
+  TAULOOP_PORTABLE void apply_after(std::uint64_t applied, SetTau set_tau) const {
     if (restart_serial > applied) set_tau(restart_tau, Mu::restart);
     if (serial > applied) set_tau(tau, Mu::keep);
   }
@@ -38,7 +38,8 @@ struct Member {
   std::uint64_t serial = 0;     ///< Grows with each join, to tell a record's requests apart.
   std::int32_t max_length = 0;  ///< What its outputs have room for.
   SequenceState reported = {};  ///< As of the last update.
-  bool admitted = false;        ///< An update has shown that the back end knows it.
+  /// It takes the place of the same request at a later state, whose tokens begin with its own.
+  bool rolled_back = false;
   bool left = false;
   std::optional<NewTau> new_tau = {};  ///< Until `reported` has it.
   std::uint64_t applied_tau = 0;       ///< The serial of the last that the CPU back end applied.

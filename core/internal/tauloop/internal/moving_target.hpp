@@ -2,12 +2,20 @@
 
 #include <tauloop/core/controller.hpp>
 #include <tauloop/core/targets.hpp>
+#include <tauloop/internal/target_law.hpp>
 
 #include <memory>
-#include <string>
 #include <vector>
 
 namespace tauloop::internal {
+
+/// A vocabulary's bytes, end to end. See TargetLaw::text_starts.
+struct TokenTexts {
+  std::vector<std::uint32_t> starts{0};
+  std::vector<unsigned char> bytes;
+
+  bool operator==(const TokenTexts&) const = default;
+};
 
 /// Carries out a pipeline's Targets. It is immutable: all that moves is in the SequenceState, so
 /// that forks, rollbacks and saving need nothing more.
@@ -30,21 +38,17 @@ class MovingTarget {
 
   void start(SequenceState& state) const;
 
-  /// Takes the controller's place while tau is being measured.
-  void measure(SequenceState& state, const SeenToken& token) const;
+  /// Its views last as long as this object.
+  TargetLaw law() const;
 
-  /// Is called after every token, of the prompt too, once `state.step` has counted it.
-  void advance(SequenceState& state, Token token) const;
+  /// Null unless some marker is a text.
+  const std::shared_ptr<const TokenTexts>& texts() const { return texts_; }
 
  private:
-  double scheduled_tau(std::uint64_t step) const;
-
-  template <class Symbols>
-  bool follow_markers(SequenceState& state, typename Symbols::value_type symbol) const;
-
   Targets targets_;
   std::shared_ptr<const Controller> controller_;
-  std::vector<std::string> vocabulary_;  ///< Empty unless some marker is a text.
+  std::vector<TargetLaw::Marker> markers_;
+  std::shared_ptr<const TokenTexts> texts_;
 };
 
 }  // namespace tauloop::internal

@@ -24,6 +24,7 @@ class Sequence {
   int vocab_size() const { return vocab_size_; }
   const SequenceState& state() const { return state_; }
   std::span<const Token> history() const { return tokens_; }
+  bool is_in_prompt(std::size_t place) const { return entries_[place].seen.in_prompt; }
 
   /// Whether a token's details are kept beside its id, and so have to be worked out.
   bool keeps_details() const { return keeps_details_; }

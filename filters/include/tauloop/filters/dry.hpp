@@ -34,6 +34,7 @@ class Dry final : public Stage {
   std::vector<double> settings() const override;
   std::shared_ptr<const Stage> with_vocabulary(Vocabulary vocabulary) const override;
   void check(int vocab_size) const override;
+  void lower(internal::Lowering& lowering) const override;
 
   /// Calls `bias(token, amount)` once for each penalised token, with a negative amount, in time
   /// linear in the history. All of `history` counts. `scratch` needs an entry per token of the
@@ -41,13 +42,12 @@ class Dry final : public Stage {
   void find(std::span<const Token> history, std::span<std::int32_t> scratch,
             const std::function<void(Token, float)>& bias) const;
 
-  /// The same from a sequence's memory, in a time that does not grow with the history.
-  void find(internal::BuiltIn caller, const Memory& memory, std::span<std::int32_t> scratch,
-            const std::function<void(Token, float)>& bias) const;
-
  private:
   class Repeats;
 
+  /// The same from a sequence's memory, in a time that does not grow with the history.
+  void find_in(const Memory& memory, std::span<std::int32_t> scratch,
+               const std::function<void(Token, float)>& bias) const;
   bool breaks(Token token) const;
 
   DryOptions options_;

@@ -17,6 +17,7 @@ class KeepQuotes final : public Stage {
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
+  void lower(internal::Lowering& lowering) const override;
 };
 
 }  // namespace tauloop

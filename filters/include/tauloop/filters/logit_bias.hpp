@@ -25,6 +25,7 @@ class LogitBias final : public Stage {
   std::vector<double> settings() const override;
   std::shared_ptr<const Stage> with_vocabulary(Vocabulary vocabulary) const override;
   void check(int vocab_size) const override;
+  void lower(internal::Lowering& lowering) const override;
 
   /// Those of single tokens, in order, each token once.
   const Biases& biases() const { return biases_; }

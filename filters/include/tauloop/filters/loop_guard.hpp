@@ -33,6 +33,7 @@ class LoopGuard final : public Stage {
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
   std::vector<double> settings() const override;
+  void lower(internal::Lowering& lowering) const override;
 
  private:
   LoopGuardOptions options_;

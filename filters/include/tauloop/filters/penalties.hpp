@@ -31,10 +31,10 @@ class Penalties final : public Stage {
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
   std::vector<double> settings() const override;
+  void lower(internal::Lowering& lowering) const override;
 
   const PenaltyLaw& law() const { return law_; }
   int last_n() const { return last_n_; }
-  bool counts_prompt() const { return prompt_; }
 
  private:
   PenaltyLaw law_;

@@ -17,7 +17,7 @@ int cuda_select(int device);
 /// Device memory, for callers who do not use CUDA otherwise.
 std::shared_ptr<void> cuda_allocate(std::size_t bytes);
 
-/// Copies in either direction, after the default stream's work so far.
+/// Copies in either direction, after the default stream's work so far, and waits until it is done.
 void cuda_copy(void* to, const void* from, std::size_t bytes);
 
 }  // namespace tauloop

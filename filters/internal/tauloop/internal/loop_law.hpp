@@ -2,11 +2,11 @@
 
 // When the loop guard's alarm goes up and down, and how hard it steers. The constants were chosen
 // on tuning texts; a change to one needs the figures of docs/loop_guard.md measured again. All the
-// arithmetic is exact or plain IEEE, so every CPU gets the same bits.
+// arithmetic is exact or plain IEEE, so every CPU and GPU gets the same bits.
 
 #include <tauloop/core/logits.hpp>
+#include <tauloop/core/numerics.hpp>
 
-#include <algorithm>
 #include <cstdint>
 
 namespace tauloop::internal::loops {
@@ -47,7 +47,7 @@ struct Law {
   double patience;
   bool strict;
 
-  State next(State state, const Observation& seen) const {
+  TAULOOP_PORTABLE State next(State state, const Observation& seen) const {
     // Indentation, rulers and padding are runs of one token, and some tokenizers spell them out at
     // great length. So such runs have a score of their own, and add nothing to the next two.
     state.stuck = seen.same_as_last ? state.stuck + 1 : 0;
@@ -56,11 +56,11 @@ struct Law {
     // A text may quote itself once, so only the third time counts. Boilerplate brings a new name
     // now and then, which a word-for-word loop never does, so a new 3-gram takes much off.
     const int relief = seen.repeats ? 1 : 17;
-    state.verbatim = std::max(0.0, state.verbatim + (seen.third_time ? weight : -relief));
+    state.verbatim = numerics::max(0.0, state.verbatim + (seen.third_time ? weight : -relief));
     // This rises once more than a third of the tokens repeat, as they also do in ordinary code.
     const bool wary = strict || state.wary_for > 0;
-    state.circling = wary ? std::max(0.0, state.circling + (seen.repeats ? 1 : -0.5)) : 0;
-    state.wary_for = std::max(0, state.wary_for - 1);
+    state.circling = wary ? numerics::max(0.0, state.circling + (seen.repeats ? 1 : -0.5)) : 0;
+    state.wary_for = numerics::max(0, state.wary_for - 1);
     press(state, seen);
     if (state.alarm) return lowered_if_over(state, seen);
     state.alarm = state.stuck > 1.5 * patience || state.verbatim > patience ||
@@ -72,13 +72,13 @@ struct Law {
   /// A loop that counts ("Step 60: mix well. Step 61: mix well.") never repeats for long, and no
   /// more than a table does. But it always leaves its template at the same place, where a table or
   /// a program does so at many.
-  static void score_counting(State& state, const Observation& seen, int weight) {
+  TAULOOP_PORTABLE static void score_counting(State& state, const Observation& seen, int weight) {
     constexpr int longest_line = 39;  // So that one long quotation is not taken for many lines.
     constexpr double new_place = 24;  // What a line that differs at another place takes off.
     // A number that is spelled digit by digit has short streaks inside it, which are no lines.
     constexpr int shortest_line = 3;
     if (seen.repeats) {
-      state.streak = std::min(state.streak + weight, longest_line);
+      state.streak = numerics::min(state.streak + weight, longest_line);
       return;
     }
     double change = -0.5;
@@ -86,7 +86,7 @@ struct Law {
       change += seen.context == state.break_context ? state.streak : -new_place;
       state.break_context = seen.context;
     }
-    state.counting = std::max(0.0, state.counting + change);
+    state.counting = numerics::max(0.0, state.counting + change);
     state.streak = 0;
   }
 
@@ -94,16 +94,16 @@ struct Law {
   /// a natural place such as the start of a sentence. It also grows by a share of itself, so that
   /// no loop is too sure for it. It fades slowly, and so a second alarm does not start from
   /// nothing.
-  static void press(State& state, const Observation& seen) {
+  TAULOOP_PORTABLE static void press(State& state, const Observation& seen) {
     if (!state.alarm || !seen.repeats) {
       state.pressure = state.pressure < 0.01 ? 0 : 0.99 * state.pressure;
     } else if (!seen.forced) {
-      state.pressure = std::min(state.pressure * (1 + 1.0 / 128) + 0.3, 1e6);
+      state.pressure = numerics::min(state.pressure * (1 + 1.0 / 128) + 0.3, 1e6);
     }
   }
 
-  static State lowered_if_over(State state, const Observation& seen) {
-    state.fresh = std::max(0, state.fresh + (seen.repeats ? -1 : 1));
+  TAULOOP_PORTABLE static State lowered_if_over(State state, const Observation& seen) {
+    state.fresh = numerics::max(0, state.fresh + (seen.repeats ? -1 : 1));
     if (state.fresh < 64) return state;
     return {.pressure = state.pressure, .wary_for = 1024};
   }

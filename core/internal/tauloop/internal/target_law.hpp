@@ -1,0 +1,126 @@
+#pragma once
+
+// How `set_tau`, `tau: auto`, schedules and sections move a sequence's state, for host and device.
+// A `Control` is a Controller, or the device's plain copy of one.
+
+#include <tauloop/core/memory.hpp>
+#include <tauloop/core/state.hpp>
+#include <tauloop/core/targets.hpp>
+
+#include <cstdint>
+
+namespace tauloop::internal {
+
+template <class Control>
+TAULOOP_PORTABLE void set_tau(const Control& control, bool has_targets, SequenceState& state,
+                              double tau, Mu mu) {
+  TargetState& target = state.target;
+  // While tau is being measured, the controller has not begun, and so has no mu to keep.
+  if (mu == Mu::restart || target.is_measuring()) state.control = control.start_at(tau);
+  state.control.retarget(tau);
+  target.to_measure[target.section] = 0;
+  if (has_targets && target.section == 0) target.set_by_hand = true;
+}
+
+/// Takes the controller's place while tau is being measured. Until that is over, `control.tau`
+/// holds the mean so far.
+template <class Control>
+TAULOOP_PORTABLE void measure_tau(const Control& control, SequenceState& state,
+                                  const SeenToken& token) {
+  if (token.forced) return;
+  std::uint8_t& left = state.target.to_measure[state.target.section];
+  const int count = tokens_to_measure - --left;
+  // A token that the host forced may be all but impossible, and must not become the target.
+  constexpr double most_bits = 32;
+  const double bits = numerics::min(token.feedback_bits, most_bits);
+  double& mean = state.control.tau;
+  mean = count == 1 ? bits : mean + (bits - mean) / count;
+  if (left == 0) state.control = control.take_over_at(mean);
+}
+
+/// A pipeline's schedule and sections, as views of arrays in the host's or the device's memory.
+struct TargetLaw {
+  struct Marker {
+    bool is_text;
+    std::int32_t size;
+    std::int32_t symbols[max_marker_size];  ///< Ids, or the bytes of a text.
+  };
+
+  std::int32_t point_count = 0;
+  std::int32_t section_count = 0;
+  std::int32_t text_count = 0;            ///< Tokens whose bytes are known.
+  const SchedulePoint* points = nullptr;  ///< The first is at 0.
+  const Marker* markers = nullptr;        ///< Each section's begin, and then its end.
+  /// Token t's bytes are those from `text_starts[t]` up to `text_starts[t + 1]`.
+  const std::uint32_t* text_starts = nullptr;
+  const unsigned char* text_bytes = nullptr;
+
+  /// Is called after every token, of the prompt too, once `state.step` has counted it.
+  template <class Control>
+  TAULOOP_PORTABLE void advance(const Control& control, SequenceState& state, Token token) const {
+    if (!follow_markers(state, false, token) && token < text_count) {
+      for (std::uint32_t i = text_starts[token]; i < text_starts[token + 1]; ++i)
+        follow_markers(state, true, text_bytes[i]);
+    }
+    if (point_count > 0 && state.target.section == 0 && !state.target.set_by_hand)
+      control.move_tau(state.control, scheduled_tau(state.step));
+  }
+
+  TAULOOP_PORTABLE double scheduled_tau(std::uint64_t step) const {
+    int passed = 0;  // The last point that is not after `step`, by bisection.
+    for (int beyond = point_count; beyond - passed > 1;) {
+      const int middle = (passed + beyond) / 2;
+      if (points[middle].at <= step) {
+        passed = middle;
+      } else {
+        beyond = middle;
+      }
+    }
+    const SchedulePoint last = points[passed];
+    if (passed + 1 == point_count) return last.tau;
+    const SchedulePoint next = points[passed + 1];
+    const double share =
+        static_cast<double>(step - last.at) / static_cast<double>(next.at - last.at);
+    return last.tau + share * (next.tau - last.tau);
+  }
+
+ private:
+  /// Gives one id, or one byte, to the markers of that kind that count here. Returns whether it
+  /// completed one.
+  TAULOOP_PORTABLE bool follow_markers(SequenceState& state, bool is_byte, int symbol) const {
+    const int inside = state.target.section;
+    for (int number = 1; number <= section_count; ++number) {
+      if (inside != 0 && inside != number) continue;
+      const Marker& marker = markers[2 * (number - 1) + (inside == 0 ? 0 : 1)];
+      if (marker.is_text != is_byte) continue;
+      std::uint8_t& matched = state.target.matched[number - 1];
+      matched = static_cast<std::uint8_t>(matched_after(marker, matched, symbol));
+      if (matched < marker.size) continue;
+      enter(state, inside == 0 ? number : 0);
+      return true;
+    }
+    return false;
+  }
+
+  /// The text ended in the marker's first `matched` symbols. How many does it end in after `next`?
+  TAULOOP_PORTABLE static int matched_after(const Marker& marker, int matched, int next) {
+    const int seen = numerics::min(matched, marker.size - 1);
+    for (int kept = seen; kept >= 0; --kept) {
+      bool fits = marker.symbols[kept] == next;
+      for (int i = 0; fits && i < kept; ++i)
+        fits = marker.symbols[i] == marker.symbols[seen - kept + i];
+      if (fits) return kept + 1;
+    }
+    return 0;
+  }
+
+  TAULOOP_PORTABLE static void enter(SequenceState& state, int section) {
+    TargetState& target = state.target;
+    target.waiting[target.section] = state.control;
+    state.control = target.waiting[section];
+    target.section = section;
+    for (std::uint8_t& matched : target.matched) matched = 0;
+  }
+};
+
+}  // namespace tauloop::internal

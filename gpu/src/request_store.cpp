@@ -1,0 +1,185 @@
+#include "request_store.hpp"
+
+#include <tauloop/gpu/cuda.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace tauloop::gpu {
+namespace {
+
+/// A history that cannot wrap is kept at least this far ahead of what the host has been told. A
+/// request whose launch is replayed more often than that without an update gets RowStatus::full.
+constexpr std::size_t headroom = 1024;
+
+/// The shape of a history for a sequence of this length, without its entries.
+History history_for(std::size_t reach, std::size_t length) {
+  const std::size_t capacity =
+      std::bit_ceil(std::min({reach, length + 2 * headroom, std::size_t{1} << 31}));
+  return {nullptr, static_cast<std::uint32_t>(capacity), capacity >= reach};
+}
+
+/// The last `reach` tokens of a Text, as History has them.
+std::vector<std::uint32_t> entries_of(const internal::Sequence& sequence, const Compiled& compiled,
+                                      Text text) {
+  std::vector<std::uint32_t> entries;
+  const std::span<const Token> tokens = sequence.history();
+  for (std::size_t place = tokens.size(); place-- > 0 && entries.size() < compiled.reach[text];) {
+    const bool in_prompt = sequence.is_in_prompt(place);
+    if (in_prompt && text == generated) continue;
+    const auto token = static_cast<std::uint32_t>(tokens[place]);
+    const bool breaks =
+        !compiled.breakers.empty() && (compiled.breakers[token / 32] >> token % 32 & 1) != 0;
+    entries.push_back(token | (in_prompt ? History::in_prompt : 0) |
+                      (breaks ? History::breaks_dry : 0));
+  }
+  std::ranges::reverse(entries);
+  return entries;
+}
+
+}  // namespace
+
+/// Sends one request, for one step.
+class RequestStore::Sender {
+ public:
+  Sender(RequestStore& store, const internal::Member& member, Uploader& uploader,
+         cudaStream_t stream)
+      : store_(store),
+        member_(member),
+        slot_(store.slots_[static_cast<std::size_t>(member.record)]),
+        stored_(store.records() + member.record),
+        uploader_(uploader),
+        stream_(stream) {}
+
+  void send() {
+    if (!slot_.sent) send_record();
+    slot_.sent = true;
+    for (const Text text : {with_prompt, generated}) {
+      const History& history = slot_.histories[text];
+      if (!history.may_wrap && length() + headroom > history.capacity) enlarge(text);
+    }
+  }
+
+ private:
+  std::size_t length() const { return static_cast<std::size_t>(member_.reported.length); }
+
+  template <class T>
+  const T* send_array(Buffer& buffer, std::span<const T> values) {
+    if (values.empty()) return nullptr;
+    auto* copy = static_cast<T*>(store_.reserve(buffer, values.size_bytes()));
+    uploader_.send(copy, values, stream_);
+    return copy;
+  }
+
+  void send_record() {
+    const Compiled& compiled = slot_.compiled;
+    Record record{.serial = member_.serial,
+                  .max_length = member_.max_length,
+                  .histories = {},
+                  .plan = compiled.plan,
+                  .progress = {.state = member_.reported,
+                               .guard = compiled.guard,
+                               .watched = static_cast<std::uint32_t>(compiled.watched)}};
+    record.plan.biases = send_array(slot_.biases, std::span(compiled.biases));
+    record.plan.breakers = send_array(slot_.breakers, std::span(compiled.breakers));
+    if (const internal::MovingTarget* moving = member_.sequence.pipeline().moving_target())
+      record.plan.targets = send_targets(*moving);
+    for (const Text text : {with_prompt, generated}) {
+      record.progress.history_sizes[text] = send_history(text);
+      record.histories[text] = slot_.histories[text];
+    }
+    uploader_.send<Record>(stored_, {&record, 1}, stream_);
+  }
+
+  /// Returns how many tokens it has.
+  std::uint32_t send_history(Text text) {
+    const std::size_t reach = slot_.compiled.reach[text];
+    const std::vector<std::uint32_t> entries = entries_of(member_.sequence, slot_.compiled, text);
+    History& history = slot_.histories[text];
+    // Speculation rolls back at every step, and a whole history is too long to send that often.
+    const bool is_there = slot_.has_earlier_tokens && reach == Compiled::whole_history;
+    if (!is_there) {
+      history = history_for(reach, length());
+      if (reach > 0) history.entries = reserve_entries(text, history.capacity);
+      uploader_.send(history.entries, std::span(entries), stream_);
+    }
+    return static_cast<std::uint32_t>(entries.size());
+  }
+
+  std::uint32_t* reserve_entries(Text text, std::size_t count) {
+    return static_cast<std::uint32_t*>(
+        store_.reserve(slot_.history_buffers[text], count * sizeof(std::uint32_t)));
+  }
+
+  /// The ring has never wrapped, so its entries keep their places.
+  void enlarge(Text text) {
+    const History old = slot_.histories[text];
+    History larger = history_for(slot_.compiled.reach[text], length());
+    larger.entries = reserve_entries(text, larger.capacity);
+    if (larger.entries != old.entries) {
+      check(cudaMemcpyAsync(larger.entries, old.entries, old.capacity * sizeof(std::uint32_t),
+                            cudaMemcpyDeviceToDevice, stream_),
+            "enlarge a history");
+    }
+    uploader_.send<History>(&stored_->histories[text], {&larger, 1}, stream_);
+    slot_.histories[text] = larger;
+  }
+
+  internal::TargetLaw send_targets(const internal::MovingTarget& moving) {
+    internal::TargetLaw law = moving.law();
+    law.points =
+        send_array(slot_.points, std::span(law.points, static_cast<std::size_t>(law.point_count)));
+    law.markers = send_array(
+        slot_.markers, std::span(law.markers, 2 * static_cast<std::size_t>(law.section_count)));
+    if (!moving.texts()) return law;
+    const Texts& texts = texts_on_device(moving.texts());
+    law.text_starts = texts.starts;
+    law.text_bytes = texts.bytes;
+    return law;
+  }
+
+  const Texts& texts_on_device(const std::shared_ptr<const internal::TokenTexts>& texts) {
+    for (const Texts& known : store_.texts_) {
+      if (known.host == texts || *known.host == *texts) return known;
+    }
+    Buffer starts;
+    Buffer bytes;
+    return store_.texts_.emplace_back(Texts{texts, send_array(starts, std::span(texts->starts)),
+                                            send_array(bytes, std::span(texts->bytes))});
+  }
+
+  RequestStore& store_;
+  const internal::Member& member_;
+  Slot& slot_;
+  Record* stored_;  ///< On the device.
+  Uploader& uploader_;
+  cudaStream_t stream_;
+};
+
+RequestStore::RequestStore(std::size_t slots)
+    : records_(zeroed_device_memory(slots * sizeof(Record))), slots_(slots) {}
+
+void RequestStore::admit(internal::Member& member) {
+  Slot& slot = slots_[static_cast<std::size_t>(member.record)];
+  slot.compiled = compile(member.request, member.sequence);
+  slot.has_earlier_tokens = member.rolled_back && (slot.sent || slot.has_earlier_tokens);
+  slot.sent = false;
+}
+
+void RequestStore::prepare(const internal::Member& member, Uploader& uploader,
+                           cudaStream_t stream) {
+  Sender(*this, member, uploader, stream).send();
+}
+
+/// A buffer at least doubles when it grows, so those that it has outgrown add up to less than
+/// itself.
+void* RequestStore::reserve(Buffer& buffer, std::size_t bytes) {
+  if (bytes > buffer.bytes) {
+    const std::size_t rounded = std::bit_ceil(bytes);
+    buffer = {allocations_.emplace_back(cuda_allocate(rounded)).get(), rounded};
+  }
+  return buffer.data;
+}
+
+}  // namespace tauloop::gpu

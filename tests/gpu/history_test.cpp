@@ -1,0 +1,217 @@
+// The stages and targets that read a request's history, in a captured launch, against a Sampler.
+
+#include "batch/device.hpp"
+#include "gpu/graph.hpp"
+#include "support/examples.hpp"
+
+#include <tauloop/configs/config.hpp>
+#include <tauloop/core/sampler.hpp>
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+namespace tauloop::test {
+namespace {
+
+/// A model that soon repeats itself. Only a dozen words are likely, and the last token alone says
+/// how likely. Word w is the token 350 w, so the words lie in the slices of two blocks.
+struct ToyModel {
+  static constexpr int size = 4200;
+  static constexpr int words = 12;
+  static constexpr int spacing = size / words;
+
+  static std::vector<float> row_after(Token last) {
+    Random random(static_cast<std::uint64_t>(last / spacing));
+    std::vector<float> row(size);
+    for (Token token = 0; token < size; ++token) {
+      row[static_cast<std::size_t>(token)] =
+          std::normal_distribution(token % spacing == 0 ? 12.0F : 0.0F, 2.0F)(random);
+    }
+    return row;
+  }
+
+  /// Word 0 is "a", word 1 is "b", and so on.
+  static std::vector<std::string> vocabulary() {
+    std::vector<std::string> texts(size, "?");
+    for (std::size_t word = 0; word < words; ++word)
+      texts[word * spacing] = std::string(1, static_cast<char>('a' + word));
+    return texts;
+  }
+
+  static std::vector<Token> prompt(std::size_t length) {
+    Random random(1);
+    std::vector<Token> tokens(length);
+    for (Token& token : tokens) token = static_cast<Token>(random() % words) * spacing;
+    return tokens;
+  }
+};
+
+/// Writes a text for each config, all in one graph, and expects every step to be a Sampler's.
+class Texts {
+ public:
+  explicit Texts(const std::vector<std::string>& configs, std::size_t prompt_length = 30)
+      : count_(static_cast<int>(configs.size())),
+        logits_(std::vector<float>(configs.size() * ToyModel::size)),
+        batch_(set_up_sampler(count_)),
+        graph_([&](cudaStream_t stream) {
+          batch_.forward(0, {logits_.data(), Dtype::float32, count_, ToyModel::size}, {}, stream);
+        }),
+        steps_(configs.size()) {
+    const std::vector<Token> prompt = ToyModel::prompt(prompt_length);
+    for (const std::string& yaml : configs) {
+      const Pipeline pipeline =
+          Config::parse(yaml).with_vocabulary(ToyModel::vocabulary()).pipeline();
+      const Seed seed{7, rows_.size()};
+      rows_.push_back({static_cast<int>(rows_.size())});
+      batch_.join(rows_.back().slot, {.pipeline = pipeline, .seed = seed, .history = prompt});
+      alone_.emplace_back(pipeline, ToyModel::size, seed).add_prompt(prompt);
+    }
+  }
+
+  void write(int count) {
+    for (int i = 0; i < count && !testing::Test::HasFailure(); ++i) step();
+  }
+
+  /// Writes some tokens, and takes them back.
+  void write_and_roll_back(int count) {
+    const std::vector<Sampler> earlier = alone_;
+    const auto earlier_steps = steps_;
+    write(count);
+    for (std::size_t i = 0; i < rows_.size(); ++i)
+      batch_.roll_back(rows_[i].slot, earlier[i].state());
+    alone_ = earlier;
+    steps_ = earlier_steps;
+  }
+
+  /// Each request leaves, and goes on from what it saved in the slot of its neighbour.
+  void move_by_saving() {
+    std::vector<std::vector<std::byte>> saved;
+    for (const BatchRow& row : rows_) {
+      saved.push_back(batch_.save(row.slot));
+      batch_.leave(row.slot);
+    }
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      EXPECT_EQ(saved[i], alone_[i].save()) << "config " << i;
+      rows_[i].slot = (rows_[i].slot + 1) % count_;
+      batch_.join(rows_[i].slot, {.pipeline = alone_[i].pipeline(), .saved = saved[i]});
+    }
+  }
+
+  const std::vector<Step>& steps_of(std::size_t config) const { return steps_[config]; }
+
+  std::ptrdiff_t steps_with(std::size_t config, bool Step::*flag) const {
+    return std::ranges::count_if(steps_[config], flag);
+  }
+
+  std::set<double> taus_of(std::size_t config) const {
+    std::set<double> taus;
+    for (const Step& step : steps_[config]) {
+      if (!std::isnan(step.tau)) taus.insert(step.tau);
+    }
+    return taus;
+  }
+
+ private:
+  static BatchSampler set_up_sampler(int slots) {
+    BatchSampler batch = make_batch_sampler({.vocab_size = ToyModel::size, .slots = slots});
+    batch.setup(0, {});
+    return batch;
+  }
+
+  void step() {
+    std::vector<float> values;
+    for (const std::vector<Step>& text : steps_)
+      std::ranges::copy(ToyModel::row_after(text.empty() ? 0 : text.back().token),
+                        std::back_inserter(values));
+    logits_.write(values);
+    batch_.setup(0, rows_, graph_.stream());
+    graph_.launch();
+    batch_.fetch(0, graph_.stream());
+    const std::span<const RowResult> results = batch_.update(0);
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      SCOPED_TRACE(testing::Message() << "config " << i << ", step " << steps_[i].size());
+      steps_[i].push_back(
+          alone_[i].sample(std::span(values).subspan(i * ToyModel::size, ToyModel::size)));
+      ASSERT_EQ(results[i].status, RowStatus::ok);
+      EXPECT_EQ(bits_of(results[i].step), bits_of(steps_[i].back()));
+      EXPECT_EQ(batch_.state(rows_[i].slot), alone_[i].state());
+    }
+  }
+
+  int count_;
+  DeviceArray<float> logits_;
+  BatchSampler batch_;
+  gpu::Graph graph_;
+  std::vector<BatchRow> rows_;
+  std::vector<Sampler> alone_;
+  std::vector<std::vector<Step>> steps_;  ///< Of each config's text so far.
+};
+
+TEST(History, EveryPresetRunsInOneGraph) {
+  std::vector<std::string> configs;
+  for (const std::string& name : Config::presets()) configs.emplace_back(Config::preset(name));
+  Texts texts(configs);
+  texts.write(150);
+  const auto place_of = [](const std::string& name) {
+    const std::vector<std::string> names = Config::presets();
+    return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+  };
+  EXPECT_GT(texts.steps_with(place_of("precise"), &Step::looping), 0);
+  EXPECT_EQ(texts.taus_of(place_of("balanced")).size(), 1U) << "it should have measured its tau";
+}
+
+TEST(History, TheGuardSteersStopsAndFlags) {
+  Texts texts({"{temperature: 0, loop_guard: {patience: 8}}",
+               "{temperature: 0, loop_guard: {patience: 8, action: stop}}",
+               "{temperature: 0, loop_guard: {patience: 8, action: flag}}",
+               "{temperature: 0.3, loop_guard: {patience: 8, strict: true}}"});
+  texts.write(50);
+  texts.write_and_roll_back(20);
+  texts.write(20);
+  texts.move_by_saving();
+  texts.write(60);
+  for (std::size_t config = 0; config < 4; ++config)
+    EXPECT_GT(texts.steps_with(config, &Step::looping), 0) << config;
+  EXPECT_GT(texts.steps_with(1, &Step::should_stop), 0);
+  EXPECT_FALSE(
+      std::ranges::equal(texts.steps_of(0), texts.steps_of(2), {}, &Step::token, &Step::token));
+}
+
+TEST(History, EditsAndQuotesFollowTheText) {
+  Texts texts(
+      {"{dry: {multiplier: 2, allowed_length: 1}, temperature: 0.3}",
+       "{dry: {multiplier: 2, breakers: [c, f], last_n: 20, prompt: false}, temperature: 0}",
+       "penalties: {repeat: 1.2, frequency: 0.3, last_n: 16}",
+       "{penalties: {presence: 3, frequency: 0.1, last_n: -1, prompt: false}, top_k: 5}",
+       "{keep_quotes: true, temperature: 2}",
+       "{logit_bias: {350: -2}, penalties: {repeat: 1.1}, dry: {multiplier: 1}, loop_guard: "
+       "{strict: true, patience: 4}, keep_quotes: true, top_p: 0.7}"},
+      300);
+  texts.write(25);
+  texts.write_and_roll_back(20);
+  texts.write(15);
+  texts.move_by_saving();
+  texts.write_and_roll_back(1);
+  texts.write(20);
+}
+
+TEST(History, TargetsMove) {
+  Texts texts(
+      {"controller: {type: cruise, schedule: [{at: 0, tau: 1}, {at: 20, tau: 3}]}",
+       "controller: {type: thermostat, tau: 2, sections: [{begin: 700, end: 1400, tau: 4}]}",
+       "controller: {type: mirostat_v2, tau: 4, sections: [{begin: cc, end: e, tau: 5}, {begin: b, "
+       "end: d, tau: 6}]}",
+       "controller: {type: mirostat_v1, tau: auto}"});
+  texts.write(55);
+  texts.write_and_roll_back(15);
+  texts.move_by_saving();
+  texts.write(45);
+  for (std::size_t config = 0; config < 3; ++config)
+    EXPECT_GT(texts.taus_of(config).size(), 1U) << config;
+  EXPECT_EQ(texts.taus_of(3).size(), 1U);
+}
+
+}  // namespace
+}  // namespace tauloop::test
