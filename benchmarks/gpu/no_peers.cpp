@@ -2,10 +2,11 @@
 
 namespace tauloop::bench {
 
-Enqueue one_read(const float* /*logits*/, int /*rows*/, int /*vocab_size*/) { return {}; }
+const bool has_peers = false;
 
-Enqueue sort_sampler(const float* /*logits*/, int /*vocab_size*/, const std::vector<Cuts>& /*cuts*/,
-                     Token* /*tokens*/, int* /*kept*/) {
+void read_once(const void* /*data*/, std::size_t /*bytes*/, cudaStream_t /*stream*/) {}
+
+SortSampler sort_sampler(int /*rows*/, int /*vocab_size*/, Cuts /*cuts*/, int* /*kept*/) {
   return {};
 }
 

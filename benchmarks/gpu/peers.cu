@@ -11,20 +11,23 @@
 #include <cub/device/device_segmented_radix_sort.cuh>
 
 #include <algorithm>
+#include <vector>
 
 namespace tauloop::bench {
 namespace {
 
 constexpr int threads = 1024;
 
-__global__ void read_all(const float4* logits, std::size_t count, float* never) {
+__device__ float never_written;
+
+__global__ void read_all(const float4* logits, std::size_t count) {
   float top = -FLT_MAX;
   for (std::size_t i = blockIdx.x * std::size_t{threads} + threadIdx.x; i < count;
        i += std::size_t{gridDim.x} * threads) {
     const float4 four = logits[i];
     top = fmaxf(fmaxf(top, fmaxf(four.x, four.y)), fmaxf(four.z, four.w));
   }
-  if (top == FLT_MAX) *never = top;
+  if (top == FLT_MAX) never_written = top;
 }
 
 /// Of a sorted row's first `count` logits.
@@ -61,14 +64,13 @@ __device__ int prefix_of(const float* sorted, int count, float mass, float least
 }
 
 __global__ void __launch_bounds__(threads)
-    cut_and_draw(const float* logits, const Token* ids, int vocab_size, const Cuts* cuts,
-                 Token* tokens, int* kept) {
+    cut_and_draw(const float* logits, const Token* ids, int vocab_size, Cuts cuts, Token* tokens,
+                 int* kept) {
   const std::size_t row = std::size_t{blockIdx.x} * vocab_size;
-  const Cuts mine = cuts[blockIdx.x];
-  const float total = mass_of(logits + row, mine.top_k);
+  const float total = mass_of(logits + row, cuts.top_k);
   const int count =
-      prefix_of(logits + row, mine.top_k, mine.top_p < 1 ? mine.top_p * total : FLT_MAX,
-                exp2f(-mine.mu) * total);
+      prefix_of(logits + row, cuts.top_k, cuts.top_p < 1 ? cuts.top_p * total : FLT_MAX,
+                exp2f(-cuts.mu) * total);
   const float point =
       static_cast<float>(internal::random_bits({1, blockIdx.x}, 0) >> 40) * 0x1p-24F;
   const int drawn = prefix_of(logits + row, count, point * mass_of(logits + row, count), 0) - 1;
@@ -86,19 +88,18 @@ std::shared_ptr<T> on_device(const std::vector<T>& values) {
 
 }  // namespace
 
-Enqueue one_read(const float* logits, int rows, int vocab_size) {
-  const std::size_t count = static_cast<std::size_t>(rows) * vocab_size / 4;
-  const auto blocks =
-      static_cast<unsigned>(std::clamp<std::size_t>(count / (4 * threads), 1, 2048));
-  return [=, never = on_device(std::vector<float>(1))](cudaStream_t stream) {
-    read_all<<<blocks, threads, 0, stream>>>(reinterpret_cast<const float4*>(logits), count,
-                                             never.get());
-  };
+const bool has_peers = true;
+
+void read_once(const void* data, std::size_t bytes, cudaStream_t stream) {
+  const std::size_t count = bytes / sizeof(float4);
+  const auto blocks = static_cast<unsigned>(std::clamp<std::size_t>(count / threads, 1, 2048));
+  // A row of an odd length may start inside a float4.
+  const auto aligned = reinterpret_cast<std::uintptr_t>(data) / sizeof(float4) * sizeof(float4);
+  read_all<<<blocks, threads, 0, stream>>>(reinterpret_cast<const float4*>(aligned), count);
 }
 
-Enqueue sort_sampler(const float* logits, int vocab_size, const std::vector<Cuts>& cuts,
-                     Token* tokens, int* kept) {
-  const int rows = static_cast<int>(cuts.size());
+SortSampler sort_sampler(int rows, int vocab_size, Cuts cuts, int* kept) {
+  cuts.top_k = std::min(cuts.top_k, vocab_size);
   const int count = rows * vocab_size;
   std::vector<Token> numbers(count);
   std::vector<int> starts(rows + 1);
@@ -107,7 +108,8 @@ Enqueue sort_sampler(const float* logits, int vocab_size, const std::vector<Cuts
   const auto sorted = std::static_pointer_cast<float>(cuda_allocate(count * sizeof(float)));
   const auto order = std::static_pointer_cast<Token>(cuda_allocate(count * sizeof(Token)));
   const auto sort = [=, ids = on_device(numbers), offsets = on_device(starts)](
-                        void* scratch, std::size_t bytes, cudaStream_t stream) {
+                        const float* logits, void* scratch, std::size_t bytes,
+                        cudaStream_t stream) {
     // A segmented sort gives each row one block, which would be unfair to a lone row.
     gpu::check(rows == 1 ? cub::DeviceRadixSort::SortPairsDescending(
                                scratch, bytes, logits, sorted.get(), ids.get(), order.get(), count,
@@ -118,11 +120,12 @@ Enqueue sort_sampler(const float* logits, int vocab_size, const std::vector<Cuts
                "sort");
     return bytes;
   };
-  const std::size_t bytes = sort(nullptr, 0, nullptr);
-  return [=, scratch = cuda_allocate(bytes), device_cuts = on_device(cuts)](cudaStream_t stream) {
-    sort(scratch.get(), bytes, stream);
-    cut_and_draw<<<rows, threads, 0, stream>>>(sorted.get(), order.get(), vocab_size,
-                                               device_cuts.get(), tokens, kept);
+  const std::size_t bytes = sort(nullptr, nullptr, 0, nullptr);
+  return [=, scratch = cuda_allocate(bytes), tokens = on_device(std::vector<Token>(rows))](
+             const float* logits, cudaStream_t stream) {
+    sort(logits, scratch.get(), bytes, stream);
+    cut_and_draw<<<rows, threads, 0, stream>>>(sorted.get(), order.get(), vocab_size, cuts,
+                                               tokens.get(), kept);
   };
 }
 

@@ -2,30 +2,31 @@
 
 // What the kernel is timed beside, in CUDA itself.
 
-#include <tauloop/core/logits.hpp>
-
 #include <cuda_runtime_api.h>
 
+#include <climits>
+#include <cstddef>
 #include <functional>
-#include <vector>
 
 namespace tauloop::bench {
 
-/// A row's cuts, applied one after another. mu is in bits; 1000 cuts nothing.
+/// False on the emulator, which runs only the shipped kernel. The functions here then do nothing.
+extern const bool has_peers;
+
+/// A row's cuts, applied one after another. The defaults cut nothing.
 struct Cuts {
-  int top_k;
-  float top_p;
-  float mu;
+  int top_k = INT_MAX;
+  float top_p = 1;
+  float mu = 1000;  ///< In bits.
 };
 
-using Enqueue = std::function<void(cudaStream_t)>;
+/// Reads device memory once, which is the least that any sampler must do.
+void read_once(const void* data, std::size_t bytes, cudaStream_t stream);
 
-/// One read of the logits. Empty on the emulator, which runs only the shipped kernel.
-Enqueue one_read(const float* logits, int rows, int vocab_size);
+using SortSampler = std::function<void(const float* logits, cudaStream_t)>;
 
-/// The usual sampler: sort each row with CUB, then cut and draw. It writes each row's token, and
-/// how many tokens it kept. Empty on the emulator.
-Enqueue sort_sampler(const float* logits, int vocab_size, const std::vector<Cuts>& cuts,
-                     Token* tokens, int* kept);
+/// The usual sampler: it sorts each row with CUB, and then cuts and draws. It writes to `kept` how
+/// many tokens each row kept.
+SortSampler sort_sampler(int rows, int vocab_size, Cuts cuts, int* kept);
 
 }  // namespace tauloop::bench
