@@ -9,7 +9,6 @@ option(TAULOOP_PYTHON "Build the Python package's native modules" OFF)
 option(TAULOOP_TESTS "Build the tests" OFF)
 option(TAULOOP_BENCHMARKS "Build the benchmarks" OFF)
 option(TAULOOP_WERROR "Treat warnings in the libraries and the command as errors" OFF)
-set(TAULOOP_BUNDLE "" CACHE PATH "Dependencies that scripts/gpu-check --bundle packed")
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -9,6 +9,10 @@ if(TAULOOP_CUDA)
   if(CUDAToolkit_FOUND)
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
       set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)  # The last brings PTX for later devices.
+      if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+        # Blackwell's driver would otherwise spend seconds compiling that PTX at the first step.
+        list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+      endif()
     endif()
     enable_language(CUDA)
     # CMake before 3.25.2 does not know nvcc's flag for C++20.

@@ -58,13 +58,7 @@ function(tauloop_use_highway target)
   if(ARGN)
     set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endif()
-  if(TAULOOP_BUNDLE)
-    # Without run-time dispatch, Highway is only headers, which travel to any machine.
-    target_include_directories(${target} SYSTEM PRIVATE ${TAULOOP_BUNDLE}/include)
-    target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC)
-  else()
-    target_link_libraries(${target} PRIVATE hwy::hwy)
-  endif()
+  target_link_libraries(${target} PRIVATE hwy::hwy)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/src)
   # The last resort is its scalar target: its emulated one gave wrong results under Clang 14.
   target_compile_definitions(${target} PRIVATE HWY_BROKEN_EMU128=1

@@ -86,3 +86,19 @@ find_llama_cpp() {
   [[ -e build/llama.cpp/include/llama.h ]] || from_conda_forge build/llama.cpp 'llama.cpp=*=cpu*' || return 1
   LLAMA_CPP_DIR=$PWD/build/llama.cpp
 }
+
+# Records two models' logits in build/bench, unless they are there. The Python package must be built.
+record_logits() {
+  mkdir -p build/bench
+  record_model gpt2 --prompt-file "$paper_prompt"
+  record_model smollm2 --model HuggingFaceTB/SmolLM2-135M-Instruct --backend transformers --chat \
+    --prompt "Write a long story about a lighthouse keeper."
+}
+
+# record_model NAME [flags of generate]
+record_model() {
+  [[ ! -e build/bench/$1.npy ]] || return 0
+  say "Recording the logits of $1"
+  PYTHONPATH=build/release/python build/venv/bin/python -m tauloop generate --config nucleus --set seed=1 \
+    --ignore-eos "${@:2}" --save-logits "build/bench/$1.npy" >/dev/null
+}

@@ -3,11 +3,7 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-if(TAULOOP_BUNDLE)
-  add_subdirectory(${TAULOOP_BUNDLE}/googletest googletest EXCLUDE_FROM_ALL)
-else()
-  find_package(GTest REQUIRED)
-endif()
+find_package(GTest REQUIRED)
 include(GoogleTest)
 
 string(FIND "${CMAKE_CXX_FLAGS_RELEASE}" "-fsanitize" sanitizer_flag)

@@ -3,6 +3,8 @@
 #include "launch.hpp"
 #include "runtime.hpp"
 
+#include <tauloop/internal/device_scope.hpp>
+
 #include <algorithm>
 
 namespace tauloop::gpu {
@@ -11,10 +13,8 @@ namespace {
 int divide_up(int a, int b) { return (a + b - 1) / b; }
 
 int device_attribute(cudaDeviceAttr attribute) {
-  int device = 0;
   int value = 0;
-  check(cudaGetDevice(&device), "find a device");
-  check(cudaDeviceGetAttribute(&value, attribute, device), "find a device");
+  check(cudaDeviceGetAttribute(&value, attribute, internal::current_device()), "find a device");
   return value;
 }
 

@@ -1,4 +1,5 @@
 #include <tauloop/gpu/cuda.hpp>
+#include <tauloop/internal/device_scope.hpp>
 
 namespace tauloop {
 namespace {
@@ -15,5 +16,11 @@ BatchSampler make_cuda_batch_sampler(const BatchOptions& /*options*/) { refuse()
 int cuda_select(int /*device*/) { refuse(); }
 std::shared_ptr<void> cuda_allocate(std::size_t /*bytes*/) { refuse(); }
 void cuda_copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) { refuse(); }
+
+int internal::current_device() { refuse(); }
+internal::DeviceScope::DeviceScope(int device) {
+  if (device >= 0) refuse();
+}
+internal::DeviceScope::~DeviceScope() = default;
 
 }  // namespace tauloop

@@ -2,16 +2,32 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/gpu/cuda.hpp>
+#include <tauloop/internal/device_scope.hpp>
 
 #include <algorithm>
 #include <cstring>
 #include <string>
 
 namespace tauloop {
+namespace {
+
+/// Owns something of the current device, and frees it there, whichever device is current by then.
+template <class T>
+std::shared_ptr<T> owned(T* object, cudaError_t (*free)(T*)) {
+  return {object, [free, device = internal::current_device()](T* dying) {
+            try {
+              const internal::DeviceScope scope(device);
+              free(dying);
+            } catch (const Error&) {
+              return;  // The device has failed or the process is ending, so it is gone already.
+            }
+          }};
+}
+
+}  // namespace
 
 int cuda_select(int device) {
-  int before = 0;
-  gpu::check(cudaGetDevice(&before), "find a device");
+  const int before = internal::current_device();
   if (device != before) gpu::check(cudaSetDevice(device), "select the device");
   return before;
 }
@@ -19,7 +35,7 @@ int cuda_select(int device) {
 std::shared_ptr<void> cuda_allocate(std::size_t bytes) {
   void* memory = nullptr;
   gpu::check(cudaMalloc(&memory, std::max<std::size_t>(bytes, 1)), "allocate device memory");
-  return {memory, cudaFree};
+  return owned(memory, cudaFree);
 }
 
 void cuda_copy(void* to, const void* from, std::size_t bytes) {
@@ -49,7 +65,7 @@ std::shared_ptr<void> zeroed_device_memory(std::size_t bytes) {
 static std::shared_ptr<void> pinned_memory(std::size_t bytes) {
   void* memory = nullptr;
   check(cudaMallocHost(&memory, std::max<std::size_t>(bytes, 1)), "allocate pinned memory");
-  return {memory, cudaFreeHost};
+  return owned(memory, cudaFreeHost);
 }
 
 Mirror::Mirror(std::size_t bytes)
@@ -88,7 +104,7 @@ void Uploader::send_bytes(void* to, std::span<const std::byte> bytes, cudaStream
 Event::Event() {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
-  event_.reset(event, cudaEventDestroy);
+  event_ = owned(event, cudaEventDestroy);
 }
 
 void Event::record(cudaStream_t stream) const {

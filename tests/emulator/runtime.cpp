@@ -6,6 +6,7 @@
 #include "emulator/machine.hpp"
 #include "launch.hpp"
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <bit>
@@ -32,10 +33,15 @@ struct CUgraph_st {
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {};
 
+struct CUctx_st {
+  bool exists = false;
+};
+
 namespace emulator {
 namespace {
 
-/// All streams share one queue, which is one of the orders that a device may choose.
+/// All streams share one queue, which is one of the orders that a device may choose. It answers to
+/// two device numbers, each with a context, so that tests can see which of them a caller touches.
 struct Device {
   GlobalMemory memory;
   std::optional<Machine> machine{std::in_place, shipped_ptx(), memory};
@@ -49,6 +55,8 @@ struct Device {
   Model model;
   std::size_t most_dynamic_bytes = 0;
   cudaStream_t last_stream = nullptr;
+  CUctx_st contexts[2];
+  CUcontext current = nullptr;
 };
 
 Device& device() {
@@ -56,7 +64,23 @@ Device& device() {
   return only;
 }
 
+/// As CUDA does for a thread that has no context, this makes device 0's.
+void need_context() {
+  if (device().current == nullptr) cudaSetDevice(0);
+}
+
+CUresult get_context(CUcontext* context) {
+  *context = device().current;
+  return CUDA_SUCCESS;
+}
+
+CUresult set_context(CUcontext context) {
+  device().current = context;
+  return CUDA_SUCCESS;
+}
+
 cudaError_t enqueue(Work work) {
+  need_context();
   if (device().capture) {
     device().capture->work.push_back(std::move(work));
   } else {
@@ -68,6 +92,7 @@ cudaError_t enqueue(Work work) {
 /// Does the queue's work up to a position, and then `then`.
 cudaError_t block(const Work& then = {}, std::uint64_t position = UINT64_MAX) {
   Device& state = device();
+  need_context();
   ++state.blocking_calls;
   try {
     if (state.capture) throw Fault("a call that allocates or waits was made during capture");
@@ -120,7 +145,9 @@ cudaError_t destroy(T* object) {
 
 std::string shipped_ptx() {
   std::ostringstream text;
-  if (!(text << std::ifstream(TAULOOP_PTX).rdbuf())) throw Fault("cannot read " TAULOOP_PTX);
+  const char* moved = std::getenv("TAULOOP_PTX");  // scripts/gpu-check carries it elsewhere.
+  const std::string path = moved != nullptr ? moved : TAULOOP_PTX;
+  if (!(text << std::ifstream(path).rdbuf())) throw Fault("cannot read " + path);
   return text.str();
 }
 
@@ -135,14 +162,48 @@ void use(const Model& model) { device().model = model; }
 /// For Python's tests: the stream of the last launch.
 extern "C" cudaStream_t emulator_last_stream() { return emulator::device().last_stream; }
 
+/// Likewise: whether a device has a context.
+extern "C" int emulator_has_context(int number) {
+  return emulator::device().contexts[number].exists ? 1 : 0;
+}
+
+extern "C" void emulator_drop_contexts() {
+  for (CUctx_st& context : emulator::device().contexts) context.exists = false;
+  emulator::device().current = nullptr;
+}
+
 const void* tauloop::gpu::sample_kernel() { return &emulator::device(); }
 
 using namespace emulator;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 const char* cudaGetErrorString(cudaError_t /*error*/) { return device().fault.c_str(); }
-cudaError_t cudaGetDevice(int* number) { return give(number, 0); }
-cudaError_t cudaSetDevice(int number) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
+
+cudaError_t cudaGetDevice(int* number) {
+  return give(number, device().current == &device().contexts[1] ? 1 : 0);
+}
+
+cudaError_t cudaSetDevice(int number) {
+  if (number != 0 && number != 1) return cudaErrorInvalidDevice;
+  device().current = &device().contexts[number];
+  return give(&device().current->exists, true);
+}
+
+#if CUDART_VERSION >= 12050
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned /*version*/,
+#else
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function,
+#endif
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*found*/) {
+  if (std::strcmp(name, "cuCtxGetCurrent") == 0)
+    return give(function, reinterpret_cast<void*>(get_context));
+  if (std::strcmp(name, "cuCtxSetCurrent") == 0)
+    return give(function, reinterpret_cast<void*>(set_context));
+  return cudaErrorInvalidValue;
+}
+
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   *attributes = {};
   return give(&attributes->sharedSizeBytes, device().machine->static_shared_bytes());

@@ -35,7 +35,7 @@ class Tensor(ctypes.Structure):
 
 @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(Tensor))
 def lend(array, out):
-    out[0] = Tensor(array.data, (2, 0), 2, (2, 32, 1, 0), array.shape)
+    out[0] = Tensor(array.data, (2, array.device), 2, (2, 32, 1, 0), array.shape)
     return 0
 
 
@@ -55,9 +55,9 @@ class DeviceArray:
     ctypes.pythonapi.PyCapsule_New.restype = ctypes.py_object
     __dlpack_c_exchange_api__ = ctypes.pythonapi.PyCapsule_New(table, name, None)
 
-    def __init__(self, rows):
+    def __init__(self, rows, device=0):
         runtime, size = ctypes.CDLL(MODULE), ctypes.c_size_t(rows.nbytes)
-        self.rows, self.data = rows, ctypes.c_void_p()
+        self.rows, self.device, self.data = rows, device, ctypes.c_void_p()
         self.shape = (ctypes.c_int64 * 2)(*rows.shape)
         assert runtime.cudaMalloc(ctypes.byref(self.data), size) == 0
         assert runtime.cudaMemcpy(self.data, ctypes.c_void_p(rows.ctypes.data), size, 4) == 0
@@ -75,6 +75,22 @@ class DeviceArray:
 def last_stream():
     runtime = ctypes.CDLL(MODULE)
     return runtime.emulator_last_stream()
+
+
+def test_cuda_is_the_current_device_and_no_other_gets_a_context(tauloop):
+    runtime, config = ctypes.CDLL(MODULE), tauloop.Config(CONFIGS[2])
+    runtime.emulator_drop_contexts()
+    assert runtime.cudaSetDevice(1) == 0
+    rows = DeviceArray(random_logits(1), device=1)
+    batch, sampler = tauloop.BatchSampler(1000, device="cuda"), tauloop.Sampler(config, 1000)
+    batch.join(0, config)
+    runtime.emulator_drop_contexts()  # As in a new thread, where device 0 counts as current.
+    assert repr(batch.sample(rows)) == repr([sampler.sample(rows)])
+    batch.leave(0)
+    del batch, sampler
+    assert [runtime.emulator_has_context(device) for device in (0, 1)] == [0, 1]
+    current = ctypes.c_int(-1)
+    assert runtime.cudaGetDevice(ctypes.byref(current)) == 0 and current.value == 0
 
 
 def test_a_sampler_takes_rows_on_either_device(tauloop):
@@ -103,16 +119,16 @@ def test_the_adapters_use_the_cpu_for_what_cuda_cannot_run(tauloop):
         *map(tauloop.Config, CONFIGS),
         tauloop.Config(penalties={"presence": 1, "last_n": -1}),
     ]
-    prompts = [[1]] * 4 + [[1] * 1534]  # The last outgrows the device's room for edits.
+    prompts = [[1]] * 4 + [[1] * 1534]
     expected = [tauloop.Sampler(config, 1000, seed=9) for config in configs]
     for slot, config in enumerate(configs):
         sequences.start(slot, config, prompts[slot], 9, 0)
         expected[slot].add_prompt(prompts[slot])
-    assert [each.device for each in sequences.by_slot.values()].count("cpu") == 1
     for seed in range(6):
         rows = random_logits(5, seed=seed)
         steps = sequences.draw(DeviceArray(rows), {row: row for row in range(5)})
         assert [steps[i].token for i in range(5)] == [
             expected[i].sample(rows[i]).token for i in range(5)
         ]
-    assert [each.device for each in sequences.by_slot.values()].count("cpu") == 2
+    on_cpu = [slot for slot, each in sequences.by_slot.items() if each.device == "cpu"]
+    assert on_cpu == [3]  # The one with XTC.

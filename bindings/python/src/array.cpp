@@ -1,7 +1,5 @@
 #include "array.hpp"
 
-#include <tauloop/gpu/cuda.hpp>
-
 #include <string>
 
 namespace tauloop::python {
@@ -123,16 +121,6 @@ BatchLogits Array::with(const Array& masks, int vocab_size) const {
           stride,
           static_cast<const std::uint32_t*>(masks.data),
           masks.stride};
-}
-
-DeviceScope::DeviceScope(int device) : before_(device == on_cpu ? on_cpu : cuda_select(device)) {}
-
-DeviceScope::~DeviceScope() {
-  try {
-    if (before_ != on_cpu) cuda_select(before_);
-  } catch (const Error&) {
-    return;  // The device has failed, and the next call on it will say so.
-  }
 }
 
 }  // namespace tauloop::python

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tauloop/core/batch_sampler.hpp>
+#include <tauloop/internal/device_scope.hpp>
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -47,17 +48,7 @@ struct Array {
   nb::ndarray<nb::ro> view = {};
 };
 
-/// Holds a CUDA device current, and does nothing for the CPU.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device);
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope();
-
- private:
-  int before_;
-};
+using internal::DeviceScope;
 
 /// Releases the GIL while an object works, and meanwhile refuses other threads the use of it.
 class Busy {

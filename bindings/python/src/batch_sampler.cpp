@@ -11,10 +11,11 @@ namespace {
 
 int device_named(const std::string& name) {
   if (name == "cpu") return on_cpu;
+  if (name == "cuda") return internal::current_device();
   int number = 0;
   const char* end = name.data() + name.size();
-  if (name == "cuda" || (name.starts_with("cuda:") && name.size() > 5 &&
-                         std::from_chars(name.data() + 5, end, number).ptr == end && number >= 0)) {
+  if (name.starts_with("cuda:") && name.size() > 5 &&
+      std::from_chars(name.data() + 5, end, number).ptr == end && number >= 0) {
     return number;
   }
   throw InputError("device is '" + name + "', but must be 'cpu', 'cuda' or 'cuda:N'");

@@ -101,9 +101,6 @@ class Sequences:
                 chosen = logits[rows] if device == self._device else logits[rows].cpu()
                 drawn = self._batches[device].sample(chosen, [slots[row] for row in rows])
                 steps |= dict(zip(rows, drawn, strict=True))
-            for row in rows:
-                if steps[row].status == "full" and (sequence := self.take(slots[row])):
-                    self._join(slots[row], sequence, devices=["cpu"], saved=sequence.saved)
         for row, step in steps.items():
             if step.status == "ok":
                 self.by_slot[slots[row]].tokens.append(step.token)
@@ -157,11 +154,9 @@ class Sequences:
         """Leaves out ids beyond the vocabulary, which stand for images and the like."""
         return [token for token in tokens if 0 <= token < self._vocab_size]
 
-    def _join(
-        self, slot: int, sequence: Sequence, devices: list[str] | None = None, **request: Any
-    ) -> None:
+    def _join(self, slot: int, sequence: Sequence, **request: Any) -> None:
         """What CUDA cannot run is sampled on the CPU, with the same tokens."""
-        for sequence.device in devices or [self._device, "cpu"]:  # noqa: B020
+        for sequence.device in [self._device, "cpu"]:  # noqa: B020
             try:
                 self._batches[sequence.device].join(slot, sequence.config, **request)
                 break

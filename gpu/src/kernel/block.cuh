@@ -123,20 +123,24 @@ struct alignas(16) Span {
   __device__ Span over_warp() const { return {warp_max(highest), warp_max(inverted_lowest)}; }
 };
 
+/// Every kind of summary uses these words, which spares a worker two registers for addresses.
+struct WarpSums {
+  Words of_warp[warps];
+};
+
 /// A sum over the workers. Each calls `put`, and after a barrier any thread may call `total`.
 template <class Summary>
 struct BlockSum {
-  Summary of_warp[warps];
-
   __device__ __forceinline__ static void put(Summary mine) {
-    const Summary sum = mine.over_warp();
-    if (lane() == 0) in_shared<BlockSum>().of_warp[warp()] = sum;
+    const auto sum = numerics::bit_cast<Words>(mine.over_warp());
+    if (lane() == 0) in_shared<WarpSums>().of_warp[warp()] = sum;
   }
 
   __device__ __forceinline__ static Summary total() {
-    Summary sum = in_shared<BlockSum>().of_warp[0];
+    const Words* of_warp = in_shared<WarpSums>().of_warp;
+    auto sum = numerics::bit_cast<Summary>(of_warp[0]);
 #pragma unroll
-    for (int i = 1; i < warps; ++i) sum = sum + in_shared<BlockSum>().of_warp[i];
+    for (int i = 1; i < warps; ++i) sum = sum + numerics::bit_cast<Summary>(of_warp[i]);
     return sum;
   }
 };

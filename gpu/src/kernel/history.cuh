@@ -153,15 +153,16 @@ __device__ __forceinline__ void steer(const Slice& slice, const Record& record) 
 __device__ __forceinline__ Tally count_repeats(const Record& record, Token next) {
   namespace loops = internal::loops;
   const Recent text = Recent::watched(record, loops::window + loops::long_gram - 1);
-  Tally found{};
+  unsigned long_grams = 0;
+  unsigned short_grams = 0;
   Recent::watched(record, loops::window)
       .for_each(1 + worker(), workers, [&](int back, std::uint32_t entry) {
-        if (Recent::token_in(entry) != next || found.mass >= 2) return;
+        if (Recent::token_in(entry) != next || long_grams >= 2) return;
         const int length = 1 + text.repeat_before(back, loops::long_gram - 1);
-        found = found +
-                Tally{length >= loops::long_gram ? 1U : 0U, length >= loops::short_gram ? 1U : 0U};
+        if (length >= loops::long_gram) ++long_grams;
+        if (length >= loops::short_gram) ++short_grams;
       });
-  return found;
+  return {long_grams, short_grams};
 }
 
 /// This worker's share, within its team, of the times that `next` has followed the last two tokens:
@@ -171,15 +172,19 @@ __device__ __forceinline__ Tally count_quotes(const Record& record, const Team& 
   const Recent text(record, with_prompt, -1);
   const bool begins =
       text.size() < 2 || ((text.entry(1) | text.entry(2)) & History::in_prompt) != 0;
-  Tally found{};
+  unsigned in_prompt = 0;
+  unsigned in_text = 0;
   text.for_each(
       1 + team.member() * workers + worker(), team.members() * workers,
       [&](int back, std::uint32_t entry) {
         if (Recent::token_in(entry) != next || (!begins && text.repeat_before(back, 2) < 2)) return;
-        const bool in_prompt = (entry & History::in_prompt) != 0;
-        found = found + Tally{in_prompt ? 1U : 0U, in_prompt || begins ? 0U : 1U};
+        if ((entry & History::in_prompt) != 0) {
+          ++in_prompt;
+        } else if (!begins) {
+          ++in_text;
+        }
       });
-  return found;
+  return {in_prompt, in_text};
 }
 
 }  // namespace tauloop::gpu

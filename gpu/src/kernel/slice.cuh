@@ -185,7 +185,8 @@ struct Slice {
   /// Groups that lie wholly inside the row, so that nothing outside it is touched.
   template <class Bits, class Widen>
   __device__ __forceinline__ void load_whole_groups(const Source& source, Widen widen) const {
-    constexpr int in_flight = 8;  // Loads are issued together, so that their waits overlap.
+    // Loads are issued together, so that their waits overlap. More would spill registers.
+    constexpr int in_flight = 6;
     const float none = internal::minus_infinity();
     const auto whole_below = static_cast<unsigned>(max(0, source.size - group_size + 1));
 #pragma unroll 1
