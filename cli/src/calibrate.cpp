@@ -12,7 +12,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <optional>
 
 namespace tauloop::cli {
 namespace {
@@ -45,15 +45,46 @@ struct Trial {
   }
 };
 
+Trial trial_of_preset(const std::string& name, int runs) {
+  return {name, Config::parse(Config::preset(name)).pipeline(), runs};
+}
+
+struct Trials {
+  explicit Trials(int runs)
+      : greedy(trial_of_preset("greedy", 1)),
+        plain{"plain sampling", {}, runs},
+        hottest{"thermostat at its hottest",
+                Config::parse("controller: {type: thermostat, tau: 64}").pipeline(),
+                (runs + 1) / 2},
+        precise(trial_of_preset("precise", 1)),
+        balanced(trial_of_preset("balanced", runs)),
+        creative(trial_of_preset("creative", runs)) {}
+
+  /// In the order of the table.
+  std::vector<Trial*> all() {
+    std::vector<Trial*> trials{&greedy, &plain, &hottest};
+    if (settings) trials.push_back(&*settings);
+    if (sample) trials.push_back(&*sample);
+    trials.insert(trials.end(), {&precise, &balanced, &creative});
+    return trials;
+  }
+
+  /// What the user wants to match, if anything.
+  const std::optional<Trial>& liked() const { return sample ? sample : settings; }
+
+  Trial greedy, plain, hottest, precise, balanced, creative;
+  std::optional<Trial> settings, sample;
+};
+
 void run_trials(LanguageModel& model, std::span<const Token> prompt,
-                const CalibrateArguments& arguments, Seed seed, std::vector<Trial>& trials) {
+                const CalibrateArguments& arguments, Seed seed, std::span<Trial* const> trials) {
   const StopRules rules = arguments.stop.load();
   std::vector<GenerationRequest> requests;
   std::vector<Trial*> owners;
-  for (Trial& trial : trials) {
-    for (seed.stream = 0; seed.stream < static_cast<std::uint64_t>(trial.runs); ++seed.stream) {
-      requests.push_back({prompt, trial.pipeline, seed, arguments.tokens, &rules});
-      owners.push_back(&trial);
+  for (Trial* trial : trials) {
+    for (seed.stream = 0; seed.stream < static_cast<std::uint64_t>(trial->runs); ++seed.stream) {
+      requests.push_back({prompt, trial->pipeline, seed, arguments.tokens, &rules});
+      owners.push_back(trial);
     }
   }
   const Progress progress = progress_bar();
@@ -76,22 +107,22 @@ void run_trials(LanguageModel& model, std::span<const Token> prompt,
 /// A controller needs about this many tokens to bring a text to its tau.
 constexpr std::size_t tokens_to_settle = 30;
 
-/// `presets` are precise, balanced and creative, and `liked` may be null.
-std::string preset_advice(std::span<const Trial> presets, const Trial* liked, bool ends_soon) {
+std::string preset_advice(const Trials& trials, bool ends_soon) {
   const auto advice = [](const Trial& preset, const std::string& why) {
     return fmt::format("The preset that fits is {}: {}.\n", preset.name, why);
   };
-  if (liked != nullptr) {
-    const auto distance = [&](const Trial& each) { return std::abs(each.bits() - liked->bits()); };
-    return advice(*std::ranges::min_element(presets, {}, distance),
-                  "of the three, it is nearest to " + liked->name);
+  if (const auto& liked = trials.liked()) {
+    const auto distance = [&](const Trial* each) { return std::abs(each->bits() - liked->bits()); };
+    return advice(
+        *std::ranges::min({&trials.precise, &trials.balanced, &trials.creative}, {}, distance),
+        "of the three, it is nearest to " + liked->name);
   }
-  if (ends_soon) return advice(presets[0], "the answers are short");
+  if (ends_soon) return advice(trials.precise, "the answers are short");
   constexpr double too_repetitive = 10;  // Percent of 6-grams; human prose has about none.
-  const double repeated = estimate(presets[1].repetitions).mean;
-  if (repeated > too_repetitive && estimate(presets[2].repetitions).mean < repeated)
-    return advice(presets[2], "balanced repeats itself here");
-  return advice(presets[1], "it is the general default. For code and facts, use precise");
+  const double repeated = estimate(trials.balanced.repetitions).mean;
+  if (repeated > too_repetitive && estimate(trials.creative.repetitions).mean < repeated)
+    return advice(trials.creative, "balanced repeats itself here");
+  return advice(trials.balanced, "it is the general default. For code and facts, use precise");
 }
 
 std::string config_for(const Trial& liked, const std::string& controller) {
@@ -122,47 +153,38 @@ void calibrate(const CalibrateArguments& arguments) {
 
   const auto model = arguments.model.open(arguments.prompt);
   const std::vector<Token> prompt = encode_and_check(*model, wanted, arguments.tokens);
-  std::vector<Trial> trials{{"greedy", Config::load("greedy").pipeline(), 1},
-                            {"plain sampling", {}, arguments.runs},
-                            {"thermostat at its hottest",
-                             Config::parse("controller: {type: thermostat, tau: 64}").pipeline(),
-                             (arguments.runs + 1) / 2}};
-  if (has_settings)
-    trials.push_back({"your settings", config.pipeline().with_vocabulary(vocabulary_of(*model)),
-                      arguments.runs});
-  const std::array names{"precise", "balanced", "creative"};
-  for (const std::string name : names) {
-    trials.push_back({name, Config::parse(Config::preset(name)).pipeline(),
-                      name == "precise" ? 1 : arguments.runs});
+  Trials trials(arguments.runs);
+  if (has_settings) {
+    trials.settings = {"your settings", config.pipeline().with_vocabulary(vocabulary_of(*model)),
+                       arguments.runs};
   }
-  run_trials(*model, prompt, arguments, config.has_seed() ? config.seed() : Seed{1}, trials);
+  run_trials(*model, prompt, arguments, config.has_seed() ? config.seed() : Seed{1}, trials.all());
   if (arguments.sample) {
-    trials.insert(trials.end() - names.size(), Trial{"your sample", {}, 1})
-        ->add(tauloop::score(*model, encode_after(*model, wanted, sample), {}, {}, progress_bar()));
+    trials.sample = {"your sample", {}, 1};
+    trials.sample->add(
+        tauloop::score(*model, encode_after(*model, wanted, sample), {}, {}, progress_bar()));
   }
 
   std::string text = fmt::format("{:<28}{:<24}{:<19}{}\n", "", "cross-entropy (bits)",
                                  "repeated 6-grams", "tokens");
-  for (const Trial& trial : trials) text += trial.line();
+  for (const Trial* trial : trials.all()) text += trial->line();
   text += fmt::format(
       "\nOn this prompt, Mirostat reaches tau {:.1f} to about {:.1f}, and the thermostat to about "
       "{:.1f}.\n",
-      trials[0].bits(), trials[1].bits(), trials[2].bits());
-  const Trial* liked =
-      has_settings || arguments.sample ? &trials[trials.size() - names.size() - 1] : nullptr;
-  if (liked != nullptr)
-    text += fmt::format("To match {}, ask for tau {:.2f}.\n", liked->name, liked->bits());
-  const std::size_t usual_tokens = trials[1].tokens / trials[1].cross_entropies.size();
+      trials.greedy.bits(), trials.plain.bits(), trials.hottest.bits());
+  const std::optional<Trial>& liked = trials.liked();
+  if (liked) text += fmt::format("To match {}, ask for tau {:.2f}.\n", liked->name, liked->bits());
+  const std::size_t usual_tokens = trials.plain.tokens / trials.plain.cross_entropies.size();
   const bool ends_soon =
       usual_tokens < std::min(tokens_to_settle, static_cast<std::size_t>(arguments.tokens));
-  text += preset_advice(std::span(trials).last(names.size()), liked, ends_soon);
+  text += preset_advice(trials, ends_soon);
   if (ends_soon) {
     text += fmt::format(
         "The model ends its text after about {}, too soon for a controller to reach any tau. "
         "For a tau that you can rely on, use a prompt that asks for a longer text.\n",
         internal::counted(usual_tokens, "token"));
   }
-  if (file) {
+  if (file && liked) {
     file->write(config_for(*liked, arguments.controller));
     file->commit();
   }

@@ -171,17 +171,17 @@ ControllerDefinition cruise() {
       "moves a temperature, behind a cut that is relative to the top token",
       {tau_option(),
        Option::number("eta", usual.eta, 0, 100)
-           .with_help("for `cruise`: how hard it corrects the text's summed miss. More holds "
-                      "tau closer, and costs quality. It also has `tau`, `feedback`, "
-                      "`schedule` and `sections`, and the next three"),
+           .with_help("for `cruise`: how hard it corrects the text's summed miss. A higher value "
+                      "holds tau more closely, and costs quality. Cruise also takes `tau`, "
+                      "`feedback`, `schedule` and `sections`, as `mirostat_v2` does"),
        feedback_option(),
        Option::number("min_p", usual.min_p, 1e-12, 1)
-           .with_help("its cut keeps tokens at least this share as likely as the top one. A "
+           .with_help("for `cruise`: its cut keeps tokens at least this share as likely as the top one. A "
                       "temperature below 1 tightens it, and one above does not loosen it"),
        Option::number("min_temperature", usual.min_temperature, 0.01, 100)
-           .with_help("the lowest temperature that it applies"),
+           .with_help("for `cruise`: the lowest temperature that it applies"),
        Option::number("max_temperature", usual.max_temperature, 0.01, 100)
-           .with_help("the highest")},
+           .with_help("for `cruise`: the highest temperature that it applies")},
       [](const Values& values) {
         return std::make_shared<Cruise>(CruiseOptions{
             values.number("tau"), values.number("eta"), feedback_in(values), values.number("min_p"),

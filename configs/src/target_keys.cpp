@@ -40,7 +40,14 @@ bool takes_targets(const ControllerDefinition& definition) {
          std::ranges::count(names, "schedule") + std::ranges::count(names, "sections") == 0;
 }
 
-bool is_auto(const Node& node) { return lower_case(node.text) == "auto"; }
+/// Any other word is an error here, since the reader of numbers would not mention auto.
+bool is_auto(const Node& tau, const std::string& path) {
+  const std::string word = lower_case(tau.text);
+  if (word.empty() || word[0] < 'a' || word[0] > 'z') return false;
+  if (word != "auto")
+    tau.fail(fmt::format("{} is '{:.40}', but must be a number or auto", path, tau.text));
+  return true;
+}
 
 const std::vector<Node>& entries_of(const Node& list, const std::string& path,
                                     const std::string& example) {
@@ -85,7 +92,7 @@ void read_sections(const Node& list, TakenTargets& taken) {
     read_keys(entry, section_keys(), path);
     Section section{read_marker(*entry.find("begin"), path + ".begin"),
                     read_marker(*entry.find("end"), path + ".end"), std::nullopt};
-    if (const Node& tau = *entry.find("tau"); !is_auto(tau))
+    if (const Node& tau = *entry.find("tau"); !is_auto(tau, path + ".tau"))
       section.tau = std::get<double>(read_value(tau, Option::required("tau", 0), path + ".tau"));
     taken.settings["sections"].push_back(
         {{"begin", json_of(section.begin)},
@@ -127,12 +134,10 @@ TakenTargets take_targets(Node& controller, const ControllerDefinition& definiti
     std::erase_if(controller.children,
                   [&](const Node& each) { return lower_case(each.key) == key; });
   };
-  if (const Node* tau = controller.find("tau"); tau != nullptr && is_auto(*tau)) {
+  if (const Node* tau = controller.find("tau"); tau != nullptr && is_auto(*tau, "controller.tau")) {
     taken.targets.automatic = true;
     taken.settings["tau"] = "auto";
     take("tau");
-  } else if (tau != nullptr && lower_case(tau->text).starts_with("au")) {
-    tau->fail(fmt::format("controller.tau is '{:.40}', but must be a number or auto", tau->text));
   }
   if (const Node* list = controller.find("schedule")) read_schedule(*list, taken);
   if (const Node* list = controller.find("sections")) read_sections(*list, taken);

@@ -60,6 +60,7 @@ TEST(Config, ReadsTargetsAndWritesThemBack) {
            {"{tau: auto, schedule: [{at: 5, tau: 2}]}", "needs a point at 0"},
            {"{sections: [{begin: ['a', 'b'], end: b, tau: 1}]}", "a section for each"},
            {"{tau: automatic}", "or auto"},
+           {"{sections: [{begin: 1, end: 2, tau: atuo}]}", "or auto"},
            {"{type: adaptive_p, target: 0.3, schedule: []}", "not to adaptive_p"}})
     EXPECT_THAT(error_of("controller: " + controller), HasSubstr(error));
   EXPECT_THAT(error_of("schedule: []"), HasSubstr("'controller.schedule'"));

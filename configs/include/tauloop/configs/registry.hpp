@@ -92,8 +92,9 @@ struct Definition {
 using StageDefinition = Definition<Stage>;
 using ControllerDefinition = Definition<Controller>;
 
-/// The table of names. A new one holds the built-in stages and controllers. A name that is taken is
-/// refused, unless it is that of a built-in which the first release did not have; that gives way.
+/// The table of names. A new one holds the built-in stages and controllers. Adding a name that is
+/// taken is an error, with one exception: yours replaces a built-in that is newer than the first
+/// release, so that a program which already uses that name keeps working.
 class Registry {
  public:
   Registry();
