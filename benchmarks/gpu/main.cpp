@@ -11,6 +11,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iostream>
 #include <string>
 
@@ -55,7 +56,9 @@ class Bench {
     try {
       cells = measure(which, shape);
     } catch (const Error& error) {
-      cells = fmt::format(",,,,FAILED: {}", error.what());
+      std::string message = error.what();
+      std::ranges::replace(message, ',', ';');
+      cells = ",,,,FAILED: " + message;
       failed = true;
     }
     std::cout << fmt::format("{},{},{},{},{},{},{}\n", which.name, vocab_size_,

@@ -33,7 +33,7 @@ def main(installed: Path, out: Path) -> None:
         "*.dist-info/METADATA",
         "*.dist-info/RECORD",
         "*.dist-info/licenses/*",
-        "tvm_ffi/lib/libtvm_ffi.so",
+        "tvm_ffi/lib/*.so",
         # FlashInfer finds its compiled module by a hash of these sources.
         "flashinfer/data/csrc/cake_sampling/**/*",
     ]

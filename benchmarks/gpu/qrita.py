@@ -5,7 +5,7 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -25,6 +25,25 @@ def stand_in(name: str, **members: Any) -> None:
     vars(sys.modules[name]).update(members)
 
 
+def make_loop_counters_tensors() -> None:
+    """Triton's interpreter counts a loop with a plain int, on which Qrita calls `.to`."""
+    import triton.language as tl
+    from triton.runtime import interpreter
+
+    set_up = interpreter._patch_lang_core
+
+    def set_up_with_tensors(language: Any, scope: Any) -> None:
+        set_up(language, scope)
+        ints = language.range
+
+        def tensors(*bounds: Any, **options: Any) -> Iterator[Any]:
+            return (tl.full((), each, tl.int32) for each in ints(*bounds, **options))
+
+        scope.set_attr(language, "range", tensors)
+
+    interpreter._patch_lang_core = set_up_with_tensors
+
+
 @functools.cache
 def load_qrita(device: Any) -> Callable[..., Any]:
     """vLLM's `apply_top_k_top_p_triton`. What it asks about the platform is answered here."""
@@ -40,6 +59,8 @@ def load_qrita(device: Any) -> Callable[..., Any]:
         stand_in(name, __path__=[root + name.removeprefix("vllm").replace(".", "/")])
 
     on_cuda = device.type == "cuda"
+    if not on_cuda:
+        make_loop_counters_tensors()
     units = torch.cuda.get_device_properties(device).multi_processor_count if on_cuda else 1
     platform = SimpleNamespace(
         is_cuda=lambda: on_cuda, is_cuda_alike=lambda: on_cuda, device_type=device.type

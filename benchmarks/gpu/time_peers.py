@@ -162,7 +162,8 @@ def main(device: str, paths: list[str]) -> int:
                     is_expected = isinstance(error, NotImplementedError) and device == "cpu"
                     cells[1] = str(error) if is_expected else f"FAILED: {error!r}"
                     failed |= not is_expected
-                table.writerow([name, case, batch, *cells])
+                # The report splits its tables at commas.
+                table.writerow([name, case, batch, cells[0], cells[1].replace(",", ";")])
                 sys.stdout.flush()
     return 1 if failed else 3 if missing else 0
 
