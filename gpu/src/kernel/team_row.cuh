@@ -133,10 +133,10 @@ class TeamRow {
   /// How far below the top a search by rank looks first, in logits. It makes bins of an eighth.
   static constexpr float rank_window = 31;
 
-  /// A search by mass first assumes that the tokens beyond the edge weigh as much as 2^12 like the
-  /// one at the edge. That holds in all but a model's flattest rows, and leaves most tokens
-  /// unvisited.
-  static constexpr float usual_tail_bits = 12;
+  /// A search by mass first assumes that the tokens beyond the edge weigh at most as much as 2^14
+  /// like the one at the edge, which leaves most tokens unvisited. With less, a model's flattest
+  /// rows need a second search; with more, every row visits more tokens.
+  static constexpr float usual_tail_bits = 14;
 
   /// A list is sorted by comparing each key with each, so a long one costs more than a histogram.
   static constexpr unsigned short_list = 128;
