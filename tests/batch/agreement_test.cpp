@@ -146,6 +146,15 @@ TEST(HardRows, Bfloat16FullOfDuplicates) {
   expect_agreement(under_every_cut(row), Dtype::bfloat16);
 }
 
+TEST(HardRows, ZerosOfBothSignsJustAboveTheCut) {
+  Random random(6);
+  std::vector<float> row(wide);
+  for (float& logit : row) logit = std::uniform_real_distribution(-1e-3F, -1e-6F)(random);
+  for (std::size_t token = 0; token < 20; ++token) row[token * 97] = token % 2 == 0 ? 0.0F : -0.0F;
+  row[1] = 1;
+  expect_agreement(under_every_cut(row), Dtype::float32);
+}
+
 TEST(HardRows, HalfTheRowFarBelow) {
   Random random(3);
   std::vector<float> row(wide);

@@ -197,7 +197,13 @@ class Prefixes {
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) const {
     const KeyRange range = query().range;
-    if (own_top_ >= range.low) Slice(here().slice).for_each(range.low, range.high, visit);
+    if (own_top_ < range.low) return;
+    // The key just below those of logit 0 stands for -0, which as a float equals it.
+    const bool high_parts_ties =
+        internal::token_of(range.high) != 0 || internal::logit_of(range.high) == 0;
+    const bool parts_ties = internal::token_of(range.low) != internal::last_index ||
+                            (range.high < own_top_ && high_parts_ties);
+    Slice(here().slice).for_each(range.low, range.high, parts_ties, visit);
   }
 
   /// Of this worker's entry of the list, if that is in the query's range.

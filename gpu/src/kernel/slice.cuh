@@ -119,12 +119,13 @@ struct Slice {
     return {nan ? Peak::nan : allowed > 0 ? internal::key_of(highest, token) : 0, allowed};
   }
 
-  /// Calls `visit(key, logit)` for this worker's tokens whose keys are from `low` to `high`.
+  /// Calls `visit(key, logit)` for this worker's tokens whose keys are from `low` to `high`. If
+  /// neither of those `parts_ties`, a token's logit alone says whether it is one of them.
   ///
   /// Usually few are. They are marked first and visited afterwards, so that the lanes of a warp
   /// make their visits at the same time, wherever their tokens lie.
   template <class Visit>
-  __device__ __forceinline__ void for_each(Key low, Key high, Visit visit) const {
+  __device__ __forceinline__ void for_each(Key low, Key high, bool parts_ties, Visit visit) const {
     constexpr int layers_at_once = 32 / group_size;
     const float lowest = internal::logit_of(low);
     const float highest = internal::logit_of(high);
@@ -147,7 +148,7 @@ struct Slice {
             start + static_cast<int>(mark / group_size * group_stride + mark % group_size);
         const float logit = cells[cell];
         const Key key = internal::key_of(logit, first + cell);
-        if (key >= low && key <= high) visit(key, logit);
+        if (!parts_ties || (key >= low && key <= high)) visit(key, logit);
       }
     }
   }
