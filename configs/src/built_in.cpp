@@ -176,8 +176,9 @@ ControllerDefinition cruise() {
                       "`feedback`, `schedule` and `sections`, as `mirostat_v2` does"),
        feedback_option(),
        Option::number("min_p", usual.min_p, 1e-12, 1)
-           .with_help("for `cruise`: its cut keeps tokens at least this share as likely as the top one. A "
-                      "temperature below 1 tightens it, and one above does not loosen it"),
+           .with_help(
+               "for `cruise`: its cut keeps tokens at least this share as likely as the top one. A "
+               "temperature below 1 tightens it, and one above does not loosen it"),
        Option::number("min_temperature", usual.min_temperature, 0.01, 100)
            .with_help("for `cruise`: the lowest temperature that it applies"),
        Option::number("max_temperature", usual.max_temperature, 0.01, 100)

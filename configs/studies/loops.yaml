@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schema/study.schema.json
 # The loop guard beside the usual remedies, on greedy replies of up to 1,000 tokens. The guard was
-# tuned on other prompts. It needs the Python package's command, and about two hours of one core.
+# tuned on other prompts. It needs the Python package's command, and about four hours of one core.
 version: 1
 title: Remedies for loops
 models:
