@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 namespace tauloop::cli {
@@ -113,9 +114,9 @@ std::string preset_advice(const Trials& trials, bool ends_soon) {
   };
   if (const auto& liked = trials.liked()) {
     const auto distance = [&](const Trial* each) { return std::abs(each->bits() - liked->bits()); };
-    return advice(
-        *std::ranges::min({&trials.precise, &trials.balanced, &trials.creative}, {}, distance),
-        "of the three, it is nearest to " + liked->name);
+    const std::array presets{&trials.precise, &trials.balanced, &trials.creative};
+    return advice(**std::ranges::min_element(presets, {}, distance),
+                  "of the three, it is nearest to " + liked->name);
   }
   if (ends_soon) return advice(trials.precise, "the answers are short");
   constexpr double too_repetitive = 10;  // Percent of 6-grams; human prose has about none.

@@ -180,14 +180,15 @@ TEST(History, TheGuardSteersStopsAndFlags) {
 }
 
 TEST(History, EditsAndQuotesFollowTheText) {
+  const char* const all_together =
+      "{logit_bias: {350: -2}, penalties: {repeat: 1.1}, dry: {multiplier: 1}, loop_guard: "
+      "{strict: true, patience: 4}, keep_quotes: true, top_p: 0.7}";
   Texts texts(
       {"{dry: {multiplier: 2, allowed_length: 1}, temperature: 0.3}",
        "{dry: {multiplier: 2, breakers: [c, f], last_n: 20, prompt: false}, temperature: 0}",
        "penalties: {repeat: 1.2, frequency: 0.3, last_n: 16}",
        "{penalties: {presence: 3, frequency: 0.1, last_n: -1, prompt: false}, top_k: 5}",
-       "{keep_quotes: true, temperature: 2}",
-       "{logit_bias: {350: -2}, penalties: {repeat: 1.1}, dry: {multiplier: 1}, loop_guard: "
-       "{strict: true, patience: 4}, keep_quotes: true, top_p: 0.7}"},
+       "{keep_quotes: true, temperature: 2}", all_together},
       300);
   texts.write(25);
   texts.write_and_roll_back(20);
