@@ -91,7 +91,8 @@ def test_shares_differences_and_sentences_follow_from_the_runs(out):
     assert f"{(runs.finish == 'length').sum()} of {len(runs)} runs are cut off" in words
     assert f"“{runs.groupby('label').correct.mean().idxmax()}” is correct most often" in words
     assert f"{(runs.tokens < 40).sum()} of {len(runs)} runs have under 40 tokens" in words
-    assert not re.search(r"-0(\.0+)?\b(?!\.)", words)
+    # A minus sign, and not the hyphen in a model's path such as pytest-0.
+    assert not re.search(r"(?<!\w)-0(\.0+)?\b(?!\.)", words)
     lengths = (out / "tables/measures.md").read_text()
     assert f"| greedy | {runs.tokens[runs.label == 'greedy'].mean():.0f} (" in lengths
 
