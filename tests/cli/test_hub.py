@@ -32,12 +32,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
         file = hub.folder / self.path.split("/")[-1]
         hub.requests.append((self.command, self.path, self.headers))
         if hub.statuses or not file.exists():
-            return self.answer(hub.statuses.pop(0) if hub.statuses else 404, {})
+            return self.answer(hub.statuses.pop(0) if hub.statuses else 404, hub.refusal_headers)
+        if hub.moved_to:
+            return self.answer(307, {"Location": hub.moved_to + self.path})
         if self.path.startswith("/old/"):
             return self.answer(307, {"Location": self.path.replace("/old/", "/own/")})
         data = file.read_bytes()
-        etag = f'"{hashlib.sha256(data).hexdigest()}"'
         weights = file.name == "model.safetensors"
+        digest = hashlib.sha256(data) if weights else hashlib.sha1(b"blob %d\0" % len(data) + data)
+        etag = f'"{digest.hexdigest()}"'
         if weights and hub.storage:
             linked = {"X-Linked-Etag": etag, "X-Linked-Size": len(data), "X-Repo-Commit": COMMIT}
             return self.answer(302, {"Location": hub.storage + self.path, **linked})
@@ -47,6 +50,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
         self.answer(206 if start else 200, headers)
         if self.command == "GET":
+            if file.name in hub.damaged:
+                hub.damaged.remove(file.name)
+                data = data[:-1] + bytes([data[-1] ^ 1])
             mishap = hub.mishaps.pop(0) if weights and hub.mishaps else None
             self.wfile.write(data[start : start + 20_000 if mishap else None])
             if mishap == "stall":
@@ -64,6 +70,7 @@ def serve(tiny, tmp_path):
         hub = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         hub.folder, hub.requests, hub.statuses, hub.mishaps = tiny, [], [], []
         hub.storage, hub.ranges, hub.stalled = None, True, threading.Event()
+        hub.refusal_headers, hub.moved_to, hub.damaged = {}, None, []
         hub.url = f"http://127.0.0.1:{hub.server_port}"
         hub.env = {"HF_ENDPOINT": hub.url + "/", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": ""}
         hub.env |= {"HF_TOKEN": "test-token", "HF_HUB_OFFLINE": "", "no_proxy": "127.0.0.1"}
@@ -112,9 +119,51 @@ def test_the_token_goes_to_the_hub_and_not_to_its_storage(hub, serve):
     assert [headers["Authorization"] for _, _, headers in storage.requests] == [None]
 
 
+@pytest.mark.parametrize(
+    ("host", "sent"), [("127.0.0.1", "Bearer test-token"), ("localhost", None)]
+)
+def test_a_redirect_to_another_server_is_followed_with_the_token_on_one_host(
+    hub, serve, host, sent
+):
+    other = serve()
+    hub.moved_to = other.url.replace("127.0.0.1", host)
+    run(*GENERATE, "own/tiny", env=hub.env | {"no_proxy": "127.0.0.1,localhost"})
+    assert {headers["Authorization"] for _, _, headers in other.requests} == {sent}
+
+
+def test_the_token_can_be_withheld(hub):
+    run(*GENERATE, "own/tiny", env=hub.env | {"HF_HUB_DISABLE_IMPLICIT_TOKEN": "true"})
+    assert {headers["Authorization"] for _, _, headers in hub.requests} == {None}
+
+
+def test_a_rate_limit_is_waited_out(hub):
+    hub.statuses, hub.refusal_headers = [429], {"RateLimit": '"limit=9";r=0;t=2'}
+    start = time.monotonic()
+    run(*GENERATE, "own/tiny", env=hub.env)
+    assert time.monotonic() - start > 2
+
+
+def test_a_pull_request_is_a_revision(hub, tmp_path):
+    run(*GENERATE, "own/tiny", "--revision", "refs/pr/1", env=hub.env)
+    assert hub.requests[0][1].startswith("/own/tiny/resolve/refs%2Fpr%2F1/")
+    assert (tmp_path / "hub/models--own--tiny/refs/refs/pr/1").read_text() == COMMIT
+    for bad in ("refs/../../x", "/refs", "refs//1", "refs/"):
+        error = run(*GENERATE, "own/tiny", "--revision", bad, env=hub.env, status=2).stderr
+        assert "not a branch" in error
+
+
+def test_a_file_with_the_wrong_checksum_is_fetched_again_and_never_kept(hub, tiny, weights):
+    hub.damaged = ["config.json", *["model.safetensors"] * 6]
+    assert "checksum" in run(*GENERATE, "own/tiny", env=hub.env, status=1).stderr
+    assert not weights.exists()
+    run(*GENERATE, "own/tiny", env=hub.env)
+    for name in ("config.json", "model.safetensors"):
+        assert weights.with_name(name).read_bytes() == (tiny / name).read_bytes()
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_cut_or_stalled_download_goes_on(hub, tiny, weights, ranges):
-    hub.statuses, hub.mishaps, hub.ranges = [429, 503], ["cut", "stall"], ranges
+    hub.statuses, hub.mishaps, hub.ranges = [429, 408, 503], ["cut", "stall"], ranges
     run(*GENERATE, "own/tiny", env=hub.env | {"HF_HUB_DOWNLOAD_TIMEOUT": "1"})
     assert weights.read_bytes() == (tiny / "model.safetensors").read_bytes()
     assert hub.requests[-1][2]["Range"] == ("bytes=40000-" if ranges else "bytes=20000-")

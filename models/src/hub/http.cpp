@@ -74,7 +74,23 @@ void trust_from_environment(CURL* curl) {
   }
 }
 
+std::string part_of(const std::string& url, CURLUPart part) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  char* text = nullptr;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
+      curl_url_get(parsed.get(), part, &text, 0) != CURLUE_OK)
+    return "";
+  const std::unique_ptr<char, decltype(&curl_free)> owned(text, curl_free);
+  return internal::lower_case(text);
+}
+
 }  // namespace
+
+bool same_host(const std::string& url, const std::string& other) {
+  return std::ranges::all_of(std::array{CURLUPART_SCHEME, CURLUPART_HOST}, [&](CURLUPart part) {
+    return !part_of(url, part).empty() && part_of(url, part) == part_of(other, part);
+  });
+}
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -127,7 +143,7 @@ Response send(const Request& request) {
   if (redirect != nullptr) response.redirect = redirect;
   if (code != CURLE_OK)
     response.failure = reason[0] != 0 ? reason.data() : curl_easy_strerror(code);
-  response.transient = response.status == 429 || response.status >= 500 ||
+  response.transient = response.status == 408 || response.status == 429 || response.status >= 500 ||
                        code == CURLE_PARTIAL_FILE || code == CURLE_OPERATION_TIMEDOUT ||
                        code == CURLE_RECV_ERROR || code == CURLE_GOT_NOTHING ||
                        code == CURLE_HTTP2_STREAM;

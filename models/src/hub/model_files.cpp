@@ -1,5 +1,6 @@
 #include "hub/model_files.hpp"
 
+#include "hub/checksum.hpp"
 #include "hub/http.hpp"
 
 #include <tauloop/core/error.hpp>
@@ -30,6 +31,19 @@ bool is_plain(std::string_view part) {
          part[0] != '.' && part.find("..") == part.npos;
 }
 
+/// A branch, a tag or a commit, or one such as refs/pr/1.
+bool is_revision(std::string_view name) {
+  const std::size_t slash = name.find('/');
+  return name.size() <= 255 && is_plain(name.substr(0, slash)) &&
+         (slash == name.npos || is_revision(name.substr(slash + 1)));
+}
+
+std::string in_url(const std::string& revision) {
+  std::string escaped;
+  for (const char letter : revision) escaped += letter == '/' ? "%2F" : std::string(1, letter);
+  return escaped;
+}
+
 bool is_commit(std::string_view revision) {
   return revision.size() == 40 && revision.find_first_not_of("0123456789abcdef") == revision.npos;
 }
@@ -52,7 +66,13 @@ std::string first_word(const fs::path& path) {
   return word;
 }
 
+bool is_set(const char* variable) {
+  const std::string value = internal::lower_case(environment(variable));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
 std::string hub_token() {
+  if (is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   const std::string token = environment("HF_TOKEN");
   return token.empty() ? first_word(path_from("HF_TOKEN_PATH", hub_home() / "token"))
                        : token.substr(0, token.find_first_of(" \r\n"));
@@ -64,22 +84,27 @@ std::string endpoint() {
   return url.empty() ? "https://huggingface.co" : url;
 }
 
-bool offline() {
-  const std::string value = internal::lower_case(environment("HF_HUB_OFFLINE"));
-  return value == "1" || value == "on" || value == "yes" || value == "true";
+/// The seconds after which the server asks to be tried again, or 0.
+double asked_wait(http::Response& response) {
+  // A rate limit's header is like `"api";r=0;t=55`: no requests remain for the next 55 seconds.
+  const std::string& limit = response.headers["ratelimit"];
+  const std::size_t seconds = limit.find("t=", limit.rfind('"') + 1);
+  if (response.status == 429 && seconds != limit.npos)
+    return std::strtod(&limit[seconds + 2], nullptr) + 1;
+  return std::strtod(response.headers["retry-after"].c_str(), nullptr);
 }
 
 /// Repeats an exchange that failed for a passing reason, after 0.25, 0.5, 1 and 2 seconds, or as
-/// long as the server asks, up to a minute.
+/// long as the server asks, up to the five minutes over which the hub counts requests.
 template <class Send>
 http::Response with_retries(Send send, const std::function<void()>& tick) {
   using Seconds = std::chrono::duration<double>;
   for (int attempt = 0;; ++attempt) {
     http::Response response = send();
     if (!response.transient || attempt == 4) return response;
-    const double asked = std::strtod(response.headers["retry-after"].c_str(), nullptr);
+    const double asked = asked_wait(response);
     const auto until = std::chrono::steady_clock::now() +
-                       Seconds(asked > 0 ? std::min(asked, 60.0) : 0.25 * (1 << attempt));
+                       Seconds(asked > 0 ? std::min(asked, 301.0) : 0.25 * (1 << attempt));
     for (; std::chrono::steady_clock::now() < until; tick())
       std::this_thread::sleep_for(Seconds(0.05));
   }
@@ -116,7 +141,7 @@ ModelFiles::ModelFiles(const ModelOptions& options, Progress progress)
         fmt::format("the model '{}' is neither a folder nor a Hugging Face name such as {}", name_,
                     default_model));
   }
-  if (!is_plain(revision_))
+  if (!is_revision(revision_))
     throw InputError(fmt::format("'{}' is not a branch, tag or commit", revision_));
   folder_ = path_from("HF_HUB_CACHE", hub_home() / "hub") /
             ("models--" + owner + (model.empty() ? "" : "--" + model));
@@ -138,7 +163,7 @@ fs::path ModelFiles::require(const std::string& file) {
 
 std::optional<fs::path> ModelFiles::find(const std::string& file) {
   if (auto path = local(file); path || !from_hub_) return path;
-  if (offline()) {
+  if (is_set("HF_HUB_OFFLINE")) {
     throw Error(fmt::format("{} of '{}' is not in the cache at {}, and HF_HUB_OFFLINE is set", file,
                             name_, folder_.string()));
   }
@@ -147,7 +172,8 @@ std::optional<fs::path> ModelFiles::find(const std::string& file) {
 
   const fs::path locks = folder_.parent_path() / ".locks" / folder_.filename();
   const fs::path snapshot = folder_ / "snapshots" / commit_;
-  for (const fs::path& needed : {locks, snapshot, folder_ / "blobs", folder_ / "refs"}) {
+  const fs::path ref = folder_ / "refs" / revision_;
+  for (const fs::path& needed : {locks, snapshot, folder_ / "blobs", ref.parent_path()}) {
     fs::create_directories(needed);
   }
   FileLock lock(locks / (remote->etag + ".lock"));
@@ -161,25 +187,26 @@ std::optional<fs::path> ModelFiles::find(const std::string& file) {
     fs::remove(snapshot / file);  // A link whose blob was deleted.
     fs::create_symlink(fs::path("../../blobs") / remote->etag, snapshot / file);
   }
-  if (!is_commit(revision_) && !is_commit(first_word(folder_ / "refs" / revision_))) {
-    internal::write_file(folder_ / "refs" / revision_, commit_);
-  }
+  if (!is_commit(revision_) && !is_commit(first_word(ref))) internal::write_file(ref, commit_);
   return snapshot / file;
 }
 
 std::optional<ModelFiles::Remote> ModelFiles::look_up(const std::string& file) {
   // Once one file is known, the others come from the same commit.
   http::Request request{.url = fmt::format("{}/{}/resolve/{}/{}", endpoint(), name_,
-                                           commit_.empty() ? revision_ : commit_, file),
+                                           commit_.empty() ? in_url(revision_) : commit_, file),
                         .token = hub_token(),
                         .tick = [&] { report(file, 0, 0); }};
   http::Response response;
   for (int hop = 0; hop < 5; ++hop) {
     response = with_retries([&] { return http::send(request); }, request.tick);
-    // A renamed repository redirects within the hub. A redirect to storage has the headers we need.
-    if (!response.redirect.starts_with(endpoint() + "/") ||
-        response.headers.contains("x-linked-size"))
+    // A redirect to storage has the headers that we need. A renamed repository's or a proxy's lacks
+    // them, and is followed.
+    const bool within_hub = response.redirect.starts_with(endpoint() + "/");
+    if (!response.redirect.starts_with("http") || response.headers.contains("x-linked-size") ||
+        (!within_hub && response.headers.contains("x-repo-commit")))
       break;
+    if (!within_hub && !http::same_host(response.redirect, endpoint())) request.token.clear();
     request.url = response.redirect;
   }
   if (response.status == 404) return std::nullopt;
@@ -198,7 +225,7 @@ std::optional<ModelFiles::Remote> ModelFiles::look_up(const std::string& file) {
         fmt::format("{} did not answer with a commit and an ETag, as a hub does; check HF_ENDPOINT",
                     request.url));
   }
-  return Remote{request.url, etag, std::strtoull(size.c_str(), nullptr, 10)};
+  return Remote{request.url, request.token, etag, std::strtoull(size.c_str(), nullptr, 10)};
 }
 
 void ModelFiles::download(const std::string& file, const Remote& remote, const fs::path& blob) {
@@ -218,18 +245,25 @@ void ModelFiles::download(const std::string& file, const Remote& remote, const f
     const auto receive = [&](std::string_view bytes, bool resumed) {
       if (!out.is_open()) {
         if (!resumed) arrived = 0;
-        out.open(partial, std::ios::binary | (arrived > 0 ? std::ios::app : std::ios::trunc));
+        out.open(partial, std::ios::binary | (arrived > 0 ? std::ios::in : std::ios::trunc));
+        out.seekp(static_cast<std::streamoff>(arrived));
       }
       out.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
       check();
       arrived += bytes.size();
     };
-    http::Response response = http::send({remote.url, hub_token(), arrived, receive, tick});
+    http::Response response = http::send({remote.url, remote.token, arrived, receive, tick});
     if (out.is_open()) out.close();
     check();
     if (response.failure.empty() && response.status < 300 &&
         (remote.size != 0 ? arrived != remote.size : arrived == 0)) {
       response.failure = fmt::format("{} of {} bytes arrived", arrived, remote.size);
+      response.transient = true;
+    } else if (response.failure.empty() && response.status < 300 &&
+               !matches_etag(partial, remote.etag)) {
+      // Locks do not hold on some shared file systems, so another process may have written here.
+      fs::remove(partial);
+      response.failure = "what arrived does not have the checksum that the hub gave";
       response.transient = true;
     }
     return response;

@@ -29,6 +29,7 @@ class ModelFiles {
  private:
   struct Remote {
     std::string url;
+    std::string token;
     std::string etag;
     std::uint64_t size;
   };
