@@ -67,6 +67,65 @@ static void a_batch(const tauloop_config* config) {
   tauloop_batch_free(batch);
 }
 
+/* An engine that draws for itself asks for the distribution, and then says what it took. */
+static void your_own_draw(const tauloop_config* config) {
+  const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
+  const tauloop_request request = {
+      .size = sizeof request, .config = config, .logprobs = 3, .logprobs_of = TAULOOP_SAMPLED};
+  const int32_t slot = 0;
+  const int32_t token = 0;
+  float filtered[4];
+  tauloop_logprob top[3];
+  size_t count = 3;
+  tauloop_step step;
+  tauloop_checkpoint* start = NULL;
+  tauloop_batch* batch = tauloop_batch_new(&options);
+  CHECK(tauloop_batch_join(batch, slot, &request) == TAULOOP_OK)
+  start = tauloop_batch_checkpoint(batch, slot);
+
+  /* Mu is 2.5, so the cut keeps two tokens, at 2/3 and 1/3. Neither call moves it. */
+  CHECK(tauloop_batch_draw(batch, &logits, &slot, 1, &step, NULL) == TAULOOP_OK && step.token < 2)
+  CHECK(tauloop_batch_filter(batch, &logits, &slot, 1, filtered, &step, NULL) == TAULOOP_OK)
+  CHECK(filtered[1] == rows[0][1] && filtered[2] < -1e38F)
+  CHECK(tauloop_batch_logprobs(batch, 0, top, &count) == TAULOOP_OK)
+  CHECK(count == 2 && top[1].token == 1 && top[1].value > -1.0987F && top[1].value < -1.0985F)
+
+  CHECK(tauloop_batch_accept(batch, &logits, &slot, 1, &token, &step, NULL) == TAULOOP_OK)
+  CHECK(tauloop_batch_roll_back(batch, slot, start) == TAULOOP_OK)
+  CHECK(tauloop_batch_accept(batch, &logits, &slot, 1, &token, &step, NULL) == TAULOOP_OK)
+  CHECK(step.mu > 2.6249 && step.mu < 2.6251) /* It has moved once. */
+  tauloop_checkpoint_free(start);
+  tauloop_batch_free(batch);
+}
+
+/* The same with a sampler. */
+static void a_prepared_step(const tauloop_config* config) {
+  tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
+  tauloop_checkpoint* start = tauloop_sampler_checkpoint(sampler);
+  double probabilities[4];
+  double entropy = 0;
+  tauloop_logprob top[3];
+  size_t count = 3;
+  int32_t token = 0;
+  tauloop_step step;
+  CHECK(tauloop_checkpoint_error(start) == NULL)
+  CHECK(tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
+  CHECK(tauloop_sampler_roll_back(sampler, start) == TAULOOP_OK)
+
+  CHECK(tauloop_sampler_prepare(sampler, &logits, NULL) == TAULOOP_OK)
+  CHECK(tauloop_sampler_probabilities(sampler, probabilities, 4) == TAULOOP_OK)
+  CHECK(probabilities[0] > 0.6666 && probabilities[0] < 0.6667 && probabilities[2] == 0)
+  CHECK(tauloop_sampler_entropy_bits(sampler, &entropy) == TAULOOP_OK)
+  CHECK(entropy > 0.918 && entropy < 0.919)
+  CHECK(tauloop_sampler_top_logprobs(sampler, TAULOOP_MODEL, top, &count) == TAULOOP_OK)
+  CHECK(count == 3 && top[2].token == 2)
+  CHECK(tauloop_sampler_draw(sampler, UINT64_MAX, &token) == TAULOOP_OK && token == 1)
+  CHECK(tauloop_sampler_accept(sampler, token, &step) == TAULOOP_OK)
+  CHECK(step.mu > 2.1249 && step.mu < 2.1251)
+  tauloop_checkpoint_free(start);
+  tauloop_sampler_free(sampler);
+}
+
 /* Greedy decoding of these rows is one token for ever, so the loop guard asks for a stop. */
 static void a_loop(void) {
   tauloop_config* config = tauloop_config_parse("{temperature: 0, loop_guard: {action: stop}}");
@@ -103,6 +162,8 @@ int main(void) {
   tauloop_config* config = tauloop_config_parse("{seed: 42, controller: {tau: 1.25, eta: 0.5}}");
   one_sequence(config);
   a_batch(config);
+  your_own_draw(config);
+  a_prepared_step(config);
   tauloop_config_free(config);
   a_loop();
   a_bad_config();

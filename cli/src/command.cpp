@@ -192,10 +192,13 @@ void add_import(CLI::App& app) {
   add(app, "import", "Print another engine's saved settings as a tauloop config",
       "  tauloop import generation_config.json > my.yaml\n"
       "  tauloop import HuggingFaceTB/SmolLM2-135M-Instruct\n"
+      "  tauloop import 'llama-server -m model.gguf --temp 0.7 --min-p 0.1'\n"
       "  tauloop import preset.json --from koboldcpp --strict",
       import_from, [](CLI::App& command, ImportArguments& arguments) {
         command
-            .add_option("source", arguments.source, "Saved settings, or a model's name or folder")
+            .add_option("source", arguments.source,
+                        "Saved settings, a llama-server command line, a GGUF file, or a model's "
+                        "name or folder")
             ->type_name("FILE")
             ->required();
         command
@@ -203,6 +206,10 @@ void add_import(CLI::App& app) {
                         fmt::format("The engine, where the file does not tell: {}",
                                     fmt::join(internal::engine_names(), ", ")))
             ->type_name("ENGINE");
+        command
+            .add_option("--section", arguments.section,
+                        "Which settings to take, from a file that has several")
+            ->type_name("NAME");
         command.add_option("--revision", arguments.revision, "A model's branch, tag or commit")
             ->capture_default_str();
         command.add_flag("--strict", arguments.strict,

@@ -47,6 +47,7 @@ void explain(const ExplainArguments& arguments);
 struct ImportArguments {
   std::string source;
   std::string engine;
+  std::string section;
   std::string revision = "main";
   bool strict = false;
 };

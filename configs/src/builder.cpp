@@ -39,9 +39,9 @@ Node Builder::take() { return std::exchange(root_, {}); }
 
 void Builder::charge(const Node& node, std::size_t depth) {
   bytes_ += node.text.size() + node.key.size();
-  if (++nodes_ > max_document_nodes || bytes_ > max_expanded_bytes) {
+  if (++nodes_ > max_nodes_ || bytes_ > max_expanded_bytes) {
     node.fail(fmt::format("too large: the limit is {} values and {} MiB, with aliases expanded",
-                          max_document_nodes, max_expanded_bytes >> 20));
+                          max_nodes_, max_expanded_bytes >> 20));
   }
   if (depth > max_document_depth)
     node.fail(fmt::format("nested more than {} deep, which is the limit", max_document_depth));

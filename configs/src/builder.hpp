@@ -14,7 +14,8 @@ namespace tauloop::internal {
 /// keys, and put no bound on what aliases expand to. An anchor of 0 is none.
 class Builder {
  public:
-  explicit Builder(std::string origin) : origin_(std::move(origin)) {}
+  explicit Builder(std::string origin, std::size_t max_nodes = max_document_nodes)
+      : origin_(std::move(origin)), max_nodes_(max_nodes) {}
 
   /// Line 0 is for a source that has no lines.
   std::string where(std::size_t line) const;
@@ -40,6 +41,7 @@ class Builder {
   void add(Node node, std::size_t anchor);
 
   std::string origin_;
+  std::size_t max_nodes_;
   Node root_;
   std::vector<Open> open_;
   std::map<std::size_t, Node> anchors_;

@@ -32,7 +32,7 @@ StageDefinition logit_bias() {
       if (TokenList ids = list_named(name); !ids.empty()) {
         lists.emplace_back(std::move(ids), bias);
       } else {
-        biases.emplace_back(name, bias);
+        biases.emplace_back(text_named(name), bias);
       }
     }
     return make_if<LogitBias>(!biases.empty() || !lists.empty(), biases, lists);
@@ -42,7 +42,7 @@ StageDefinition logit_bias() {
           {Option{"logit_bias", Option::Type::biases, Biases()}.with_help(
               "A map from token or phrase to number; `-.inf` bans. A key of digits is an id, one "
               "such as `\"[464, 3290]\"` is a list of ids, and any other is a text, such as `\" "
-              "the\"`")},
+              "the\"`. For the text 7, write `'[\"7\"]'`")},
           make};
 }
 
@@ -75,7 +75,7 @@ StageDefinition dry() {
       if (TokenList ids = list_named(name); !ids.empty()) {
         options.breaker_lists.push_back(std::move(ids));
       } else {
-        options.breakers.push_back(name);
+        options.breakers.push_back(text_named(name));
       }
     }
     return make_if<Dry>(options.multiplier > 0 && options.last_n != 0, options);

@@ -16,8 +16,8 @@ namespace {
 
 class JsonEvents final : public nlohmann::json_sax<Json> {
  public:
-  JsonEvents(std::string_view text, const std::string& origin)
-      : text_(text), stream_(std::string(text)), builder_(origin) {}
+  JsonEvents(std::string_view text, const std::string& origin, std::size_t max_nodes)
+      : text_(text), stream_(std::string(text)), builder_(origin, max_nodes) {}
 
   Node read() {
     Json::sax_parse(stream_, this, Json::input_format_t::json, true, true);
@@ -116,7 +116,11 @@ bool looks_like_json(std::string_view text) {
 }
 
 Node parse_json(std::string_view text, const std::string& origin) {
-  return JsonEvents(text, origin).read();
+  return JsonEvents(text, origin, max_document_nodes).read();
+}
+
+Node parse_own_json(std::string_view text) {
+  return JsonEvents(text, "config", 2 * max_document_nodes).read();
 }
 
 }  // namespace tauloop::internal

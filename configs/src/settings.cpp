@@ -100,11 +100,14 @@ TokenName name_of(const TokenList& ids) {
   return fmt::format("[{}]", fmt::join(ids, ", "));
 }
 
+bool is_id(const std::string& text) {
+  return parse_number<double>(text) && text.find_first_not_of("-+.0123456789") == text.npos;
+}
+
 /// Digits are an id, and anything else is a text.
 TokenName token_named(const Node& node, const std::string& text, bool quoted,
                       const std::string& path) {
-  if (quoted || !parse_number<double>(text) || text.find_first_not_of("-+.0123456789") != text.npos)
-    return text;
+  if (quoted || !is_id(text)) return text;
   return id_in({.kind = Node::Kind::scalar, .where = node.where, .text = text}, path);
 }
 
@@ -159,6 +162,20 @@ TokenList list_named(const TokenName& name) {
     ids.push_back(*id);
   }
   return ids.size() > 1 ? ids : TokenList();
+}
+
+TokenName text_named(TokenName name) {
+  const auto* text = std::get_if<std::string>(&name);
+  // Without a digit it could be a token's own spelling, as ["_"] is in some vocabularies.
+  const bool wrapped = text != nullptr && text->starts_with("[\"") && text->ends_with("\"]") &&
+                       text->find_first_of("0123456789") != text->npos;
+  return wrapped ? text->substr(2, text->size() - 4) : std::move(name);
+}
+
+std::string as_text(const std::string& text) {
+  const bool misread =
+      is_id(text) || !list_named(text).empty() || text_named(text) != TokenName(text);
+  return misread ? "[\"" + text + "\"]" : text;
 }
 
 std::string suggestion(const std::string& typed, const Names& names) {

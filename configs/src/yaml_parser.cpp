@@ -132,7 +132,11 @@ Node parse_yaml(std::string_view text, const std::string& origin) {
 }
 
 void apply_override(Node& document, const std::string& assignment) {
-  const std::string origin = "--set " + assignment;
+  // Every value keeps a copy of its origin, so a long one is cut, between two UTF-8 characters.
+  std::size_t shown = std::min<std::size_t>(assignment.size(), 100);
+  while (shown > 0 && (assignment[shown] & 0xC0) == 0x80) --shown;
+  const std::string origin =
+      "--set " + assignment.substr(0, shown) + (shown < assignment.size() ? "..." : "");
   const std::size_t equals = assignment.find('=');
   if (equals == 0 || equals == std::string::npos) {
     throw InputError(origin + ": expected KEY=VALUE, such as controller.tau=4");

@@ -167,7 +167,13 @@ BatchSampler::~BatchSampler() = default;
 void BatchSampler::join(int slot, const Request& request) {
   Impl::Slot& place = impl_->slot(slot);
   if (place.member) misuse("slot " + std::to_string(slot) + " is taken");
-  require_range("a request's logprobs", request.logprobs, 0, impl_->options.logprobs);
+  require_range("a request's logprobs", request.logprobs, 0, max_logprobs);
+  if (request.logprobs > impl_->options.logprobs) {
+    misuse("a request asks for " + std::to_string(request.logprobs) +
+           " logprobs, but the batch was made with room for " +
+           std::to_string(impl_->options.logprobs) +
+           "; raise BatchOptions::logprobs, which is max_logprobs in Python and C");
+  }
   for (const Token token : request.history) {
     require_range("a token of the history", token, 0, impl_->options.vocab_size - 1);
   }

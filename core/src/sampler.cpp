@@ -43,7 +43,12 @@ internal::Evaluator& Sampler::prepared() {
   return *evaluator_;
 }
 
-Token Sampler::draw() { return draw(internal::random_bits(state().seed, state().step)); }
+Token Sampler::draw() { return redraw(0); }
+
+Token Sampler::redraw(std::uint16_t attempt) {
+  // No sequence has 2^48 steps, so the counter's top bits are free.
+  return draw(internal::random_bits(state().seed, state().step + (std::uint64_t{attempt} << 48)));
+}
 
 Token Sampler::draw(std::uint64_t random_bits) { return prepared().draw(random_bits); }
 

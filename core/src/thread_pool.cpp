@@ -4,7 +4,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <string>
+#include <tuple>
 #include <utility>
+
+#include <unistd.h>
 
 #ifdef __linux__
 #include <sched.h>
@@ -23,33 +27,54 @@ int usable_cores() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : process_(getpid()) {
   require_range("threads", threads, 0, 1024);
   const int wanted = threads == 0 ? usable_cores() : threads;
-  for (int thread = 1; thread < wanted; ++thread) {
-    workers_.emplace_back([this, thread] { serve(thread); });
+  try {
+    for (int thread = 1; thread < wanted; ++thread) {
+      shared_->workers.emplace_back([this, thread] { serve(thread); });
+    }
+  } catch (const std::exception& error) {
+    if (threads == 0) return;
+    stop();
+    throw Error("cannot start " + std::to_string(threads) + " threads (" + error.what() +
+                "); ask for fewer");
   }
 }
 
 ThreadPool::~ThreadPool() {
+  if (forked()) {
+    std::ignore = shared_.release();
+  } else {
+    stop();
+  }
+}
+
+bool ThreadPool::forked() const { return !shared_->workers.empty() && getpid() != process_; }
+
+void ThreadPool::stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(shared_->mutex);
     stopping_ = true;
   }
-  wake_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  shared_->wake.notify_all();
+  for (std::thread& worker : shared_->workers) worker.join();
 }
 
 void ThreadPool::run(std::size_t count, const void* body, Call call) {
+  if (count == 1 || forked()) {
+    for (std::size_t item = 0; item < count; ++item) call(body, item, 0);
+    return;
+  }
   body_ = body;
   call_ = call;
   count_ = count;
   unfinished_ = count;
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(shared_->mutex);
     unclaimed_ = count;
   }
-  if (count > 1) wake_.notify_all();
+  shared_->wake.notify_all();
   take_items(0);
   while (unfinished_ != 0) std::this_thread::yield();
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -62,7 +87,7 @@ void ThreadPool::take_items(int thread) {
     try {
       call_(body_, count_ - left, thread);
     } catch (...) {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(shared_->mutex);
       if (!failure_) failure_ = std::current_exception();
     }
     --unfinished_;
@@ -77,8 +102,8 @@ void ThreadPool::serve(int thread) {
     const auto bedtime = std::chrono::steady_clock::now() + patience;
     while (unclaimed_ == 0 && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
     if (unclaimed_ == 0) {
-      std::unique_lock lock(mutex_);
-      wake_.wait(lock, [this] { return stopping_ || unclaimed_ != 0; });
+      std::unique_lock lock(shared_->mutex);
+      shared_->wake.wait(lock, [this] { return stopping_ || unclaimed_ != 0; });
       if (stopping_) return;
     }
     take_items(thread);

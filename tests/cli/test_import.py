@@ -93,6 +93,75 @@ def test_each_engines_files_import_quietly_however_they_were_saved(name, engine,
             {"bad_words_ids": [[1, 2]]},
             {"logit_bias": {"[1, 2]": float("-inf")}, "temperature": 0},
         ),
+        (
+            "llama.cpp",
+            {"preset": {"temp": 1.4, "minP": 0.02, "top-k": 7}},
+            {"top_k": 7, "top_p": 0.95, "min_p": 0.02, "temperature": 1.4},
+        ),
+        (
+            "llama.cpp",
+            {"samplers": "", "logit_bias": [["7", False], [7, 1]]},
+            {"logit_bias": {7: 1, '["7"]': float("-inf")}},
+        ),
+        ("llama.cpp", {"samplers": "e", "repetition_penalty": 1.3}, {}),
+        ("llama.cpp", {"samplers": ["topk", "Min-P"]}, {"top_k": 40, "min_p": 0.05}),
+        (
+            "llama.cpp",
+            {
+                "samplers": "dx",
+                "dry_multiplier": 0,
+                "dry_base": 0,
+                "xtc_threshold": 2,
+                "dry_sequence_breakers": "[",
+            },
+            {},
+        ),
+        (
+            "llama.cpp",
+            {
+                "samplers": "d",
+                "dry_multiplier": 1,
+                "dry_base": 0,
+                "dry_sequence_breakers": "Ann:,7",
+            },
+            {"dry": {"multiplier": 1, "breakers": ["Ann:", "7"]}},
+        ),
+        (
+            "llama.cpp",
+            {"samplers": "", "logit_bias": [{"id": "a", "text": "[3, 4]", "value": -100}]},
+            {"logit_bias": {3: -100, 4: -100}},
+        ),
+        (
+            "vllm",
+            {"tools": [{"parameters": {"temperature": 20}}], "messages": [], "top_k": 3},
+            {"top_k": 3},
+        ),
+        (
+            "transformers",
+            {"bad_words_ids": [[2], [7]], "eos_token_id": 2},
+            {"logit_bias": {7: float("-inf")}, "temperature": 0},
+        ),
+        (
+            "koboldcpp",
+            {"sampler_order": [], "rep_pen": 0},
+            {"top_k": 100, "top_p": 0.92, "temperature": 0.75},
+        ),
+        (
+            "koboldcpp",
+            {"top_k": 0, "top_p": 1, "temp": 1, "nsigma": 1},
+            {"top_k": 3000, "top_n_sigma": 1},
+        ),
+        (
+            "koboldcpp",
+            {"adaptive_target": 0.5, "top_p": 1, "top_k": 0, "min_p": 0, "temp": 1},
+            {"min_p": 0.002, "controller": {"type": "adaptive_p", "target": 0.5, "decay": 0.9}},
+        ),
+        ("textgen", {"prompt": "SECRET", "top_k": 5}, {"top_k": 5, "top_p": 0.95}),
+        (
+            "textgen",
+            {"adaptive_target": 0.5, "min_p": 0.1, "xtc_probability": 1},
+            {"min_p": 0.1, "controller": {"type": "adaptive_p", "target": 0.5, "decay": 0.9}},
+        ),
         ("llama.cpp", {"temp": -1, "mirostat": 2}, {"temperature": 0}),
         (
             "llama.cpp",
@@ -153,6 +222,22 @@ def test_the_traps(engine, given, expected, saved):
         ("llama.cpp", {"tfs_z": 0.9}, "tfs_z"),
         ("llama.cpp", {"samplers": "ke", "repeat_penalty": 2}, "after top_k"),
         ("koboldcpp", {"rep_pen": 1.1, "rep_pen_slope": 0.7}, "rep_pen_slope"),
+        ("llama.cpp", {"samplers": ["top_k", "wizard"]}, "wizard"),
+        ("llama.cpp", {"top_n_sigma": 1, "typical_p": 0.5}, "typical_p after top_n_sigma"),
+        ("llama.cpp", {"top_n_sigma": 1, "min_keep": 3}, "min_keep"),
+        ("llama.cpp", {"samplers": "tkt"}, "only once"),
+        ("llama.cpp", {"top_q": 0.5}, "top_q"),
+        ("llama.cpp", {"hotPenalty\n": 2}, "hotPenalty?"),
+        ("llama.cpp", {"top_k": 5, "a": [{"b": {"min-p": 0.2}}]}, "a.1.b.min-p"),
+        ("llama.cpp", {"sliders": [{"name": "temp", "value": 2}]}, "temp"),
+        ("llama.cpp", {"launch": "SECRET --temp 2"}, "launch"),
+        ("llama.cpp", {"prompt": "SECRET", "top-k": 5}, "top-k"),
+        ("llama.cpp", {"prompt": "SECRET", "temp": 2}, "reads temperature"),
+        ("llama.cpp", {"dry_multiplier": 1, "dry_allowed_length": 0}, "dry_allowed_length"),
+        ("llama.cpp", {"repeat_penalty": 2, "penalize_nl": False}, "penalize_nl"),
+        ("koboldcpp", {"nsigma": 1, "sampler_order": [5, 0]}, "3000"),
+        ("textgen", {"preset": "SECRET"}, "preset"),
+        ("textgen", {"xtc_probability": 0.5}, "newlines"),
         ("textgen", {"logit_bias": [{"text": "SECRET", "value": 1}]}, "logit_bias"),
         ("vllm", {"frequency_penalty": 0.5, "repetition_penalty": 1.1}, "the prompt too"),
     ],
@@ -165,6 +250,31 @@ def test_what_cannot_be_honoured_is_named(engine, given, named, saved):
     )
     strict = run("import", saved(given), "--from", engine, "--strict", status=2)
     assert named in strict.stderr and strict.stdout == ""
+
+
+def test_what_the_engine_ignored_and_its_version_are_in_the_comments(saved):
+    given = {
+        "repetition_penalty": 1.3,
+        "top_a": 0.2,
+        "top_p": 0.5,
+        "dry_multiplier": 1,
+        "samplers": "d",
+    }
+    text = run("import", saved(given), "--from", "llama.cpp", "--strict").stdout
+    assert "(build 9222)" in text and "only 64 tokens" in text
+    assert "did not apply them either: top_p, top_a, repetition_penalty\n" in text
+
+
+def test_the_texts_in_an_imported_config_run_and_are_not_taken_for_ids(saved, tiny):
+    biases = [["7", 100], ["purple cat", False], ["[1, 2]", False]]
+    given = {"n_predict": 5, "logit_bias": biases, "dry_multiplier": 1e-3}
+    given |= {"dry_sequence_breakers": ["Ann:", "[9999, 1]", "7"]}
+    config = saved(run("import", saved(given), "--strict").stdout, "mine.yaml")
+    assert (
+        run("generate", "-m", tiny, "-p", "a", "-n", "3", "-c", config)
+        .stdout.strip()
+        .endswith("777")
+    )
 
 
 def test_it_asks_for_the_engine_only_where_that_matters(saved):

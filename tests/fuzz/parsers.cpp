@@ -91,7 +91,7 @@ void import_file(const std::string& bytes) {
   const bool named = engine >= 1 && engine <= 6;
   const std::string text = bytes.substr(0, bytes.size() - (named ? 1 : 0));
   const std::string yaml =
-      internal::import_settings(text, "input", named ? internal::engine_names()[engine - 1] : "")
+      internal::import_settings(text, "input", {named ? internal::engine_names()[engine - 1] : ""})
           .yaml;
   require(yaml.ends_with("TEXT\n"), "the closing comment is last");
 }

@@ -16,7 +16,7 @@ namespace {
 void expect_same_as(const std::string& settings, const std::vector<llama_sampler*>& samplers) {
   SCOPED_TRACE(settings);
   constexpr std::size_t size = 400;
-  const internal::Imported imported = internal::import_settings(settings, "request", "llama.cpp");
+  const internal::Imported imported = internal::import_settings(settings, "request", {"llama.cpp"});
   EXPECT_TRUE(imported.losses.empty());
   Sampler ours(Config::parse(imported.yaml).pipeline(), size, {1});
   bench::LlamaChain theirs(samplers);

@@ -57,7 +57,7 @@ def write_llama(folder):
     """Writes the model for transformers, and returns the folder."""
     write_tokenizer(folder)
     (folder / "config.json").write_text(json.dumps(CONFIG))
-    save_file(_weights(), folder / "model.safetensors", {"format": "pt"})
+    save_file(weights(), folder / "model.safetensors", {"format": "pt"})
     return folder
 
 
@@ -121,18 +121,18 @@ def write_gguf(path):
     """Writes the model for llama.cpp, and returns the path."""
     out = gguf.GGUFWriter(path, "llama")
     add_tokenizer(out)
-    gguf_model.add_llama(out, CONFIG, _weights(), half=False)
+    gguf_model.add_llama(out, CONFIG, weights(), half=False)
     gguf_model.finish(out)
     return path
 
 
-def add_tokenizer(out):
+def add_tokenizer(out, tokens=TOKENS):
     """Adds the tokenizer to a GGUF writer of any architecture."""
     kind = gguf.TokenType
-    kinds = [kind.UNKNOWN, kind.CONTROL, kind.CONTROL] + [kind.BYTE] * len(_BYTES)
+    kinds = [kind.BYTE if text in _BYTES else kind.NORMAL for text in tokens]
     out.add_tokenizer_model("llama")
-    out.add_token_list(TOKENS)
-    out.add_token_types(kinds + [kind.NORMAL] * (len(TOKENS) - len(kinds)))
+    out.add_token_list(tokens)
+    out.add_token_types([kind.UNKNOWN, kind.CONTROL, kind.CONTROL, *kinds[3:]])
     out.add_token_scores([-float(token) for token in range(len(TOKENS))])
     out.add_unk_token_id(UNKNOWN)
     out.add_bos_token_id(BOS)
@@ -141,7 +141,7 @@ def add_tokenizer(out):
     out.add_chat_template(CHAT_TEMPLATE)
 
 
-def _weights():
+def weights():
     width, inner = CONFIG["hidden_size"], CONFIG["intermediate_size"]
     keys = width * CONFIG["num_key_value_heads"] // CONFIG["num_attention_heads"]
     layer = {

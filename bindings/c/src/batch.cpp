@@ -3,6 +3,7 @@
 #include <tauloop/core/batch_sampler.hpp>
 #include <tauloop/gpu/cuda.hpp>
 
+#include <cstddef>
 #include <vector>
 
 using namespace tauloop;
@@ -10,18 +11,61 @@ using namespace tauloop::c;
 
 namespace tauloop::c {
 
-struct Batch {
-  BatchSampler sampler;
-  std::size_t mask_stride;
-  std::vector<BatchRow> rows = {};
-  std::span<const RowResult> results = {};  ///< Of the last step.
+/// The arguments that every kind of step takes.
+struct Rows {
+  const tauloop_logits* logits;
+  const std::int32_t* slots;
+  std::int32_t count;
+  tauloop_step* steps;
+  void* stream;
+  bool commit = true;
 };
 
-/// Later releases may add fields, and will then take this release's size too.
+struct Batch {
+  BatchSampler sampler;
+  std::size_t vocab_size;
+  std::vector<BatchRow> rows = {};
+  std::span<const RowResult> results = {};  ///< Of the last step.
+
+  /// A whole step, in which `pass` goes over the logits.
+  template <class Pass>
+  void step(const Rows& input, const Pass& pass) {
+    results = {};
+    const auto count =
+        static_cast<std::size_t>(require_range("rows", input.count, 0, max_batch_size));
+    if (count == 0) return;
+    const Dtype dtype = dtype_of(input.logits);
+    given(input.steps, "steps");
+    rows.clear();
+    for (const int slot : span_of(input.slots, count, "slots"))
+      rows.push_back({slot, input.commit});
+    sampler.setup(0, rows, input.stream);
+    pass(BatchLogits{input.logits->data, dtype, input.count, input.logits->size, input.logits->mask,
+                     mask_words(vocab_size)});
+    sampler.fetch(0, input.stream);
+    results = sampler.update(0);
+    for (std::size_t row = 0; row < count; ++row)
+      input.steps[row] = step_of(results[row].step, results[row].status);
+  }
+
+  void draw(const Rows& input) {
+    step(input, [&](const BatchLogits& logits) { sampler.forward(0, logits, {}, input.stream); });
+  }
+};
+
+/// A program that was compiled against the first release passes only `first_size` bytes. The fields
+/// that it does not know are 0.
 template <class Sized>
-const Sized& sized(const Sized* options, const char* name) {
-  if (given(options, name)->size == sizeof(Sized)) return *options;
-  throw InputError(std::string(name) + ".size must be its sizeof, from this release's header");
+Sized sized(const Sized* options, const char* name, std::size_t first_size) {
+  std::size_t size = 0;
+  std::memcpy(&size, given(options, name), sizeof size);
+  if (size != sizeof(Sized) && size != first_size) {
+    throw InputError(std::string(name) +
+                     ".size must be its sizeof, from this release's header or an earlier one's");
+  }
+  Sized whole{};
+  std::memcpy(&whole, options, size);
+  return whole;
 }
 
 }  // namespace tauloop::c
@@ -30,12 +74,15 @@ struct tauloop_batch : Handle<Batch> {};
 
 tauloop_batch* tauloop_batch_new(const tauloop_batch_options* options) {
   return make_handle<tauloop_batch>([&] {
-    BatchOptions wanted{.vocab_size = sized(options, "options").vocab_size,
+    const tauloop_batch_options asked =
+        sized(options, "options", offsetof(tauloop_batch_options, max_logprobs));
+    BatchOptions wanted{.vocab_size = asked.vocab_size,
                         .phases = 1,
-                        .threads = options->threads};
-    if (options->slots != 0) wanted.slots = options->slots;
-    return Batch{options->cuda != 0 ? make_cuda_batch_sampler(wanted) : BatchSampler(wanted),
-                 mask_words(static_cast<std::size_t>(wanted.vocab_size))};
+                        .logprobs = asked.max_logprobs != 0 ? asked.max_logprobs : 20,
+                        .threads = asked.threads};
+    if (asked.slots != 0) wanted.slots = asked.slots;
+    return Batch{asked.cuda != 0 ? make_cuda_batch_sampler(wanted) : BatchSampler(wanted),
+                 static_cast<std::size_t>(wanted.vocab_size)};
   });
 }
 
@@ -46,13 +93,16 @@ void tauloop_batch_free(tauloop_batch* batch) { delete batch; }
 tauloop_status tauloop_batch_join(tauloop_batch* batch, int32_t slot,
                                   const tauloop_request* request) {
   return call(batch, [&](Batch& self) {
-    const Config& config = object_of(sized(request, "request").config);
+    const tauloop_request asked = sized(request, "request", offsetof(tauloop_request, logprobs));
+    const Config& config = object_of(asked.config);
     self.sampler.join(
         slot, {.pipeline = config.pipeline(),
-               .seed = seed_of(request->seed, config),
-               .saved = span_of(static_cast<const std::byte*>(request->saved), request->saved_size,
+               .seed = seed_of(asked.seed, config),
+               .saved = span_of(static_cast<const std::byte*>(asked.saved), asked.saved_size,
                                 "request.saved"),
-               .history = span_of(request->prompt, request->prompt_size, "request.prompt")});
+               .history = span_of(asked.prompt, asked.prompt_size, "request.prompt"),
+               .logprobs = asked.logprobs,
+               .logprobs_of = distribution_of(asked.logprobs_of, "request.logprobs_of")});
   });
 }
 
@@ -75,20 +125,50 @@ tauloop_status tauloop_batch_save(tauloop_batch* batch, int32_t slot, void* byte
 tauloop_status tauloop_batch_sample(tauloop_batch* batch, const tauloop_logits* logits,
                                     const int32_t* slots, int32_t rows, tauloop_step* steps,
                                     void* stream) {
+  return call(batch, [&](Batch& self) { self.draw({logits, slots, rows, steps, stream}); });
+}
+
+tauloop_status tauloop_batch_draw(tauloop_batch* batch, const tauloop_logits* logits,
+                                  const int32_t* slots, int32_t rows, tauloop_step* steps,
+                                  void* stream) {
+  return call(batch, [&](Batch& self) { self.draw({logits, slots, rows, steps, stream, false}); });
+}
+
+tauloop_status tauloop_batch_filter(tauloop_batch* batch, const tauloop_logits* logits,
+                                    const int32_t* slots, int32_t rows, float* out,
+                                    tauloop_step* steps, void* stream) {
   return call(batch, [&](Batch& self) {
-    const auto count = static_cast<std::size_t>(require_range("rows", rows, 0, max_batch_size));
-    self.results = {};
-    if (count == 0) return;
-    const Dtype dtype = dtype_of(logits);
-    given(steps, "steps");
-    self.rows.clear();
-    for (const int slot : span_of(slots, count, "slots")) self.rows.push_back({slot});
-    self.results = self.sampler.sample(
-        self.rows, {logits->data, dtype, rows, logits->size, logits->mask, self.mask_stride},
-        stream);
-    for (std::size_t row = 0; row < count; ++row)
-      steps[row] = step_of(self.results[row].step, self.results[row].status);
+    self.step({logits, slots, rows, steps, stream}, [&](const BatchLogits& all) {
+      self.sampler.filter(0, all, out, self.vocab_size, stream);
+    });
   });
+}
+
+tauloop_status tauloop_batch_accept(tauloop_batch* batch, const tauloop_logits* logits,
+                                    const int32_t* slots, int32_t rows, const int32_t* tokens,
+                                    tauloop_step* steps, void* stream) {
+  return call(batch, [&](Batch& self) {
+    self.step({logits, slots, rows, steps, stream},
+              [&](const BatchLogits& all) { self.sampler.accept(0, all, tokens, stream); });
+  });
+}
+
+tauloop_status tauloop_batch_logprobs(tauloop_batch* batch, int32_t row, tauloop_logprob* out,
+                                      size_t* count) {
+  return call(batch, [&](Batch& self) {
+    if (row < 0 || row >= std::ssize(self.results))
+      throw InputError("the last step had no row " + std::to_string(row));
+    write_logprobs(self.results[static_cast<std::size_t>(row)].logprobs, out, count);
+  });
+}
+
+tauloop_checkpoint* tauloop_batch_checkpoint(const tauloop_batch* batch, int32_t slot) {
+  return make_handle<tauloop_checkpoint>([&] { return object_of(batch).sampler.state(slot); });
+}
+
+tauloop_status tauloop_batch_roll_back(tauloop_batch* batch, int32_t slot,
+                                       const tauloop_checkpoint* checkpoint) {
+  return call(batch, [&](Batch& self) { self.sampler.roll_back(slot, object_of(checkpoint)); });
 }
 
 tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row) {

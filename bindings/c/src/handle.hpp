@@ -101,6 +101,18 @@ inline tauloop_step step_of(const Step& step, RowStatus status = RowStatus::ok) 
           step.mu};
 }
 
+inline Distribution distribution_of(tauloop_distribution given, const char* name) {
+  require_range(name, given, TAULOOP_MODEL, TAULOOP_SAMPLED);
+  return given == TAULOOP_MODEL ? Distribution::model : Distribution::sampled;
+}
+
+inline void write_logprobs(std::span<const Logprob> logprobs, tauloop_logprob* out,
+                           std::size_t* count) {
+  const std::span room = span_of(out, *given(count, "count"), "out");
+  *count = std::min(room.size(), logprobs.size());
+  for (std::size_t i = 0; i < *count; ++i) room[i] = {logprobs[i].token, logprobs[i].value};
+}
+
 inline tauloop_loop loop_of(const Step& step) {
   if (step.should_stop) return TAULOOP_SHOULD_STOP;
   return step.looping ? TAULOOP_LOOPING : TAULOOP_NO_LOOP;
@@ -121,3 +133,4 @@ static_assert(static_cast<int>(RowStatus::full) == TAULOOP_FULL &&
 }  // namespace tauloop::c
 
 struct tauloop_config : tauloop::c::Handle<tauloop::Config> {};
+struct tauloop_checkpoint : tauloop::c::Handle<tauloop::SequenceState> {};

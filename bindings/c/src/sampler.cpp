@@ -73,6 +73,32 @@ tauloop_status tauloop_sampler_accept(tauloop_sampler* sampler, int32_t token, t
   return with_status(call(sampler, accept), step);
 }
 
+tauloop_status tauloop_sampler_draw(tauloop_sampler* sampler, uint64_t random_bits,
+                                    int32_t* token) {
+  return call(sampler,
+              [&](Configured& self) { *given(token, "token") = self.sampler.draw(random_bits); });
+}
+
+tauloop_status tauloop_sampler_probabilities(tauloop_sampler* sampler, double* out, size_t size) {
+  return call(sampler,
+              [&](Configured& self) { self.sampler.probabilities(span_of(out, size, "out")); });
+}
+
+tauloop_status tauloop_sampler_entropy_bits(tauloop_sampler* sampler, double* bits) {
+  return call(sampler,
+              [&](Configured& self) { *given(bits, "bits") = self.sampler.entropy_bits(); });
+}
+
+tauloop_status tauloop_sampler_top_logprobs(tauloop_sampler* sampler,
+                                            tauloop_distribution distribution, tauloop_logprob* out,
+                                            size_t* count) {
+  return call(sampler, [&](Configured& self) {
+    std::vector<Logprob> room(std::min<std::size_t>(*given(count, "count"), max_vocab_size));
+    write_logprobs(self.sampler.top_logprobs(distribution_of(distribution, "distribution"), room),
+                   out, count);
+  });
+}
+
 tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler) {
   return sampler != nullptr && sampler->object ? loop_of(sampler->object->last) : TAULOOP_NO_LOOP;
 }
@@ -111,6 +137,24 @@ tauloop_status tauloop_sampler_save(tauloop_sampler* sampler, void* bytes, size_
 tauloop_status tauloop_sampler_load(tauloop_sampler* sampler, const void* bytes, size_t size) {
   return call(sampler, [&](Configured& self) {
     self.sampler.load(span_of(static_cast<const std::byte*>(bytes), size, "bytes"));
+    self.last = {};
+  });
+}
+
+tauloop_checkpoint* tauloop_sampler_checkpoint(const tauloop_sampler* sampler) {
+  return make_handle<tauloop_checkpoint>([&] { return object_of(sampler).sampler.state(); });
+}
+
+const char* tauloop_checkpoint_error(const tauloop_checkpoint* checkpoint) {
+  return error_of(checkpoint);
+}
+
+void tauloop_checkpoint_free(tauloop_checkpoint* checkpoint) { delete checkpoint; }
+
+tauloop_status tauloop_sampler_roll_back(tauloop_sampler* sampler,
+                                         const tauloop_checkpoint* checkpoint) {
+  return call(sampler, [&](Configured& self) {
+    self.sampler.roll_back(object_of(checkpoint));
     self.last = {};
   });
 }

@@ -21,12 +21,19 @@ struct ExchangeApi {
 
 const ExchangeApi* exchange_api_of(nb::handle object) {
   static const nb::handle name = nb::str("__dlpack_c_exchange_api__").release();
-  if (PyObject_CheckBuffer(object.ptr()) != 0) return nullptr;
   const nb::object capsule = nb::getattr(object.type(), name, nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
   const auto* api =
       static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
   return api->major == 1 && api->borrow != nullptr ? api : nullptr;
+}
+
+/// Whether it is a PyTorch tensor whose operations are written in Python, such as a DTensor or a
+/// MaskedTensor. It reports a shape, but has no memory of its own.
+bool is_wrapper_tensor(nb::handle object) {
+  static const nb::handle name = nb::str("__torch_dispatch__").release();
+  const nb::object dispatch = nb::getattr(object.type(), name, nb::none());
+  return !dispatch.is_none() && PyCFunction_Check(dispatch.ptr()) == 0;
 }
 
 bool is(nb::dlpack::dtype type, Code code, int bits) {
@@ -37,9 +44,14 @@ bool is(nb::dlpack::dtype type, Code code, int bits) {
 std::optional<Array> borrow(nb::handle object, bool masks) {
   Array array{.owner = nb::borrow(object)};
   Tensor tensor;
-  const ExchangeApi* api = exchange_api_of(object);
+  const bool has_buffer = PyObject_CheckBuffer(object.ptr()) != 0;
+  if (!has_buffer && is_wrapper_tensor(object)) return std::nullopt;
+  const ExchangeApi* api = has_buffer ? nullptr : exchange_api_of(object);
   if (api != nullptr) {
-    if (api->borrow(object.ptr(), &tensor) != 0) throw nb::python_error();
+    if (api->borrow(object.ptr(), &tensor) != 0) {
+      PyErr_Clear();  // It is sparse, say. Converting it works, or names the cause.
+      return std::nullopt;
+    }
   } else if (nb::try_cast(object, array.view, false)) {
     tensor = {const_cast<void*>(array.view.data()),
               {array.view.device_type(), array.view.device_id()},
@@ -64,13 +76,13 @@ std::optional<Array> borrow(nb::handle object, bool masks) {
   const int last = tensor.ndim - 1;
   const std::int64_t rows = last == 1 ? tensor.shape[0] : 1;
   const std::int64_t columns = tensor.shape[last];
-  if (rows == 0 || columns == 0)
-    throw InputError(masks ? "the mask is empty" : "the logits are empty");
+  if (columns == 0) throw InputError(masks ? "the mask is empty" : "the logits are empty");
   const std::int64_t stride = rows > 1 && tensor.strides != nullptr ? tensor.strides[0] : columns;
   array.data = static_cast<const std::byte*>(tensor.data) + tensor.byte_offset;
-  if (!usable || stride < columns ||
-      (tensor.strides != nullptr && columns > 1 && tensor.strides[last] != 1) ||
-      reinterpret_cast<std::uintptr_t>(array.data) % size_of(array.dtype) != 0 ||
+  const bool readable = tensor.data != nullptr && stride >= columns &&
+                        (tensor.strides == nullptr || columns == 1 || tensor.strides[last] == 1) &&
+                        reinterpret_cast<std::uintptr_t>(array.data) % size_of(array.dtype) == 0;
+  if (!usable || (rows > 0 && !readable) ||
       (!cuda && tensor.device.device_type != nb::device::cpu::value)) {
     return std::nullopt;
   }
@@ -88,20 +100,33 @@ std::optional<Array> borrow(nb::handle object, bool masks) {
   return array;
 }
 
-Array borrow_or_convert(nb::handle object, bool masks) {
+/// Of what a function of tauloop._arrays has made.
+Array borrow_converted(nb::handle object, bool masks) {
   if (std::optional<Array> array = borrow(object, masks)) return *std::move(array);
-  const nb::object convert =
-      nb::module_::import_("tauloop._arrays").attr(masks ? "as_masks" : "as_logits");
-  return borrow(convert(object), masks).value();
+  throw InputError("the array has no memory that can be read");
 }
 
 }  // namespace
 
-Array Array::of_logits(nb::handle object) { return borrow_or_convert(object, false); }
+Array Array::of_logits(nb::handle object) {
+  if (std::optional<Array> array = borrow(object, false)) return *std::move(array);
+  return borrow_converted(call_helper("tauloop._arrays", "as_logits", object), false);
+}
+
+Array Array::of_tokens(nb::handle object, const Array& logits) {
+  return borrow_converted(
+      call_helper("tauloop._arrays", "as_tokens", object, logits.owner, nb::int_(logits.rows)),
+      true);
+}
 
 Array Array::of_masks(nb::handle object, const Array& logits, int vocab_size) {
   if (object.is_none()) return {};
-  Array masks = borrow_or_convert(object, true);
+  std::optional<Array> borrowed = borrow(object, true);
+  Array masks =
+      borrowed
+          ? *std::move(borrowed)
+          : borrow_converted(
+                call_helper("tauloop._arrays", "as_masks", object, nb::int_(vocab_size)), true);
   const std::size_t words = mask_words(static_cast<std::size_t>(vocab_size));
   if (masks.rows != logits.rows || masks.device != logits.device || masks.columns < words ||
       masks.columns > std::max(words, mask_words(logits.columns))) {

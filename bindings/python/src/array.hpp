@@ -1,5 +1,7 @@
 #pragma once
 
+#include "gil.hpp"
+
 #include <tauloop/core/batch_sampler.hpp>
 #include <tauloop/internal/device_scope.hpp>
 
@@ -23,6 +25,9 @@ struct Array {
 
   /// None gives an array with no data.
   static Array of_masks(nb::handle object, const Array& logits, int vocab_size);
+
+  /// A token for each row of the logits, on their device.
+  static Array of_tokens(nb::handle object, const Array& logits);
 
   Logits row(std::size_t index) const {
     return Logits(data, 0, dtype).slice(index * stride, columns);
@@ -62,7 +67,7 @@ class Busy {
     check();
     busy_ = true;
     const std::unique_ptr<bool, void (*)(bool*)> done(&busy_, [](bool* busy) { *busy = false; });
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     return work();
   }
 

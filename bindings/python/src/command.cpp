@@ -1,5 +1,6 @@
 // The module tauloop._command: the native command, with the package's extensions.
 
+#include "gil.hpp"
 #include "python_model.hpp"
 
 #include <tauloop/cli/command.hpp>
@@ -101,10 +102,10 @@ NB_MODULE(_command, module) {
   module.def("run", [](const std::vector<nb::bytes>& arguments) {
     std::vector<const char*> argv{"tauloop"};
     for (const nb::bytes& argument : arguments) argv.push_back(argument.c_str());
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     return cli::run(static_cast<int>(argv.size()), argv.data(), python_extensions());
   });
   nb::class_<Worker>(module, "Worker")
       .def("__init__", [](Worker* place) { new (place) Worker(python_extensions()); })
-      .def("run", &Worker::run, nb::call_guard<nb::gil_scoped_release>());
+      .def("run", &Worker::run, nb::call_guard<GilReleased>());
 }

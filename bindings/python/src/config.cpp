@@ -1,26 +1,21 @@
 #include "core.hpp"
+#include "vocabulary.hpp"
+
+#include <tauloop/internal/node.hpp>
 
 namespace tauloop::python {
 
-Pipeline LazyVocabulary::bind(const Config& config) {
-  if (source_.is_none() || !config.needs_vocabulary()) return config.pipeline();
-  if (texts_.empty()) {
-    std::vector<std::string> texts;
-    for (const nb::handle text : source_) {
-      const nb::bytes bytes(nb::isinstance<nb::str>(text) ? text.attr("encode")()
-                                                          : nb::borrow(text));
-      texts.emplace_back(bytes.c_str(), bytes.size());
-    }
-    texts_ = std::move(texts);
-  }
-  return config.pipeline().with_vocabulary(texts_);
+Config config_from(nb::handle config) {
+  if (nb::isinstance<Config>(config)) return nb::cast<const Config&>(config);
+  return nb::cast<const Config&>(call_helper("tauloop._config", "as_config", config));
 }
 
-nb::object LazyVocabulary::used() const {
-  if (texts_.empty()) return nb::none();
-  nb::list texts;
-  for (const std::string& text : texts_) texts.append(nb::bytes(text.data(), text.size()));
-  return {std::move(texts)};
+Config restored_config(const std::string& json) { return {internal::parse_own_json(json), {}}; }
+
+Distribution distribution_named(const std::string& key, const std::string& name) {
+  if (name != "model" && name != "sampled")
+    throw InputError(key + " is '" + name + "', but must be 'model' or 'sampled'");
+  return name == "model" ? Distribution::model : Distribution::sampled;
 }
 
 Seed seed_from(const Config& config, nb::handle seed, std::uint64_t stream) {
@@ -33,7 +28,10 @@ Seed seed_from(const Config& config, nb::handle seed, std::uint64_t stream) {
 }
 
 void bind_config(nb::module_& module) {
+  nb::class_<LazyVocabulary>(module, "_Vocabulary").def(nb::init<nb::handle>());
   nb::class_<Config>(module, "Config")
+      .def("__init__", [](Config* place,
+                          const std::string& json) { new (place) Config(restored_config(json)); })
       .def("__init__",
            [](Config* place, const nb::bytes& source, bool is_name,
               const Config::Overrides& overrides) {

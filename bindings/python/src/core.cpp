@@ -85,6 +85,7 @@ void bind_values(nb::module_& module) {
       .def_ro("unreachable", &Result::unreachable)
       .def_ro("looping", &Result::looping)
       .def_ro("should_stop", &Result::should_stop)
+      .def_ro("logprobs", &Result::logprobs)
       .def_prop_ro("tau", [](const Result& self) { return known(self.tau); })
       .def_prop_ro("mu", [](const Result& self) { return known(self.mu); })
       .def_prop_ro("temperature", [](const Result& self) { return known(self.temperature); })
@@ -100,7 +101,7 @@ void bind_values(nb::module_& module) {
   make_picklable(step, 8, [](Result& self, auto visit) {
     return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
                  self.unreachable, self.temperature, self.status, self.looping, self.should_stop,
-                 self.tau);
+                 self.tau, self.logprobs);
   });
 
   nb::class_<SequenceState> state(module, "State");
@@ -128,8 +129,9 @@ void bind_values(nb::module_& module) {
 }  // namespace
 
 std::vector<Token> tokens_from(nb::handle tokens) {
-  const nb::object list =
-      nb::hasattr(tokens, "tolist") ? tokens.attr("tolist")() : nb::borrow(tokens);
+  const nb::object list = nb::isinstance<nb::list>(tokens) || nb::isinstance<nb::tuple>(tokens)
+                              ? nb::borrow(tokens)
+                              : call_helper("tauloop._arrays", "as_list", tokens);
   std::vector<Token> ids;
   for (const nb::handle token : list) {
     if (!nb::try_cast(token, ids.emplace_back()))

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "gil.hpp"
+
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/error.hpp>
 #include <tauloop/core/state.hpp>
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -23,22 +26,17 @@ using namespace nb::literals;
 /// Python's Step.
 struct Result : Step {
   int status = 0;  ///< A RowStatus.
+  std::vector<std::pair<Token, float>> logprobs = {};
 };
 
-/// The texts of a Python iterable of bytes or str, which is read when a config first needs them.
-class LazyVocabulary {
- public:
-  explicit LazyVocabulary(nb::object texts) : source_(std::move(texts)) {}
+/// A Config, or the one that a dict, a preset's name or a path gives.
+Config config_from(nb::handle config);
 
-  Pipeline bind(const Config& config);
+/// Reads what Config::json wrote, for a pickle.
+Config restored_config(const std::string& json);
 
-  /// A list of bytes, or None if no config has needed them.
-  nb::object used() const;
-
- private:
-  nb::object source_;
-  std::vector<std::string> texts_;
-};
+/// "model" or "sampled". `key` names the argument in an error.
+Distribution distribution_named(const std::string& key, const std::string& name);
 
 /// None is the config's seed, and -1 a random one.
 Seed seed_from(const Config& config, nb::handle seed, std::uint64_t stream);

@@ -1,5 +1,6 @@
 #include "array.hpp"
 #include "core.hpp"
+#include "vocabulary.hpp"
 
 #include <tauloop/core/sampler.hpp>
 #include <tauloop/gpu/cuda.hpp>
@@ -14,11 +15,11 @@ namespace {
 
 class PythonSampler {
  public:
-  PythonSampler(const Config& config, int vocab_size, nb::handle seed, std::uint64_t stream,
-                nb::object vocabulary)
-      : config_(config),
-        vocabulary_(std::move(vocabulary)),
-        sampler_(vocabulary_.bind(config), vocab_size, seed_from(config, seed, stream)) {}
+  PythonSampler(Config config, int vocab_size, nb::handle seed, std::uint64_t stream,
+                nb::handle vocabulary)
+      : config_(std::move(config)),
+        vocabulary_(vocabulary),
+        sampler_(vocabulary_.bind(config_), vocab_size, seed_from(config_, seed, stream)) {}
 
   PythonSampler(const PythonSampler& other)
       : config_(other.config_), vocabulary_(other.vocabulary_), sampler_(other.sampler_) {
@@ -136,15 +137,12 @@ nb::object probabilities_of(PythonSampler& self) {
 }
 
 nb::list top_logprobs_of(PythonSampler& self, int count, const std::string& distribution) {
-  if (distribution != "model" && distribution != "sampled")
-    throw InputError("distribution is '" + distribution + "', but must be 'model' or 'sampled'");
+  const Distribution wanted = distribution_named("distribution", distribution);
   std::vector<Logprob> room(
       static_cast<std::size_t>(require_range("count", count, 0, max_vocab_size)));
   nb::list pairs;
-  for (const auto [token, value] : self.released([&](Sampler& sampler) {
-         return sampler.top_logprobs(
-             distribution == "model" ? Distribution::model : Distribution::sampled, room);
-       })) {
+  for (const auto [token, value] :
+       self.released([&](Sampler& sampler) { return sampler.top_logprobs(wanted, room); })) {
     pairs.append(nb::make_tuple(token, value));
   }
   return pairs;
@@ -156,9 +154,14 @@ void bind_sampler(nb::module_& module) {
   using Self = PythonSampler;
   const auto mask = "mask"_a = nb::none();
   nb::class_<Self>(module, "Sampler")
-      .def(nb::init<const Config&, int, nb::handle, std::uint64_t, nb::object>(), "config"_a,
-           "vocab_size"_a, nb::kw_only(), "seed"_a = nb::none(), "stream"_a = 0,
-           "vocabulary"_a = nb::none())
+      .def(
+          "__init__",
+          [](Self* place, nb::handle config, int vocab_size, nb::handle seed, std::uint64_t stream,
+             nb::handle vocabulary) {
+            new (place) Self(config_from(config), vocab_size, seed, stream, vocabulary);
+          },
+          "config"_a, "vocab_size"_a, nb::kw_only(), "seed"_a = nb::none(), "stream"_a = 0,
+          "vocabulary"_a = nb::none())
       .def(
           "sample",
           [](Self& self, nb::handle row, nb::handle allowed) {
@@ -226,7 +229,7 @@ void bind_sampler(nb::module_& module) {
       .def("__copy__", [](const Self& self) { return new Self(self); })
       .def("__getstate__", &Self::pickled)
       .def("__setstate__", [](Self* place, const nb::tuple& state) {
-        Self made(Config::parse(nb::cast<std::string>(state[0])), nb::cast<int>(state[1]),
+        Self made(restored_config(nb::cast<std::string>(state[0])), nb::cast<int>(state[1]),
                   nb::int_(0), 0, state[2]);
         made.idle().load(span_of(nb::cast<nb::bytes>(state[3])));
         new (place) Self(made);

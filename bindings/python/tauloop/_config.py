@@ -46,7 +46,7 @@ class Config(_core.Config):
         return hash(self.to_json())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Config.parse, (self.to_json(),)
+        return _restored, (self.to_json(),)
 
     def __repr__(self) -> str:
         plain = Config().to_dict()
@@ -60,7 +60,18 @@ ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str]
 def as_config(config: ConfigLike) -> Config:
     if isinstance(config, Config):
         return config
+    if not isinstance(config, Mapping | str | bytes | os.PathLike):
+        raise TypeError(
+            f"a config is a Config, a dict, a preset's name or a path, not {type(config).__name__}"
+        )
     return Config(config) if isinstance(config, Mapping) else Config.load(config)
+
+
+def _restored(json_text: str) -> Config:
+    """Pickles name this function, so it keeps its name and its module."""
+    config = Config.__new__(Config)
+    _core.Config.__init__(config, json_text)
+    return config
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
-from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -11,7 +12,18 @@ _Logits: TypeAlias = Any
 # A boolean for each token, or xgrammar's bitmask of 32-bit words.
 _Mask: TypeAlias = Any
 
+# A Config, a dict of its keys, a preset's name or a file.
+_ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str]
+
+# Each token's text in the order of the ids, or a map from text to id or from id to text.
+_Texts: TypeAlias = Iterable[bytes | str] | Mapping[Any, Any] | _Vocabulary
+
 __version__: str
+
+class _Vocabulary:
+    """Lets many samplers share the texts, and what was looked up in them."""
+
+    def __init__(self, texts: _Texts, /) -> None: ...
 
 class RowError(ValueError):
     """A row that cannot be sampled, or a token that cannot be accepted. Nothing has moved."""
@@ -43,7 +55,12 @@ class Step:
     def should_stop(self) -> bool:
         """And its action is `stop`: end the sequence with this token."""
     @property
-    def status(self) -> Literal["ok", "idle", "nan_logit", "no_allowed_token", "full", "failed"]:
+    def logprobs(self) -> list[tuple[int, float]]:
+        """The likeliest tokens and their log-probabilities in nats, if `join` asked for them."""
+    @property
+    def status(
+        self,
+    ) -> Literal["ok", "idle", "nan_logit", "no_allowed_token", "bad_token", "full", "failed"]:
         """Only a batch gives any but "ok", and the token is then -1."""
 
 class State:
@@ -61,6 +78,9 @@ class State:
     def mu(self) -> float: ...
 
 class Config:
+    @overload
+    def __init__(self, own_json: str, /) -> None: ...
+    @overload
     def __init__(self, source: bytes, is_name: bool, overrides: list[str], /) -> None: ...
     @staticmethod
     def presets() -> list[str]: ...
@@ -79,12 +99,12 @@ class Sampler:
 
     def __init__(
         self,
-        config: Config,
+        config: _ConfigLike,
         vocab_size: int,
         *,
         seed: int | None = None,
         stream: int = 0,
-        vocabulary: Iterable[bytes | str] | None = None,
+        vocabulary: _Texts | None = None,
     ) -> None:
         """`vocabulary` gives each token's text, and is read only if the config names one by it."""
     def sample(self, logits: _Logits, mask: _Mask | None = None) -> Step:
@@ -128,23 +148,51 @@ class BatchSampler:
         *,
         device: object = "cpu",
         threads: int = 0,
-        vocabulary: Iterable[bytes | str] | None = None,
+        vocabulary: _Texts | None = None,
+        max_logprobs: int = 20,
     ) -> None: ...
     def join(
         self,
         slot: int,
-        config: Config,
+        config: _ConfigLike,
         *,
         seed: int | None = None,
         stream: int = 0,
         prompt: Iterable[int] = (),
         saved: bytes | None = None,
-    ) -> None: ...
+        logprobs: int = 0,
+        logprobs_of: Literal["model", "sampled"] = "model",
+    ) -> None:
+        """Each of its steps then has that many `logprobs`, which is at most `max_logprobs`."""
     def leave(self, slot: int) -> None: ...
+    def swap(self, slot: int, other_slot: int) -> None: ...
     def sample(
-        self, logits: _Logits, slots: Iterable[int] | None = None, mask: _Mask | None = None
+        self,
+        logits: _Logits,
+        slots: Iterable[int] | None = None,
+        mask: _Mask | None = None,
+        *,
+        commit: bool | Iterable[bool] = True,
     ) -> list[Step]:
-        """Row i belongs to slots[i], by default to slot i, and to none if that is -1."""
+        """Row i belongs to slots[i], by default to slot i, and to none if that is -1.
+
+        A row that does not commit reports its token, but its sequence does not move.
+        """
+    def filter(
+        self, logits: _Logits, slots: Iterable[int] | None = None, mask: _Mask | None = None
+    ) -> _Logits:
+        """New float32 rows whose softmax is the sampled distribution. Nothing moves.
+
+        They are a tensor if the logits are one. An idle row, and one that cannot be sampled, is NaN.
+        """
+    def accept(
+        self,
+        logits: _Logits,
+        tokens: Iterable[int],
+        slots: Iterable[int] | None = None,
+        mask: _Mask | None = None,
+    ) -> list[Step]:
+        """As `sample`, with your token for each row. `logits` are the model's, and not filtered."""
     def state(self, slot: int) -> State: ...
     def save(self, slot: int) -> bytes: ...
     def roll_back(self, slot: int, state: State) -> None: ...

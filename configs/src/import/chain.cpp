@@ -21,10 +21,16 @@ class Converter {
 
   Conversion run() {
     read_seed();
-    if (Json biases = biases_of(saved_, made_.losses); !biases.empty())
+    if (Json biases = biases_of(saved_, made_); !biases.empty())
       made_.config["logit_bias"] = std::move(biases);
-    const int version = mirostat_version();
-    const Names order = version > 0 ? order_beside_mirostat(saved_) : source_order(saved_);
+    int version = mirostat_version();
+    Names order = version > 0 ? order_beside_mirostat(saved_, made_.losses)
+                              : source_order(saved_, made_.losses);
+    adaptive_ = among(order, "adaptive_p") && adaptive_p_is_on();
+    if (adaptive_ && saved_.fact("adaptive_picks_in_place").text == "true") {
+      order.erase(std::ranges::find(order, "adaptive_p") + 1, order.end());
+      version = 0;
+    }
     dynamic_ = version == 0 || saved_.fact("beside_mirostat").children.empty()
                    ? dynamic_temperature()
                    : Json();
@@ -32,7 +38,8 @@ class Converter {
     const bool greedy = no_draw || (among(order, "temperature") &&
                                     saved_.number("temperature") == 0 && dynamic_.is_null());
     Names running = greedy ? before_greedy(order, no_draw) : order;
-    const Names chain = write_stages(running);
+    Names chain = write_stages(running);
+    if (!greedy && version == 0) write_first_cut(saved_, chain, made_);
     if (greedy) {
       made_.config["temperature"] = 0;
       made_.notes.push_back(
@@ -41,11 +48,13 @@ class Converter {
               : "A temperature of 0 is greedy.");
     } else if (version > 0) {
       write_mirostat(version);
-    } else if (among(order, "adaptive_p")) {
+    } else if (adaptive_) {
       write_adaptive_p();
     }
     write_order(chain, greedy);
-    name_lacking(running);
+    name_differences(saved_, chain, made_);
+    name_the_rest(saved_, running, made_);
+    note_changes();
     return std::move(made_);
   }
 
@@ -92,10 +101,10 @@ class Converter {
   }
 
   Json dynamic_temperature() {
-    const double temperature = saved_.number("temperature");
-    double low = saved_.number("dynamic_temperature.low");
-    double high = saved_.number("dynamic_temperature.high");
     if (saved_.has("dynamic_temperature") && !saved_.flag("dynamic_temperature")) return {};
+    const double temperature = saved_.number("temperature");
+    double low = 0;
+    double high = 0;
     if (const double range = saved_.number("dynamic_range"); range > 0) {
       low = std::stod(fmt::format("{:.7g}", std::max(0.0, temperature - range)));
       high = std::stod(fmt::format("{:.7g}", std::min(1e30, temperature + range)));
@@ -105,6 +114,8 @@ class Converter {
       low = saved_.number("dynamic_floor");
       high = temperature;
     } else {
+      low = saved_.number("dynamic_temperature.low");
+      high = saved_.number("dynamic_temperature.high");
       also_heated_ = temperature != 1 && saved_.fact("dynamic_adds_to_temperature").text == "true";
     }
     return {{"low", json_number(low)},
@@ -112,11 +123,26 @@ class Converter {
             {"exponent", json_number(saved_.number("dynamic_temperature.exponent"))}};
   }
 
+  /// Whether a stage's settings that can act are all off. An engine then checks none of the others.
+  bool is_idle(const std::string& stage) const {
+    bool has_parts = false;
+    for (const Node& setting : at(table(), "acting").children) {
+      if (!setting.key.starts_with(stage + ".")) continue;
+      has_parts = true;
+      const double off = parse_number<double>(at(setting, "off").text).value_or(0);
+      if (saved_.number(setting.key, off) != off) return false;
+    }
+    return has_parts;
+  }
+
   /// A stage's value in our config, or null if it is off or we lack it.
   Json settings_of(const std::string& stage) const {
     const auto definition = std::ranges::find(registry_.stages(), stage, &StageDefinition::name);
     if (definition == registry_.stages().end()) return {};
     const bool plain = definition->options.size() == 1;
+    if (is_idle(stage)) return {};
+    if (stage == "min_p" && adaptive_ && saved_.number("min_p") == 0 && saved_.number("top_p") == 1)
+      return to_json(saved_.fact("adaptive_min_p"));
     Json settings = Json::object();
     Values values{{{"min_keep", std::int64_t{1}}}};
     for (const Option& option : definition->options) {
@@ -197,11 +223,15 @@ class Converter {
       made_.notes.push_back(note);
   }
 
-  void write_adaptive_p() {
+  bool adaptive_p_is_on() const {
     const double target = saved_.number("controller.target", -1);
-    if (target < 0 || (target == 0 && saved_.fact("adaptive_off_at_zero").text == "true")) return;
-    made_.config["controller"] = {
-        {"type", "adaptive_p"}, {"target", target}, {"decay", saved_.number("controller.decay")}};
+    return target > 0 || (target == 0 && saved_.fact("adaptive_off_at_zero").text != "true");
+  }
+
+  void write_adaptive_p() {
+    made_.config["controller"] = {{"type", "adaptive_p"},
+                                  {"target", saved_.number("controller.target")},
+                                  {"decay", saved_.number("controller.decay")}};
   }
 
   void write_order(Names chain, bool greedy) {
@@ -217,29 +247,13 @@ class Converter {
     if (chain != usual) made_.config["order"] = chain;
   }
 
-  void name_lacking(const Names& running) {
-    for (const std::string& name : texts_of(saved_.fact("lacking"))) {
-      const Node& setting = at(at(table(), "lacking"), name);
-      const std::string what = at(setting, "what").text;
-      if (name == "infill" && among(running, name))
-        made_.losses.push_back(fmt::format("{} ({})", name, what));
-      if (const Node* stage = setting.find("stage");
-          stage != nullptr && !among(running, stage->text))
-        continue;
-      for (const std::string& spelling : setting.find("spellings") != nullptr
-                                             ? texts_of(at(setting, "spellings"))
-                                             : Names{name}) {
-        const Node* given = saved_.entry({spelling});
-        if (given == nullptr) continue;
-        Node plain = *given;
-        plain.quoted = false;
-        const Json value = to_json(plain);
-        const bool zero = value == 0 && setting.find("zero_is_on") == nullptr;
-        if (zero || value == false || (value.is_string() && given->text.empty()) ||
-            (value.is_structured() && value.empty()) || value == to_json(at(setting, "off")))
-          continue;
-        made_.losses.push_back(fmt::format("{} ({})", spelling, what));
-      }
+  /// What other versions of the engine would make of this file.
+  void note_changes() {
+    for (const Node& change : saved_.fact("changes").children) {
+      const std::string& with = at(change, "with").text;
+      if ((with.empty() || made_.config.contains(with)) &&
+          !saved_.entries().contains(at(change, "unless").text))
+        made_.notes.push_back(at(change, "note").text);
     }
   }
 
@@ -247,6 +261,7 @@ class Converter {
   std::string title_;
   Registry registry_;
   Json dynamic_;
+  bool adaptive_ = false;
   bool also_heated_ = false;
   Conversion made_;
 };

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 namespace tauloop::internal {
 
 const Node& importing::table() {
@@ -37,6 +39,75 @@ const Node& importing::engine_named(const std::string& name) {
       "--from is '{}', but must be one of {}{}", name, fmt::join(engine_names(), ", "),
       lower_case(name) == "sillytavern" ? "; name the engine that SillyTavern was used with"
                                         : suggestion(name, engine_names())));
+}
+
+Names importing::spellings_of_lacking(const Node& setting) {
+  const Node* spellings = setting.find("spellings");
+  return spellings != nullptr ? texts_of(*spellings) : Names{setting.key};
+}
+
+std::string importing::squashed(std::string_view key) {
+  std::string letters = lower_case(key);
+  std::erase_if(letters, [](char each) { return each == '_' || each == '-' || each == ' '; });
+  return letters;
+}
+
+std::string importing::known_spelling(std::string_view key) {
+  static const std::map<std::string, std::string> known = [] {
+    std::map<std::string, std::string> all;
+    const auto add = [&](const Names& names) {
+      for (const std::string& name : names) all[squashed(name)] = name;
+    };
+    for (const Node& setting : at(table(), "spellings").children) add(texts_of(setting));
+    for (const Node& setting : at(table(), "lacking").children) add(spellings_of_lacking(setting));
+    for (const Node& engine : at(table(), "engines").children)
+      add(texts_of(at(engine, "order_key")));
+    return all;
+  }();
+  const auto found = known.find(squashed(key));
+  return found != known.end() ? found->second : "";
+}
+
+std::string importing::setting_spelled(const std::string& spelling) {
+  if (spelling.empty()) return "";
+  for (const Node& setting : at(table(), "spellings").children) {
+    if (among(texts_of(setting), spelling)) return setting.key;
+  }
+  return "";
+}
+
+bool importing::looks_like_setting(std::string_view key) {
+  static const Names sampling_words = texts_of(at(table(), "sampling_words"));
+  static const Names harmless = [] {
+    Names names = texts_of(at(table(), "harmless"));
+    for (std::string& name : names) name = squashed(name);
+    return names;
+  }();
+  constexpr std::size_t longest_key = 100;
+  if (key.size() > longest_key || among(harmless, squashed(key))) return false;
+  if (!setting_spelled(known_spelling(key)).empty()) return true;
+  Names words{""};  // They end at anything but a letter, and before a capital in camelCase.
+  const auto is_small = [](char each) { return each >= 'a' && each <= 'z'; };
+  for (std::size_t i = 0; i < key.size(); ++i) {
+    const char letter = lower_case(key.substr(i, 1))[0];
+    if (!is_small(letter) || (letter != key[i] && i > 0 && is_small(key[i - 1])))
+      words.emplace_back();
+    if (is_small(letter)) words.back() += letter;
+  }
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const bool is_cut =
+        i > 0 && words[i].size() == 1 && (words[i - 1] == "top" || words[i - 1] == "min");
+    if (is_cut || among(sampling_words, words[i])) return true;
+  }
+  return false;
+}
+
+std::string importing::printable(std::string_view key) {
+  constexpr std::size_t longest = 80;
+  std::string shown(key.substr(0, longest));
+  std::ranges::replace_if(
+      shown, [](char each) { return each < ' ' || each > '~'; }, '?');
+  return shown + (key.size() > longest ? "..." : "");
 }
 
 Names engine_names() {

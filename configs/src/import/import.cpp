@@ -2,6 +2,7 @@
 
 #include <tauloop/internal/import.hpp>
 
+#include "formats.hpp"
 #include "saved.hpp"
 
 #include <tauloop/configs/config.hpp>
@@ -10,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <sstream>
 
 namespace tauloop::internal {
 namespace {
@@ -31,17 +33,11 @@ std::string engine_of(const Entries& entries, const std::string& origin, bool ya
   return marked.size() == 1 ? marked[0] : "";
 }
 
-bool has_a_setting(const Entries& entries) {
-  return std::ranges::any_of(at(table(), "spellings").children, [&](const Node& setting) {
-    return std::ranges::any_of(setting.children,
-                               [&](const Node& name) { return entries.contains(name.text); });
-  });
-}
-
 /// Engines agree on little but greedy decoding.
 Conversion common_conversion(const Entries& entries, const std::string& origin) {
   std::optional<Conversion> common;
   for (const Node& engine : at(table(), "engines").children) {
+    if (engine.find("always_marked") != nullptr) continue;
     Conversion made = convert({entries, engine});
     if (common && (common->config != made.config || common->losses != made.losses)) {
       throw InputError(
@@ -77,38 +73,46 @@ std::string yaml_of(const Json& config) {
   return yaml;
 }
 
-}  // namespace
-
-Imported import_settings(std::string_view text, const std::string& origin,
-                         const std::string& engine) {
-  std::string name = engine.empty() ? "" : engine_named(engine).key;
+Source source_in(std::string_view text, const std::string& origin) {
   const std::string extension = lower_case(std::filesystem::path(origin).extension().string());
-  const bool named_yaml = extension == ".yaml" || extension == ".yml";
-  const bool modelfile = is_modelfile(text);
-  const bool json = looks_like_json(text) && !named_yaml;
-  const Node document = modelfile ? parse_modelfile(text, origin)
-                        : json    ? parse_json(text, origin)
-                                  : parse_yaml(text, origin);
-  if (document.kind != Node::Kind::map)
+  const bool json = looks_like_json(text) && extension != ".yaml" && extension != ".yml";
+  Node document = json ? parse_json(text, origin) : parse_yaml(text, origin);
+  if (std::optional<Source> preset = read_lm_studio(document)) return *std::move(preset);
+  return {.document = std::move(document), .is_yaml = !json && extension != ".json"};
+}
+
+Imported imported_from(const Source& source, const std::string& origin,
+                       const ImportOptions& options) {
+  const Node& document = source.document;
+  if (document.kind != Node::Kind::map &&
+      (document.children.empty() || document.children[0].kind != Node::Kind::map))
     document.fail(
-        "these are not saved settings: expected JSON, YAML or a Modelfile, with keys and values, "
-        "in UTF-8");
-  const Entries entries = entries_in(document);
-  if (entries.contains("controller") || entries.contains("compose") ||
-      entries.contains("penalties"))
+        "these are not saved settings: expected JSON, YAML, a Modelfile, a llama-server command "
+        "line or preset file, in UTF-8, or a GGUF file");
+  const Entries entries = entries_in(document, options.section);
+  if (document.find("controller") != nullptr || document.find("compose") != nullptr ||
+      document.find("penalties") != nullptr)
     document.fail("this is a tauloop config already; pass it as --config");
-  if (name.empty())
-    name = modelfile ? "ollama" : engine_of(entries, origin, !json && extension != ".json");
-  if (engine.empty() && (name.empty() || name == "textgen") && !has_a_setting(entries))
+  std::string name = options.engine.empty() ? source.engine : engine_named(options.engine).key;
+  if (name.empty()) name = engine_of(entries, origin, source.is_yaml);
+  const bool needs_a_setting = name.empty() || name == "textgen" || source.needs_a_setting;
+  if (options.engine.empty() && needs_a_setting && !entries.has_a_setting())
     document.fail("it holds no sampler's settings; for an engine's defaults, add --from");
 
-  const Conversion made =
+  Conversion made =
       name.empty() ? common_conversion(entries, origin) : convert({entries, engine_named(name)});
-  std::string yaml =
-      name.empty() ? "# Imported. Every engine samples these settings alike.\n"
-                   : fmt::format("# Imported from {}, with its defaults for what was not saved.\n",
-                                 at(engine_named(name), "title").text);
-  for (const std::string& note : name.empty() ? Names() : made.notes) yaml += "# " + note + "\n";
+  made.notes.insert(made.notes.end(), source.notes.begin(), source.notes.end());
+  made.losses.insert(made.losses.end(), source.losses.begin(), source.losses.end());
+  std::string yaml = "# Imported. Every engine samples these settings alike.\n";
+  if (!name.empty()) {
+    yaml =
+        fmt::format("# Imported from {} ({}), with its defaults for what was not saved.\n",
+                    at(engine_named(name), "title").text, at(engine_named(name), "version").text);
+    for (const std::string& note : made.notes) yaml += "# " + note + "\n";
+  }
+  if (!made.left_out.empty())
+    yaml += fmt::format("# Left out, since the engine did not apply them either: {}\n",
+                        fmt::join(made.left_out, ", "));
   for (const std::string& loss : made.losses) yaml += "# Not honoured: " + loss + "\n";
   yaml += "version: 1\n" + yaml_of(made.config) +
           "# A tau does not carry between feedback kinds: other engines aim at the surprise after "
@@ -123,6 +127,27 @@ Imported import_settings(std::string_view text, const std::string& origin,
     throw InputError(origin + " cannot be imported" + cause.substr(cause.find(": ")));
   }
   return {yaml, made.losses};
+}
+
+}  // namespace
+
+Imported import_settings(std::string_view text, const std::string& origin,
+                         const ImportOptions& options) {
+  if (is_gguf(text)) {
+    std::istringstream file{std::string(text)};
+    return import_gguf(file, origin, options);
+  }
+  if (is_modelfile(text))
+    return imported_from({parse_modelfile(text, origin), "ollama"}, origin, options);
+  if (const auto command = looks_like_json(text) ? std::nullopt : read_command_line(text, origin))
+    return imported_from(*command, origin, options);
+  if (const auto presets = read_server_presets(text, origin, options.section))
+    return imported_from(*presets, origin, {options.engine});
+  return imported_from(source_in(text, origin), origin, options);
+}
+
+Imported import_gguf(std::istream& file, const std::string& origin, const ImportOptions& options) {
+  return imported_from(read_gguf(file, origin), origin, options);
 }
 
 }  // namespace tauloop::internal

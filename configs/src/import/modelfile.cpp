@@ -1,4 +1,4 @@
-#include "engines.hpp"
+#include "formats.hpp"
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/import.hpp>
@@ -11,8 +11,8 @@ namespace tauloop::internal {
 namespace {
 
 constexpr std::string_view blanks = " \t\r";
-const Names modelfile_commands{"from",    "parameter", "template", "system",   "adapter",
-                               "license", "message",   "requires", "renderer", "parser"};
+const Names modelfile_commands{"from",    "parameter", "template", "system", "adapter", "license",
+                               "message", "requires",  "renderer", "parser", "draft"};
 
 class Cursor {
  public:
@@ -46,7 +46,7 @@ class Cursor {
       taken = take(rest().find_first_of("#\n"));
       taken = taken.substr(0, taken.find_last_not_of(blanks) + 1);
     } else {
-      const std::size_t end = rest().find(quote, quote.size());
+      const std::size_t end = closing(quote);
       if (end == text_.npos) return std::nullopt;
       taken = take(end + quote.size()).substr(quote.size(), end - quote.size());
     }
@@ -56,6 +56,18 @@ class Cursor {
 
  private:
   std::string_view rest() const { return std::string_view(text_).substr(place_); }
+
+  /// Only a quote at the end of a line closes a value, so the value may hold others.
+  std::size_t closing(std::string_view quote) const {
+    std::size_t end = rest().find(quote, quote.size());
+    for (; end != text_.npos; end = rest().find(quote, end + 1)) {
+      const std::size_t next = rest().find_first_not_of(blanks, end + quote.size());
+      const bool comment = next != text_.npos && next > end + quote.size() && rest()[next] == '#';
+      if (next == text_.npos || rest()[next] == '\n' || comment) break;
+    }
+    return end;
+  }
+
   void skip_blanks() { take(rest().find_first_not_of(blanks)); }
 
   void finish_line() {

@@ -2,6 +2,8 @@
 
 #include "saved.hpp"
 
+#include <fmt/format.h>
+
 #include <iterator>
 #include <sstream>
 
@@ -29,21 +31,40 @@ Names listed_names(const Saved& saved, const Node& given) {
              : names;
 }
 
+/// The stages that a name in an order stands for, however its words are joined; or none.
+Names stages_named(const Saved& saved, const std::string& name) {
+  const std::string letters = squashed(name);
+  for (const Node& alias : saved.fact("order_names").children) {
+    if (squashed(alias.key) == letters) return texts_of(alias);
+  }
+  Names stages = texts_of(saved.fact("order"));
+  stages.insert(stages.end(), {"adaptive_p", "infill"});
+  const auto found = std::ranges::find(stages, letters, squashed);
+  return found != stages.end() ? Names{*found} : Names{};
+}
+
 }  // namespace
 
-Names source_order(const Saved& saved) {
+Names source_order(const Saved& saved, Names& losses) {
   const Names usual = texts_of(saved.fact("order"));
   Names order = usual;
-  if (const Node* given = saved.entry(texts_of(saved.fact("order_key")))) {
+  const Node* given = saved.entry(texts_of(saved.fact("order_key")));
+  if (given != nullptr &&
+      !(is_blank(*given) && saved.fact("empty_order_is_default").text == "true")) {
     order.clear();
     const Names names = listed_names(saved, *given);
-    for (std::string name : names) {
-      name = lower_case(name);
-      std::ranges::replace(name, '-', '_');
-      const Node* meant = saved.fact("order_names").find(name);
-      for (const std::string& stage : meant != nullptr ? texts_of(*meant) : Names{name}) {
-        const bool known = among(usual, stage) || stage == "adaptive_p" || stage == "infill";
-        if (known && !among(order, stage)) order.push_back(stage);
+    if (names.size() > 100) given->fail(given->key + " has over 100 entries, which is the limit");
+    Names seen;
+    for (const std::string& name : names) {
+      const Names stages = stages_named(saved, name);
+      if (stages.empty() || among(seen, squashed(name))) {
+        losses.push_back(
+            fmt::format("'{}' in {} ({})", printable(name), lower_case(given->key),
+                        stages.empty() ? "not a known stage" : "a stage runs only once here"));
+      }
+      seen.push_back(squashed(name));
+      for (const std::string& stage : stages) {
+        if (!among(order, stage)) order.push_back(stage);
       }
     }
     const Names old_marks = texts_of(saved.fact("penalties_first_with"));
@@ -68,10 +89,10 @@ Names source_order(const Saved& saved) {
 }
 
 /// Mirostat picks the token, so nothing after it has any effect.
-Names order_beside_mirostat(const Saved& saved) {
+Names order_beside_mirostat(const Saved& saved, Names& losses) {
   if (!saved.fact("beside_mirostat").children.empty())
     return texts_of(saved.fact("beside_mirostat"));
-  Names order = source_order(saved);
+  Names order = source_order(saved, losses);
   order.erase(std::ranges::find(order, "mirostat"), order.end());
   return order;
 }

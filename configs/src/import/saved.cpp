@@ -7,22 +7,6 @@
 namespace tauloop::internal::importing {
 namespace {
 
-void collect(const Node& map, Entries& entries) {
-  const Names wrappers = texts_of(at(table(), "wrappers"));
-  Entries here;
-  for (const Node& entry : map.children) {
-    const std::string key = lower_case(entry.key);
-    if (parse_number<int>(key))
-      entry.fail("a key is a number; if a comma before it is a decimal comma, write a point");
-    if (!here.emplace(key, &entry).second)
-      entry.fail(fmt::format("'{}' is repeated; keep one", key.substr(0, 60)));
-    entries[key] = &entry;
-  }
-  for (const auto& [key, entry] : here) {
-    if (entry->kind == Node::Kind::map && among(wrappers, key)) collect(*entry, entries);
-  }
-}
-
 /// The option of ours that a dotted name leads to, or null.
 const Key* option_at(const Keys& keys, std::string_view path) {
   const std::size_t dot = path.find('.');
@@ -39,17 +23,22 @@ const Key* option_at(const Keys& keys, std::string_view path) {
 
 }  // namespace
 
-Entries entries_in(const Node& document) {
-  Entries entries;
-  collect(document, entries);
-  return entries;
+Names Saved::spellings_of(const std::string& setting) const {
+  Names spellings = texts_of(at(at(table(), "spellings"), setting));
+  if (spellings.size() == 1) return spellings;
+  const Names own = texts_of(fact("own_spellings"));
+  const Names translated = texts_of(at(table(), "front_end_spellings"));
+  std::erase_if(spellings, [&](const std::string& each) {
+    return !among(own, each) && (entries_.is_request || !among(translated, each));
+  });
+  return spellings;
 }
 
 const Node* Saved::entry(const Names& spellings) const {
   const Node* first = nullptr;
   for (const std::string& spelling : spellings) {
-    const auto found = entries_.find(spelling);
-    if (found == entries_.end() || found->second->kind == Node::Kind::null) continue;
+    const auto found = entries_.by_key.find(spelling);
+    if (found == entries_.by_key.end() || found->second->kind == Node::Kind::null) continue;
     const Node& node = *found->second;
     if (first != nullptr && to_json(*first) != to_json(node))
       node.fail(
@@ -64,7 +53,13 @@ const Node& Saved::value(const std::string& setting) const {
   if (const Node* other = fact("same").find(setting)) return value(other->text);
   const Node* usual = fact("defaults").find(setting);
   if (usual == nullptr) return at(table(), "");
-  if (const Node* given = entry(texts_of(at(at(table(), "spellings"), setting)))) return *given;
+  if (const Node* other = fact("request_defaults").find(setting);
+      other != nullptr && entries_.is_request)
+    usual = other;
+  if (const Node* given = entry(spellings_of(setting))) {
+    const auto least = parse_number<double>(at(fact("default_below"), setting).text);
+    return least && parse_number<double>(given->text).value_or(*least) < *least ? *usual : *given;
+  }
   return entries_.contains(setting) && among(texts_of(fact("off_at_null")), setting)
              ? at(table(), "")
              : *usual;

@@ -1,19 +1,13 @@
 #pragma once
 
-#include "engines.hpp"
+#include "entries.hpp"
 
 #include <tauloop/internal/json.hpp>
 #include <tauloop/internal/keys.hpp>
 
-#include <map>
 #include <string>
 
 namespace tauloop::internal::importing {
-
-/// A file's entries by their lower-case keys, with those of its wrappers.
-using Entries = std::map<std::string, const Node*>;
-
-Entries entries_in(const Node& document);
 
 /// A file as one engine reads it. Settings go by their names in the table's `spellings`.
 class Saved {
@@ -21,6 +15,11 @@ class Saved {
   Saved(const Entries& entries, const Node& engine) : entries_(entries), engine_(engine) {}
 
   const Node& fact(std::string_view name) const { return at(engine_, name); }
+
+  const Entries& entries() const { return entries_; }
+
+  /// The spellings of a setting that reach this engine.
+  Names spellings_of(const std::string& setting) const;
 
   /// The file's entry under one of these names, unless it is null.
   const Node* entry(const Names& spellings) const;
@@ -45,16 +44,27 @@ struct Conversion {
   Json config = Json::object();
   Names notes;
   Names losses;
+  Names left_out;  ///< Settings that are on in the file, but which the engine did not apply.
 };
 
 Conversion convert(const Saved& saved);
 
 /// The stages that ran, on or off, by our names for them.
-Names source_order(const Saved& saved);
-Names order_beside_mirostat(const Saved& saved);
+Names source_order(const Saved& saved, Names& losses);
+Names order_beside_mirostat(const Saved& saved, Names& losses);
+
+/// Adds the cut that an engine makes before its chain. `chain` has the stages that are on.
+void write_first_cut(const Saved& saved, Names& chain, Conversion& made);
+
+/// Names the cases in which a stage of the engine's does not do what ours of that name does.
+void name_differences(const Saved& saved, const Names& chain, Conversion& made);
+
+/// Names each setting that is on in the file and not in the config. `running` are the stages that
+/// the engine ran.
+void name_the_rest(const Saved& saved, const Names& running, Conversion& made);
 
 /// The file's biases and bans, as a `logit_bias`.
-Json biases_of(const Saved& saved, Names& losses);
+Json biases_of(const Saved& saved, Conversion& made);
 
 Json breakers_of(const Saved& saved);
 

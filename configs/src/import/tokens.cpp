@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <sstream>
 
 namespace tauloop::internal::importing {
 namespace {
@@ -23,23 +24,49 @@ Node list_in(const Node& node) {
 
 /// An id, a text or a list of ids, as a key of logit_bias; nothing for anything else.
 std::string name_of(const Node& tokens) {
-  if (tokens.kind == Node::Kind::scalar) return tokens.text;
+  if (tokens.kind == Node::Kind::scalar) return tokens.quoted ? as_text(tokens.text) : tokens.text;
   const std::string list = fmt::format("[{}]", fmt::join(texts_of(tokens), ", "));
   return tokens.kind == Node::Kind::list && !list_named(list).empty() ? list : "";
 }
 
+/// The ids in one of SillyTavern's biases, whose text is like "[3, 4]". It is null for words.
+Node ids_in(const Node& text) {
+  if (!trimmed(text.text).starts_with('[')) return {};
+  Node ids = list_in({.kind = text.kind,
+                      .key = "a bias's text",
+                      .where = text.where,
+                      .text = std::string(trimmed(text.text))});
+  return std::ranges::all_of(
+             ids.children, [](const Node& id) { return parse_number<Token>(id.text).has_value(); })
+             ? ids
+             : Node();
+}
+
+/// transformers never bans an end-of-text token for being a bad word.
+bool is_spared(const Saved& saved, const Node& word) {
+  const Node* ends = saved.entry({"eos_token_id"});
+  return ends != nullptr && word.children.size() == 1 &&
+         among(texts_of(*ends), word.children[0].text);
+}
+
 }  // namespace
 
-Json biases_of(const Saved& saved, Names& losses) {
+Json biases_of(const Saved& saved, Conversion& made) {
+  const auto once = [](Names& names, const std::string& line) {
+    if (!among(names, line)) names.push_back(line);
+  };
   std::map<std::string, double> biases;
   const auto add = [&](const Node& setting, const Node& tokens, const Node* amount) {
     const Node& token = tokens.children.size() == 1 ? tokens.children[0] : tokens;
     const std::string name = name_of(token);
     if (name.empty()) {
-      const std::string loss =
-          lower_case(setting.key) + " (its entries that are not ids or a text)";
-      if (!among(losses, loss)) losses.push_back(loss);
+      once(made.losses, lower_case(setting.key) + " (its entries that are not ids or a text)");
       return;
+    }
+    if (!parse_number<double>(name) && list_named(name).empty()) {
+      once(made.notes,
+           "A bias on a text of several tokens goes to the token that would complete it; llama.cpp "
+           "biases each of them, wherever it stands.");
     }
     const std::string word = amount != nullptr ? lower_case(amount->text) : "false";
     const bool ban = word == "false" || word.starts_with("-inf") || word == "-.inf" ||
@@ -64,14 +91,25 @@ Json biases_of(const Saved& saved, Names& losses) {
         add(setting, tuple ? list_in(token) : token, &entry);
       } else if (entry.kind == Node::Kind::list && entry.children.size() == 2) {
         add(setting, entry.children[0], &entry.children[1]);
+      } else if (const Node* text = entry.find("text")) {
+        const Node ids = ids_in(*text);
+        for (const Node& id : ids.children) add(setting, id, &at(entry, "value"));
+        if (ids.kind == Node::Kind::null && !trimmed(text->text).empty() &&
+            !is_blank(at(entry, "value"))) {
+          once(made.losses,
+               "logit_bias (SillyTavern's biases on words, which go to each of a word's "
+               "tokens; write their ids, as [464, 3290])");
+        }
       } else {
         add(setting, at(entry, "token"), &at(entry, "bias"));
       }
     }
   }
   for (const char* name : {"bad_words_ids", "bans"}) {
-    for (const Node& entry : list_in(saved.value(name)).children)
-      add(saved.value(name), entry, nullptr);
+    for (const Node& entry : list_in(saved.value(name)).children) {
+      if (std::string_view(name) == "bans" || !is_spared(saved, entry))
+        add(saved.value(name), entry, nullptr);
+    }
   }
   Json map = Json::object();
   for (const auto& [token, bias] : biases) {
@@ -83,8 +121,19 @@ Json biases_of(const Saved& saved, Names& losses) {
 }
 
 Json breakers_of(const Saved& saved) {
-  Names breakers = texts_of(list_in(saved.value("dry.breakers")));
+  const Node& given = saved.value("dry.breakers");
+  const std::string_view start = trimmed(given.text).substr(0, 1);
+  Names breakers;
+  if (given.kind == Node::Kind::scalar && start != "[" && start != "\"") {
+    std::istringstream parts(given.text);  // SillyTavern takes them with commas alone, too.
+    for (std::string part; std::getline(parts, part, ',');) breakers.push_back(part);
+  } else {
+    breakers = texts_of(list_in(given));
+  }
   std::erase(breakers, "");
+  for (std::string& breaker : breakers) {
+    if (!parse_number<double>(breaker)) breaker = as_text(breaker);  // Quotes do for a number.
+  }
   return breakers;
 }
 

@@ -21,6 +21,7 @@ extern "C" {
 typedef struct tauloop_config tauloop_config;
 typedef struct tauloop_sampler tauloop_sampler;
 typedef struct tauloop_batch tauloop_batch;
+typedef struct tauloop_checkpoint tauloop_checkpoint;
 
 typedef int32_t tauloop_status;
 enum {
@@ -60,6 +61,16 @@ enum {
   TAULOOP_LOOPING = 1,    /* Its alarm was up. */
   TAULOOP_SHOULD_STOP = 2 /* And its action is `stop`: end the sequence with that step's token. */
 };
+
+/* The model distribution is the softmax of the allowed logits. The sampled one is what the chain
+ * makes of it. */
+typedef int32_t tauloop_distribution;
+enum { TAULOOP_MODEL = 0, TAULOOP_SAMPLED = 1 };
+
+typedef struct tauloop_logprob {
+  int32_t token;
+  float value; /* In nats. */
+} tauloop_logprob;
 
 /* Borrowed rows, which are never written to. */
 typedef struct tauloop_logits {
@@ -106,6 +117,17 @@ tauloop_status tauloop_sampler_prepare(tauloop_sampler* sampler, const tauloop_l
                                        int32_t* token);
 tauloop_status tauloop_sampler_accept(tauloop_sampler* sampler, int32_t token, tauloop_step* step);
 
+/* These four are of the prepared step, and move nothing. The first draws from your 64 random bits,
+ * and the second writes the sampled distribution, for which `size` is the vocabulary's. */
+tauloop_status tauloop_sampler_draw(tauloop_sampler* sampler, uint64_t random_bits, int32_t* token);
+tauloop_status tauloop_sampler_probabilities(tauloop_sampler* sampler, double* out, size_t size);
+tauloop_status tauloop_sampler_entropy_bits(tauloop_sampler* sampler, double* bits);
+/* The likeliest tokens, in order. `count` gives the room at `out`, and receives what was written.
+ */
+tauloop_status tauloop_sampler_top_logprobs(tauloop_sampler* sampler,
+                                            tauloop_distribution distribution, tauloop_logprob* out,
+                                            size_t* count);
+
 /* Of the last token that was sampled or accepted. */
 tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler);
 
@@ -131,6 +153,7 @@ typedef struct tauloop_batch_options {
   int32_t slots;   /* The most requests at once; 0 is 64. */
   int32_t threads; /* 0 is one per core. */
   int32_t cuda;    /* 1 for the current CUDA device; logits and masks are then device pointers. */
+  int32_t max_logprobs; /* The most that a request may ask for; 0 is 20. */
 } tauloop_batch_options;
 
 typedef struct tauloop_request {
@@ -141,6 +164,8 @@ typedef struct tauloop_request {
   size_t prompt_size;
   const void* saved; /* What a sampler or a batch saved, in place of the seed and the prompt. */
   size_t saved_size;
+  int32_t logprobs; /* How many of the likeliest tokens each step reports. */
+  tauloop_distribution logprobs_of;
 } tauloop_request;
 
 tauloop_batch* tauloop_batch_new(const tauloop_batch_options* options);
@@ -160,8 +185,43 @@ tauloop_status tauloop_batch_sample(tauloop_batch* batch, const tauloop_logits* 
                                     const int32_t* slots, int32_t rows, tauloop_step* steps,
                                     void* stream);
 
-/* Of a row of the last `tauloop_batch_sample`. */
+/* The same, but no sequence moves. */
+tauloop_status tauloop_batch_draw(tauloop_batch* batch, const tauloop_logits* logits,
+                                  const int32_t* slots, int32_t rows, tauloop_step* steps,
+                                  void* stream);
+
+/* Draws nothing and moves nothing, but writes for each row as many floats as the vocabulary has
+ * tokens, whose softmax is the sampled distribution. The output of an idle or a bad row is left as
+ * it was. With CUDA, `out` is a device pointer. */
+tauloop_status tauloop_batch_filter(tauloop_batch* batch, const tauloop_logits* logits,
+                                    const int32_t* slots, int32_t rows, float* out,
+                                    tauloop_step* steps, void* stream);
+
+/* As `tauloop_batch_sample`, with your token for each row. `logits` are the model's, and not the
+ * filtered ones. With CUDA, `tokens` is a device pointer. */
+tauloop_status tauloop_batch_accept(tauloop_batch* batch, const tauloop_logits* logits,
+                                    const int32_t* slots, int32_t rows, const int32_t* tokens,
+                                    tauloop_step* steps, void* stream);
+
+/* These two are of a row of the last of those four calls. */
 tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row);
+/* `count` gives the room at `out`, and receives what was written. */
+tauloop_status tauloop_batch_logprobs(tauloop_batch* batch, int32_t row, tauloop_logprob* out,
+                                      size_t* count);
+
+/* Checkpoints */
+
+/* A checkpoint marks a place in a sequence, and is small however long that is. Rolling back to it
+ * forgets the tokens that came since. One of another config, or of other tokens, is refused. */
+tauloop_checkpoint* tauloop_sampler_checkpoint(const tauloop_sampler* sampler);
+tauloop_checkpoint* tauloop_batch_checkpoint(const tauloop_batch* batch, int32_t slot);
+const char* tauloop_checkpoint_error(const tauloop_checkpoint* checkpoint);
+void tauloop_checkpoint_free(tauloop_checkpoint* checkpoint);
+
+tauloop_status tauloop_sampler_roll_back(tauloop_sampler* sampler,
+                                         const tauloop_checkpoint* checkpoint);
+tauloop_status tauloop_batch_roll_back(tauloop_batch* batch, int32_t slot,
+                                       const tauloop_checkpoint* checkpoint);
 
 #ifdef __cplusplus
 }

@@ -5,6 +5,7 @@
 #include <tauloop/internal/node.hpp>
 #include <tauloop/internal/settings.hpp>
 
+#include <istream>
 #include <string>
 #include <string_view>
 
@@ -16,10 +17,20 @@ struct Imported {
       losses;  ///< The active settings that it does not honour. The YAML's comments name them too.
 };
 
-/// An empty `engine` is told from the file. Neither the result nor an error quotes a value that is
-/// not a sampler's, since it may be a prompt or a key.
+struct ImportOptions {
+  std::string engine = {};   ///< If it is empty, it is told from the file.
+  std::string section = {};  ///< Which settings to take from a file that has several.
+};
+
+/// Neither the result nor an error quotes a value that is not a sampler's, since it may be a prompt
+/// or a key.
 Imported import_settings(std::string_view text, const std::string& origin,
-                         const std::string& engine);
+                         const ImportOptions& options);
+
+/// The same for a GGUF file, which is too large to read whole.
+Imported import_gguf(std::istream& file, const std::string& origin, const ImportOptions& options);
+
+inline bool is_gguf(std::string_view start) { return start.starts_with("GGUF"); }
 
 Names engine_names();
 

@@ -58,6 +58,9 @@ bool looks_like_json(std::string_view text);
 /// JSON alone, with comments. An error quotes nothing of the text.
 Node parse_json(std::string_view text, const std::string& origin);
 
+/// For what Config::json wrote. That has every key, so it can pass limits which its source kept to.
+Node parse_own_json(std::string_view text);
+
 /// Applies KEY=VALUE, where the value is YAML.
 void apply_override(Node& document, const std::string& assignment);
 

@@ -37,6 +37,12 @@ std::optional<Number> parse_number(std::string_view text) {
 /// only text can stand, as in a map's key. Empty for any other name.
 TokenList list_named(const TokenName& name);
 
+/// A text that would be taken for an id or a list of ids is written ["7"]. This unwraps it.
+TokenName text_named(TokenName name);
+
+/// The reverse, for a key of logit_bias. It wraps only a text that needs it.
+std::string as_text(const std::string& text);
+
 /// "; did you mean 'x'?" for the closest of `names`, or nothing if none is close.
 std::string suggestion(const std::string& typed, const Names& names);
 

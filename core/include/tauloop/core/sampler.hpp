@@ -42,6 +42,10 @@ class Sampler {
   Token draw();
   Token draw(std::uint64_t random_bits);
 
+  /// For a host that rejects a drawn token and prepares the step again under a mask. Each attempt
+  /// has random bits of its own, since the rejected ones would bias it. Attempt 0 is `draw()`.
+  Token redraw(std::uint16_t attempt);
+
   /// Writes the prepared step's sampled distribution, one number per token of the vocabulary.
   void probabilities(std::span<double> out);
 

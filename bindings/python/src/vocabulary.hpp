@@ -1,0 +1,41 @@
+#pragma once
+
+#include <tauloop/configs/config.hpp>
+
+#include <nanobind/nanobind.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tauloop::python {
+
+namespace nb = nanobind;
+
+/// Each token's text, which is read from a Python object when a config first needs it. Copies share
+/// the texts and what was looked up in them. Use it only with the GIL.
+class LazyVocabulary {
+ public:
+  /// None, what `_arrays.as_vocabulary` takes, or another LazyVocabulary to share.
+  explicit LazyVocabulary(nb::handle source);
+
+  /// The config's pipeline, with its texts turned into tokens.
+  Pipeline bind(const Config& config);
+
+  /// A list of bytes, or None if no config has needed them.
+  nb::object used() const;
+
+ private:
+  struct Shared {
+    nb::object source;
+    std::vector<std::string> texts = {};
+
+    /// By the config's JSON. Finding one text means searching every token, for milliseconds.
+    std::map<std::string, Pipeline> bound = {};
+  };
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace tauloop::python
