@@ -69,8 +69,27 @@ TEST_F(LlamaAdapter, ASecondApplyMovesMuOnce) {
   logits[apply(ours.get(), logits)] = -INFINITY;  // As a grammar does with a token that it refuses.
   const Token token = apply(ours.get(), logits);
   llama_sampler_accept(ours.get(), token);
-  EXPECT_EQ(token, expected.sample(logits).token);
+  expected.prepare(logits);
+  EXPECT_EQ(token, expected.accept(expected.redraw(1)).token);
   EXPECT_EQ(sampler_of(ours.get()).state(), expected.state());
+}
+
+TEST_F(LlamaAdapter, AGrammarsRedrawGivesTheMaskedDistribution) {
+  // With the first draw's bits again, the token after the refused one would get all of its share.
+  std::vector<float> logits(size, -INFINITY);
+  logits[0] = std::log(0.5F);
+  logits[1] = logits[2] = std::log(0.25F);
+  std::vector<float> masked = logits;
+  masked[0] = -INFINITY;
+  const Owned ours(make_llama_sampler(Config::parse("seed: 1"), size), llama_sampler_free);
+  int ones = 0;
+  for (int step = 0; step < 4000; ++step) {
+    Token token = apply(ours.get(), logits);
+    if (token == 0) token = apply(ours.get(), masked);
+    llama_sampler_accept(ours.get(), token);
+    ones += token == 1 ? 1 : 0;
+  }
+  EXPECT_NEAR(ones, 2000, 130);
 }
 
 TEST_F(LlamaAdapter, ACloneGoesOnAloneAndAResetStartsAgain) {
@@ -109,8 +128,47 @@ TEST_F(LlamaAdapter, TheLoopGuardSteersAsOnASamplerOrEndsTheText) {
   EXPECT_EQ(length, 2 * 7 + 96 + 1U);
 }
 
-TEST_F(LlamaAdapter, ABadRowThrowsAndMovesNothing) {
+TEST_F(LlamaAdapter, ABadRowEndsTheTextAndSaysWhy) {
+  for (const float logit : {NAN, -INFINITY}) {
+    const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
+    internal::LlamaSampler::of(ours.get()).end_with({LLAMA_TOKEN_NULL, 42});
+    ASSERT_EQ(apply(ours.get(), std::vector<float>(size, logit)), 42);
+    llama_sampler_accept(ours.get(), 42);
+    EXPECT_TRUE(last_step(ours.get()).should_stop);
+    EXPECT_EQ(
+        last_error(ours.get()),
+        RowError(std::isnan(logit) ? RowStatus::nan_logit : RowStatus::no_allowed_token).what());
+    llama_sampler_reset(ours.get());
+    EXPECT_EQ(last_error(ours.get()), "");
+  }
+}
+
+TEST_F(LlamaAdapter, AfterABadRowItEndsOnlyWhereAGrammarAllows) {
+  const Owned ours(make_llama_sampler(Config::parse("logit_bias: {7: -.inf}"), size),
+                   llama_sampler_free);
+  internal::LlamaSampler::of(ours.get()).end_with({42});
+  std::vector<float> only_the_banned(size, -INFINITY);
+  only_the_banned[7] = 0;
+  ASSERT_EQ(apply(ours.get(), only_the_banned), 7);
+  llama_sampler_accept(ours.get(), 7);
+  EXPECT_EQ(apply(ours.get(), row(0)), 42);
+}
+
+TEST_F(LlamaAdapter, AForcedTokenAndAnImageAreNoError) {
   const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
+  llama_sampler_accept(ours.get(), LLAMA_TOKEN_NULL);
+  std::vector<float> logits = row(0);
+  logits[9] = -INFINITY;
+  apply(ours.get(), logits);
+  llama_sampler_accept(ours.get(), 9);
+  expected.add_prompt(std::vector<Token>{9});
+  EXPECT_EQ(sampler_of(ours.get()).state(), expected.state());
+  EXPECT_EQ(last_error(ours.get()), "");
+}
+
+TEST_F(LlamaAdapter, OnRequestABadRowThrowsAndMovesNothing) {
+  const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
+  throw_errors(ours.get());
   EXPECT_THROW(apply(ours.get(), std::vector<float>(size, NAN)), RowError);
   EXPECT_EQ(sampler_of(ours.get()).state(), expected.state());
   const Owned other(llama_sampler_init_greedy(), llama_sampler_free);

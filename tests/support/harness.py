@@ -45,6 +45,13 @@ def blocks_of(language):
     return [block for page in PAGES for block in re.findall(fence, page.read_text(), re.S)]
 
 
+def options_of(host):
+    """The rows of a host's table in the manual, each with the options that it names."""
+    section = (ROOT / "docs/adapters.md").read_text().split(f"\n## {host}\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| (.*?) \| (.*) \|$", section, re.M)[1:]
+    return {title: re.findall(r"`([a-z_]+)`", names) for title, names in rows}
+
+
 def random_logits(steps, size=1000, seed=0):
     return np.random.default_rng(seed).normal(0, 3, (steps, size)).astype("f4")
 

@@ -1,17 +1,22 @@
 """The processor, through vLLM's own loader and classes. scripts/test vllm runs it."""
 
+import json
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
-from harness import CONFIGS, SMOL, blocks_of, random_logits
+from harness import CONFIGS, SMOL, blocks_of, options_of, random_logits
 from vllm import SamplingParams
 from vllm.config import ModelConfig
 from vllm.exceptions import VLLMValidationError
 from vllm.platforms import current_platform
+from vllm.v1.engine.input_processor import InputProcessor
 from vllm.v1.worker.cpu import states as cpu_states
 from vllm.v1.worker.gpu import buffer_utils, states
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, loader
 
+import tauloop.vllm
 from tauloop import Config, Sampler
 
 NAME = ["tauloop.vllm:LogitsProcessor"]
@@ -189,6 +194,55 @@ def test_texts_are_looked_up_and_a_config_that_cannot_run_ends_only_its_request(
     engine.add("beyond", {"logit_bias": {5000: 1}}, [1], _eos_token_id=2)
     engine.step()
     assert engine.tokens == {"text": [1, 260], "beyond": [1, 2]}
+
+
+def test_admission_refuses_a_token_that_the_model_lacks():
+    # With ignore_eos no token could end such a request once it ran.
+    inputs = InputProcessor.__new__(InputProcessor)
+    inputs.model_config, inputs.renderer = ModelConfig(SMOL), SimpleNamespace(tokenizer=None)
+    inputs.speculative_config = inputs.structured_outputs_config = None
+    inputs.validate_logits_processors_params = (
+        loader.build_custom_logits_processors_params_validator(NAME)
+    )
+
+    def admit(biases):
+        params = SamplingParams(
+            ignore_eos=True, extra_args={"tauloop": json.dumps({"logit_bias": biases})}
+        )
+        inputs._validate_params(params, ("generate",))
+
+    admit({49_151: 1, " the": 1})
+    with pytest.raises(VLLMValidationError, match="logit_bias.*49152"):
+        admit({49_152: 1})
+
+
+def test_replicas_draw_other_seeds_and_the_ranks_of_one_the_same(table):
+    def text(replica):
+        parallel = SimpleNamespace(data_parallel_index=replica)
+        engine = Engine(
+            table, SimpleNamespace(model_config=SimpleNamespace(seed=0), parallel_config=parallel)
+        )
+        engine.add("a", {}, [1])
+        for _ in range(10):
+            engine.step()
+        return engine.remove("a")
+
+    assert text(0) != text(1) == text(1)
+
+
+def test_processed_log_probabilities_are_warned_of(table, monkeypatch):
+    said = []
+    monkeypatch.setattr(
+        tauloop.vllm._logger, "warning", lambda text, *values: said.append(text % values)
+    )
+    for mode in ("raw_logprobs", "processed_logprobs"):
+        Engine(table, SimpleNamespace(model_config=SimpleNamespace(logprobs_mode=mode)))
+    assert len(said) == 1 and "processed_logprobs" in said[0]
+
+
+def test_the_manual_lists_every_option_once():
+    known = [name for name in SamplingParams.__struct_fields__ if not name.startswith("_")]
+    assert sorted(known) == sorted(name for row in options_of("vLLM").values() for name in row)
 
 
 def test_the_manuals_request_is_admitted():

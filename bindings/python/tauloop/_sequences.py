@@ -5,13 +5,16 @@ allowed. The host can still drop that token or force another, and `follow` then 
 """
 
 import contextlib
+import functools
 import math
+import warnings
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import BatchSampler, Config, RowError, Sampler, State, Step
+from ._core import _Vocabulary
 
 
 @dataclass
@@ -34,16 +37,19 @@ class Sequence:
 
 class Sequences:
     def __init__(
-        self, vocab_size: int, slots: int, device: Any, vocabulary: Iterable[bytes] | None
+        self, vocab_size: int, slots: int, device: Any, vocabulary: _Vocabulary | None
     ) -> None:
         self._vocab_size = vocab_size
         self._vocabulary = vocabulary
-        self._device = str(device) if str(device).startswith("cuda") else "cpu"
+        self._host_device = str(device)
         # One thread, since a host's own threads are busy or spinning on the other cores.
-        self._batches = {
-            each: BatchSampler(vocab_size, slots, device=each, threads=1, vocabulary=vocabulary)
-            for each in {self._device, "cpu"}
-        }
+        make = functools.partial(BatchSampler, vocab_size, slots, threads=1, vocabulary=vocabulary)
+        self._batches = {"cpu": make()}  # In the order in which they are tried.
+        if self._host_device.startswith("cuda"):
+            try:
+                self._batches = {self._host_device: make(device=device), **self._batches}
+            except (RuntimeError, ValueError) as error:
+                _warn_of_cpu(str(error))
         self.by_slot: dict[int, Sequence] = {}
 
     def start(
@@ -88,17 +94,17 @@ class Sequences:
         """Takes a step for each row that `slots` maps to a slot, and gives the rows' steps."""
         steps: dict[int, Step] = {}
         before = {slot: self.state(slot) for slot in slots.values()}
-        for device in dict.fromkeys([self._device, "cpu"]):
+        for device in self._batches:
             rows = [row for row, slot in slots.items() if self.by_slot[slot].device == device]
             if not rows:
                 continue
-            if device == self._device and len(logits) <= len(self.by_slot):
+            if device == self._host_device and len(logits) <= len(self.by_slot):
                 own = set(rows)
                 wanted = [slots[row] if row in own else -1 for row in range(len(logits))]
                 drawn = self._batches[device].sample(logits, wanted)
                 steps |= {row: drawn[row] for row in rows}
             else:
-                chosen = logits[rows] if device == self._device else logits[rows].cpu()
+                chosen = logits[rows] if device == self._host_device else logits[rows].cpu()
                 drawn = self._batches[device].sample(chosen, [slots[row] for row in rows])
                 steps |= dict(zip(rows, drawn, strict=True))
         for row, step in steps.items():
@@ -156,7 +162,7 @@ class Sequences:
 
     def _join(self, slot: int, sequence: Sequence, **request: Any) -> None:
         """What CUDA cannot run is sampled on the CPU, with the same tokens."""
-        for sequence.device in [self._device, "cpu"]:  # noqa: B020
+        for sequence.device in self._batches:  # noqa: B020
             try:
                 self._batches[sequence.device].join(slot, sequence.config, **request)
                 break
@@ -164,6 +170,14 @@ class Sequences:
                 if sequence.device == "cpu":
                     raise
         self.by_slot[slot] = sequence
+
+
+@functools.cache  # So that it is said once.
+def _warn_of_cpu(cause: str) -> None:
+    warnings.warn(
+        f"tauloop samples on the CPU, with the same tokens, since it cannot use this GPU: {cause}",
+        stacklevel=1,
+    )
 
 
 def require_ok(step: Step, row: int) -> None:

@@ -1,19 +1,26 @@
-"""The bytes of each token of a host's tokenizer. Nothing is read until they are iterated over."""
+"""The bytes of each token of a host's tokenizer."""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ._core import _Vocabulary
 
-class Vocabulary:
+
+class _Unread:
     def __init__(self, read: Callable[[], list[bytes]]) -> None:
         self._read = read
-        self._texts: list[bytes] | None = None
 
     def __iter__(self) -> Iterator[bytes]:
-        if self._texts is None:
-            self._texts = self._read()
-        return iter(self._texts)
+        return iter(self._read())
+
+
+def lazy(read: Callable[[], list[bytes]]) -> _Vocabulary:
+    """A vocabulary for many samplers, which is read once, when a config first needs it.
+
+    The garbage collector cannot see into it, so `read` must not refer to what holds it.
+    """
+    return _Vocabulary(_Unread(read))
 
 
 def of_transformers(tokenizer: Any, size: int) -> list[bytes]:

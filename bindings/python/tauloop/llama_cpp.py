@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from . import Sampler, Step, _vocabulary
 from ._config import ConfigLike, as_config
+from ._llama_cpp_host import Host
 from ._sequences import Sequences, require_ok
 
 __all__ = ["LogitsProcessor"]
@@ -16,7 +17,8 @@ __all__ = ["LogitsProcessor"]
 class LogitsProcessor:
     """Picks the token for a llama_cpp.Llama, whatever its own samplers then do.
 
-    Each new prompt starts afresh. Pass it as logits_processor, alone or last in a list.
+    Each new prompt starts afresh. Pass it as logits_processor, alone or last in a list. The
+    request's grammar and logit_bias act before it. The seed is the config's, or else the host's.
     """
 
     def __init__(self, config: ConfigLike, llama: Any) -> None:
@@ -28,32 +30,49 @@ class LogitsProcessor:
 
         self._config = as_config(config)
         self._size = llama.n_vocab()
-        self._llama = llama
-        self._vocabulary = _vocabulary.Vocabulary(
-            lambda: _vocabulary.of_llama_cpp(llama._model.vocab)
-        )
+        self._host = Host(llama)
+        model: Any = getattr(llama, "_model", None)
+        self._vocabulary = _vocabulary.lazy(lambda: _vocabulary.of_llama_cpp(model.vocab))
         self._sequences = Sequences(self._size, 1, "cpu", self._vocabulary)
         self._row: npt.NDArray[np.float32] | None = None
-        self._start([])  # An error in a callback is only printed, so find a bad config now.
+        self._start([])  # This refuses a bad config before any completion does.
 
     def __iter__(self) -> Iterator["LogitsProcessor"]:
         """It can stand for a list of one. The host would otherwise sample on without it."""
         yield self
 
     def reset(self) -> None:
-        """Ends a completion. Only a prompt that is exactly the last one's tokens needs this."""
+        """Ends a text. Only `generate` or `sample` on exactly the last text's tokens needs this."""
         self._row = None
 
     def __call__(
         self, input_ids: npt.NDArray[np.intc], scores: npt.NDArray[np.float32]
     ) -> npt.NDArray[np.float32]:
-        tokens, ours = input_ids.tolist(), self._sequences.by_slot[0].tokens
-        if self._row is None or tokens[:-1] != ours[:-1]:
+        try:
+            return self._choose(input_ids.tolist(), scores)
+        except BaseException as error:  # Ctrl-C too, which the host would also swallow.
+            if not self._host.generating:
+                raise
+            self._host.error = error
+            return np.zeros(len(scores), np.float32)  # The host's draw from it is thrown away.
+
+    def _choose(
+        self, tokens: list[int], scores: npt.NDArray[np.float32]
+    ) -> npt.NDArray[np.float32]:
+        ours = self._sequences.by_slot[0].tokens
+        if self._host.is_drafting():
+            del tokens[len(ours) :]
+        new, self._host.new_completion, self._host.first_token = (
+            self._host.new_completion,
+            False,
+            False,
+        )
+        if new or self._row is None or tokens[:-1] != ours[:-1]:
             self._start(tokens)
         elif tokens != ours:
             forced = self._sequences.follow(0, tokens, self._row)
             self.steps[-1:] = [forced] if forced else []
-        row, self._row = np.array(scores, np.float32), None
+        row, self._row = self._host.under_grammar(scores), None
         token = self._sequences.endings(row[None], {0: 0}).get(0)
         if token is None:
             step = self._sequences.draw(row[None], {0: 0})[0]
@@ -61,12 +80,15 @@ class LogitsProcessor:
             self._row, token = row, step.token
             self.steps.append(step)
             if step.should_stop:
-                self._sequences.by_slot[0].end_tokens = [self._llama.token_eos()]
+                self._sequences.by_slot[0].end_tokens = [self._host.llama.token_eos()]
         chosen = np.full_like(row, -np.inf)
         chosen[token] = 0
         return chosen
 
     def _start(self, prompt: list[int]) -> None:
-        self.seed = Sampler(self._config, self._size, vocabulary=self._vocabulary).state.seed
+        seed = self._host.seed() if self._config.seed is None else None
+        self.seed = Sampler(
+            self._config, self._size, seed=seed, vocabulary=self._vocabulary
+        ).state.seed
         self.steps = []
         self._sequences.start(0, self._config, prompt, self.seed, 0)

@@ -1,6 +1,7 @@
 """tauloop inside transformers' generate."""
 
 import inspect
+import warnings
 import weakref
 from typing import Any
 
@@ -19,13 +20,17 @@ _REFUSED = {"beam_search": "beam search", "assisted_decoding": "assisted decodin
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     """Picks each row's token, whatever generate's own temperature, top_k and do_sample are.
 
-    Each call of generate starts afresh, with row i on stream i. Without a seed in the config, one
-    is drawn from PyTorch's generator. The tokenizer gives the real vocabulary and its text.
+    Each call of generate starts afresh, with row i on stream i. With `new_streams`, it goes on to
+    the streams after the last call's instead, so that a seeded config gives a new text each time.
+    Without a seed in the config, one is drawn from PyTorch's generator. The tokenizer gives the
+    real vocabulary and its text.
     """
 
     supports_continuous_batching = False
 
-    def __init__(self, config: ConfigLike, tokenizer: Any = None) -> None:
+    def __init__(
+        self, config: ConfigLike, tokenizer: Any = None, *, new_streams: bool = False
+    ) -> None:
         self.seed: int | None = None
         """That of the last call."""
 
@@ -34,9 +39,11 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
         self._config = as_config(config)
         self._tokenizer = tokenizer
+        self._new_streams = new_streams
+        self._next_stream = 0
         self._vocabulary = None
         if tokenizer is not None:
-            self._vocabulary = _vocabulary.Vocabulary(
+            self._vocabulary = _vocabulary.lazy(
                 lambda: _vocabulary.of_transformers(tokenizer, len(tokenizer))
             )
         self.reset()
@@ -75,6 +82,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
     def _start(self, input_ids: torch.Tensor, scores: torch.Tensor, loop: dict[str, Any]) -> None:
         self.reset()
+        _warn_of_options(loop.get("generation_config"))
         rows, size = scores.shape
         if self._tokenizer is not None:
             size = min(size, len(self._tokenizer))
@@ -85,7 +93,11 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._padding = self._padding_of(input_ids, loop)
         for row, tokens in enumerate(input_ids.tolist()):
             prompt = tokens[self._padding[row] :]
-            self._sequences.start(row, self._config, prompt, self.seed, row, self._end_tokens(loop))
+            stream = self._next_stream + row
+            self._sequences.start(
+                row, self._config, prompt, self.seed, stream, self._end_tokens(loop)
+            )
+        self._next_stream += rows if self._new_streams else 0
         if "logits_processor" in loop:
             self._call = weakref.ref(loop["logits_processor"])
 
@@ -115,6 +127,23 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
                 self.steps[row][-1:] = [step] if step else []
 
 
+def _warn_of_options(options: Any) -> None:
+    """These would seem to work, although the row that they see allows only one token."""
+    if getattr(options, "output_scores", False):
+        warnings.warn(
+            "with tauloop, output_scores gives each chosen token a log-probability of 0. The true "
+            "ones follow from sampled_surprise_bits in the processor's steps, and output_logits "
+            "gives the model's",
+            stacklevel=1,
+        )
+    if getattr(options, "watermarking_config", None) is not None:
+        warnings.warn(
+            "watermarking_config has no effect, since tauloop has already chosen the token. Put "
+            "the watermark's processor before tauloop's in logits_processor",
+            stacklevel=1,
+        )
+
+
 def _decoding_loop() -> dict[str, Any]:
     """The variables of generate's loop, or none if something else is calling.
 
@@ -131,7 +160,8 @@ def _decoding_loop() -> dict[str, Any]:
             if part in code.co_name:
                 raise ValueError(
                     f"tauloop does not work with {method}: it draws one token a step for each "
-                    "row. Leave out num_beams, assistant_model and prompt_lookup_num_tokens"
+                    "row. Leave out num_beams, assistant_model, assistant_early_exit, use_mtp and "
+                    "prompt_lookup_num_tokens"
                 )
         if loop is None and code.co_name == "_sample":
             loop = frame.f_locals

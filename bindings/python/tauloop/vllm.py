@@ -6,6 +6,7 @@ path, since it may come from anyone. There is no entry point, which every vLLM r
 
 import copy
 import functools
+import inspect
 import random
 from collections import deque
 from collections.abc import Mapping
@@ -15,7 +16,8 @@ import torch
 from vllm.logger import init_logger
 from vllm.v1.worker.gpu.sample import logits_processor as host
 
-from . import Config, _vocabulary
+from . import Config, Sampler, _vocabulary
+from ._core import _Vocabulary
 from ._sequences import Sequence, Sequences
 
 __all__ = ["LogitsProcessor"]
@@ -28,9 +30,17 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
 
     def __init__(self, vllm_config: Any, req_states: Any) -> None:
         self._requests = req_states
-        self._model = getattr(vllm_config, "model_config", None)
-        # Each tensor-parallel rank must draw the same seeds.
-        self._seeds = random.Random(getattr(self._model, "seed", None))
+        model = getattr(vllm_config, "model_config", None)
+        # Each tensor-parallel rank must draw the same seeds, and each data-parallel replica others.
+        seed = getattr(model, "seed", None)
+        replica = getattr(getattr(vllm_config, "parallel_config", None), "data_parallel_index", 0)
+        self._seeds = random.Random(f"{seed} {replica}" if replica and seed is not None else seed)
+        if getattr(model, "logprobs_mode", "").startswith("processed"):
+            _logger.warning(
+                "With logprobs_mode=%s, each token of a request that has a tauloop config is "
+                "reported with a log-probability of 0. Use raw_logprobs for the model's.",
+                getattr(model, "logprobs_mode", ""),
+            )
         self._joining: dict[int, tuple[Config, int, list[int]]] = {}
         self._ending: dict[int, int] = {}
         # vLLM does not say when a request leaves, or that a new one is an old one resumed.
@@ -39,13 +49,18 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
             req_states.vocab_size,
             req_states.max_num_reqs,
             req_states.device,
-            _vocabulary.Vocabulary(self._read_vocabulary),
+            _vocabulary_of(model, req_states.vocab_size),
         )
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         config = _config_of(sampling_params)
-        if config is not None and config.seed is not None and sampling_params.n > 1:
+        if config is None:
+            return
+        if (model := _admitting_model()) is not None:
+            size = model.get_vocab_size()
+            Sampler(config, size, vocabulary=_vocabulary_of(model, size))  # This checks its tokens.
+        if config.seed is not None and sampling_params.n > 1:
             raise ValueError(
                 "with n above 1, a seed in tauloop's config would give n equal texts; "
                 "set the request's own seed instead"
@@ -130,7 +145,7 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
         try:
             self._sequences.start(slot, config, tokens, seed, 0, ends)
         except ValueError as error:
-            # Admission does not know the vocabulary, and to raise here would stop the engine.
+            # Admission has not found the model, and to raise here would stop the engine.
             _logger.error("A request is ended, since its tauloop config cannot run: %s", error)
             self._ending[slot] = ends[0] if ends else 0
 
@@ -159,15 +174,30 @@ class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
         table = self._requests.all_token_ids
         return list(getattr(table, "gpu", table)[slot, :length].tolist())
 
-    def _read_vocabulary(self) -> list[bytes]:
+
+def _admitting_model() -> Any:
+    """The ModelConfig of the input processor that is calling, which does not pass it on."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == "_validate_params":
+            return getattr(frame.f_locals.get("self"), "model_config", None)
+    return None
+
+
+_vocabularies: dict[tuple[int, int], _Vocabulary] = {}
+"""By the id of a ModelConfig, which has no hash. Each entry keeps its own alive."""
+
+
+def _vocabulary_of(model: Any, size: int) -> _Vocabulary:
+    def read() -> list[bytes]:
         from vllm.tokenizers import cached_tokenizer_from_config
 
-        tokenizer: Any = self._model and cached_tokenizer_from_config(self._model)
+        tokenizer: Any = model and cached_tokenizer_from_config(model)
         if not hasattr(tokenizer, "added_tokens_decoder"):
             raise ValueError("this model's tokenizer does not give its tokens' text; use ids")
-        return _vocabulary.of_transformers(
-            tokenizer, min(len(tokenizer), self._requests.vocab_size)
-        )
+        return _vocabulary.of_transformers(tokenizer, min(len(tokenizer), size))
+
+    return _vocabularies.setdefault((id(model), size), _vocabulary.lazy(read))
 
 
 def _on_host(requests: Any, name: str) -> Any:

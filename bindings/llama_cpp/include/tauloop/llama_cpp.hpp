@@ -8,10 +8,12 @@
 
 #include <llama.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tauloop {
@@ -27,7 +29,10 @@ class LlamaSampler {
         sampler_(other.sampler_),
         row_(other.row_),
         last_(other.last_),
-        end_tokens_(other.end_tokens_) {
+        end_tokens_(other.end_tokens_),
+        error_(other.error_),
+        draws_(other.draws_),
+        throws_(other.throws_) {
     if (other.prepared_) prepare();
   }
 
@@ -43,6 +48,8 @@ class LlamaSampler {
 
   Sampler& sampler() { return sampler_; }
   const Step& last() const { return last_; }
+  const std::string& error() const { return error_; }
+  void throw_errors() { throws_ = true; }
   void end_with(std::vector<Token> tokens) { end_tokens_ = std::move(tokens); }
 
  private:
@@ -77,38 +84,74 @@ class LlamaSampler {
       const auto id = static_cast<std::size_t>(each.id);
       if (id < row_.size()) row_[id] = each.logit;
     }
-    prepare();
-    candidates.data[0] = {next_token(), 0, 1};
+    Token token = no_token;
+    try {
+      prepare();
+      token = last_.should_stop ? allowed_end() : no_token;
+      // A grammar that rejects the token applies the chain again, with its mask.
+      if (token == no_token) token = sampler_.redraw(draws_++);
+    } catch (const std::exception& error) {
+      if (throws_) throw;
+      fail(error);
+      token = token_after_failure();
+    }
+    if (candidates.data == nullptr) return;
+    candidates.data[0] = {token, 0, 1};
     candidates.size = 1;
     candidates.selected = 0;
     candidates.sorted = true;
   }
 
-  /// Once the loop guard has asked for a stop, that is the first end token which is allowed.
-  Token next_token() {
-    for (const Token end : end_tokens_) {
-      const auto id = static_cast<std::size_t>(end);
-      if (last_.should_stop && id < row_.size() &&
-          row_[id] > -std::numeric_limits<float>::infinity())
-        return end;
-    }
-    return sampler_.draw();
+  bool allowed(Token token) const {
+    const auto id = static_cast<std::size_t>(token);
+    return id < row_.size() && row_[id] != -std::numeric_limits<float>::infinity();
   }
 
-  /// llama.cpp accepts a prompt's tokens too, with no `apply` before them.
+  Token allowed_end() const {
+    const auto end = std::ranges::find_if(end_tokens_, [&](Token each) { return allowed(each); });
+    return end != end_tokens_.end() ? *end : no_token;
+  }
+
+  void fail(const std::exception& error) {
+    error_ = error.what();
+    last_ = {};
+    last_.should_stop = true;
+  }
+
+  /// An end token, unless llama.cpp allows only others: its grammar aborts the process if it is
+  /// given an end that it has masked.
+  Token token_after_failure() const {
+    if (const Token end = allowed_end(); end != no_token) return end;
+    const auto best = static_cast<Token>(std::ranges::max_element(row_) - row_.begin());
+    if (allowed(best)) return best;
+    const auto end = std::ranges::find_if(end_tokens_, [](Token each) { return each >= 0; });
+    return end != end_tokens_.end() ? *end : 0;
+  }
+
+  /// llama.cpp accepts a prompt's tokens too, with no `apply` before them. A token that it forces
+  /// against the mask counts as prompt, and an id that stands for an image is left out.
   void accept(Token token) {
-    if (prepared_) {
-      last_ = sampler_.accept(token);
-    } else {
-      sampler_.add_prompt({&token, 1});
-      last_.should_stop = false;
+    const bool prepared = std::exchange(prepared_, false);
+    draws_ = 0;
+    try {
+      if (prepared && allowed(token)) {
+        last_ = sampler_.accept(token);
+      } else {
+        if (token >= 0 && token < sampler_.vocab_size()) sampler_.add_prompt({&token, 1});
+        last_.should_stop = false;
+      }
+      last_.should_stop = last_.should_stop || !error_.empty();
+    } catch (const std::exception& error) {
+      if (throws_) throw;
+      fail(error);
     }
-    prepared_ = false;
   }
 
   void reset() {
     sampler_.reset({config_.seed().value, sampler_.state().seed.stream});
     last_ = {};
+    error_.clear();
+    draws_ = 0;
     prepared_ = false;
   }
 
@@ -117,21 +160,25 @@ class LlamaSampler {
   std::vector<float> row_;
   Step last_;
   std::vector<Token> end_tokens_;
+  std::string error_;
+  std::uint16_t draws_ = 0;  ///< For the present token.
+  bool throws_ = false;
   bool prepared_ = false;
 };
 
 }  // namespace internal
 
 /// A sampler that picks the token, alone or anywhere in a chain. Free it, or give it to a chain, as
-/// any other. A row that cannot be sampled throws RowError through llama.cpp's call.
+/// any other. Nothing is thrown through llama.cpp's calls: after a row that cannot be sampled,
+/// `last_step` has `should_stop` set, and `last_error` says why.
 inline llama_sampler* make_llama_sampler(const Config& config, int vocab_size,
                                          std::uint64_t stream = 0) {
   return internal::LlamaSampler::wrap(
       std::make_unique<internal::LlamaSampler>(config, vocab_size, stream));
 }
 
-/// The same, with the vocabulary. The config may then name tokens by their text, and a loop guard
-/// whose action is `stop` ends the text with the model's end-of-turn token.
+/// The same, with the vocabulary. The config may then name tokens by their text, and when
+/// `should_stop` is set, the sampler ends the text with the model's end-of-turn token.
 inline llama_sampler* make_llama_sampler(const Config& config, const llama_vocab* vocab,
                                          std::uint64_t stream = 0) {
   const int size = llama_vocab_n_tokens(vocab);
@@ -149,6 +196,16 @@ inline llama_sampler* make_llama_sampler(const Config& config, const llama_vocab
 /// The figures of the last token that was accepted.
 inline const Step& last_step(const llama_sampler* sampler) {
   return internal::LlamaSampler::of(sampler).last();
+}
+
+/// Why the text had to end, or nothing. It lasts until the sampler is reset.
+inline const std::string& last_error(const llama_sampler* sampler) {
+  return internal::LlamaSampler::of(sampler).error();
+}
+
+/// Has a bad row throw RowError through llama.cpp's call instead, for a host that catches it.
+inline void throw_errors(llama_sampler* sampler) {
+  internal::LlamaSampler::of(sampler).throw_errors();
 }
 
 /// The Sampler within, to read its state, change tau, save or load, between tokens.
