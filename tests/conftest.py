@@ -2,6 +2,7 @@ import json
 
 import pytest
 from harness import SMOL, write_model
+from skips import pytest_sessionfinish  # noqa: F401
 
 
 @pytest.fixture(scope="session")

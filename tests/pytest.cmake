@@ -11,8 +11,8 @@ foreach(file ${files})
   string(REGEX REPLACE "/(.*)\\.py" ".\\1" name ${file})
   cmake_path(GET file PARENT_PATH label)
   add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 1200 COST 10 ENVIRONMENT
-    "TAULOOP=$<TARGET_FILE:tauloop>;TAULOOP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 1200 COST 10 SKIP_RETURN_CODE 77 ENVIRONMENT
+    "TAULOOP=$<TARGET_FILE:tauloop>;TAULOOP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;LLAMA_CPP_DIR=${LLAMA_CPP_DIR}")
   if(name MATCHES "gpt2|smol")
     set_tests_properties(${name} PROPERTIES LABELS real-model PROCESSORS 2)
   endif()

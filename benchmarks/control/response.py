@@ -42,10 +42,10 @@ class Texts:
                 self._ids,
                 attention_mask=self._mask,
                 position_ids=positions,
-                past_key_values=self._cache,
+                cache=self._cache,
                 logits_to_keep=1,
             )
-            rows, self._cache = output.logits[:, -1].numpy(), output.past_key_values
+            rows, self._cache = output.logits[:, -1].numpy(), output.cache
             rows[:, banned] = -np.inf
             steps = [each.sample(row) for each, row in zip(self.samplers, rows, strict=True)]
             bits.append([step.surprise_bits for step in steps])

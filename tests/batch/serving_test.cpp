@@ -317,10 +317,27 @@ TEST(Seeds, AndStreamsAreIndependent) {
       rows.push_back({static_cast<int>(i)});
       batch.join(rows.back().slot, {.seed = streams ? Seed{7, i} : Seed{i}, .statistics = false});
     }
-    int ones = 0;
-    for (const RowResult& result : batch.sample(rows, {zeros.data(), Dtype::float32, count, 2}))
-      ones += result.step.token;
-    EXPECT_NEAR(ones, 500, 60);
+    // Each request tosses a coin twice.
+    std::array<std::vector<Token>, 2> tosses;
+    for (std::vector<Token>& toss : tosses) {
+      for (const RowResult& result : batch.sample(rows, {zeros.data(), Dtype::float32, count, 2}))
+        toss.push_back(result.step.token);
+    }
+    // Independent tosses agree half the time. A stream that was another one shifted by a step, or
+    // that followed from a neighbour's, would not.
+    const auto agreeing = [&](std::size_t step, std::size_t other_step, std::size_t apart) {
+      int same = 0;
+      for (std::size_t i = 0; i < count; ++i)
+        same += tosses[step][i] == tosses[other_step][(i + apart) % count] ? 1 : 0;
+      return same;
+    };
+    EXPECT_NEAR(static_cast<double>(std::ranges::count(tosses[0], 1)), 500, 60);
+    EXPECT_NEAR(agreeing(0, 1, 0), 500, 60);
+    for (const std::size_t apart : {1, 2, 256}) {
+      EXPECT_NEAR(agreeing(0, 0, apart), 500, 60) << apart;
+      EXPECT_NEAR(agreeing(0, 1, apart), 500, 60) << apart;
+      EXPECT_NEAR(agreeing(1, 0, apart), 500, 60) << apart;
+    }
   }
 }
 

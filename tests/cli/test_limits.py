@@ -10,7 +10,7 @@ import pytest
 from harness import BUILD, TAULOOP
 
 pytestmark = pytest.mark.skipif(
-    BUILD.name == "sanitize", reason="its shadow memory is past any cap"
+    BUILD.name == "sanitize", reason="does not apply: ASan's shadow memory is past any cap"
 )
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 30))

@@ -106,6 +106,14 @@ INSTANTIATE_TEST_SUITE_P(Sizes, AgainstReference,
                          testing::Values(1, 2, 7, 63, 64, 65, 511, 513, 1000, 4099, 50'257,
                                          262'144));
 
+TEST(Reference, RefusesANameThatItDoesNotKnow) {
+  for (const reference::Chain& chain :
+       {reference::Chain{.links = {{"top_q", 1}}}, reference::Chain{.controller = "autopilot"}}) {
+    EXPECT_THROW(reference::run(chain, 0, {0, 1}), std::invalid_argument);
+    EXPECT_THROW(pipeline_of(chain), std::invalid_argument);
+  }
+}
+
 std::vector<std::string> run_examples() {
   Random random(7);
   std::vector<std::string> steps;

@@ -1,14 +1,18 @@
 """Runs the manual's commands and Python. tests/docs_test.cmake runs its C++."""
 
 import os
+import re
 import shlex
 import subprocess
 
 import pytest
 from harness import BUILD, PACKAGE, ROOT, blocks_of, run
 
-# These are what runs this test, or are run whole by tests/package.
+from tauloop import Config
+
+# These are what runs this test, are run whole by tests/package, or are for a machine with a GPU.
 ELSEWHERE = ("scripts/test", "scripts/wheel", "pip install")
+ELSEWHERE += ("scripts/gpu-check", "tar xzf", "tauloop/scripts/gpu-check")
 COMMANDS = [line for block in blocks_of("sh") for line in block.splitlines()]
 
 
@@ -29,7 +33,7 @@ def test_commands(line, checkout):
     program, *arguments = shlex.split(line, comments=True)
     if program == "scripts/demo":
         if ROOT / "build/release" != BUILD:
-            pytest.skip("it would make another build")
+            pytest.skip("does not apply: it would make another build")
         assert b"cross-entropy" in subprocess.check_output(
             [ROOT / program, "-n", "5"], stderr=subprocess.STDOUT
         )
@@ -47,7 +51,26 @@ def test_commands(line, checkout):
         (checkout / "paper.yaml").write_text(study)
         arguments[1] = "paper.yaml"
     command = PACKAGE if program == "tauloop" else [BUILD / program.removeprefix("build/release/")]
-    assert run(*arguments, *shorter.get(arguments[0], []), command=command).stdout
+    done = run(*arguments, *shorter.get(arguments[0], []), command=command)
+    check_output(program if "_bench" in program else arguments[0], arguments, done)
+
+
+def check_output(what, arguments, done):
+    """A command that is new to the manual must be given a check here."""
+    if what == "import":
+        assert Config.parse(done.stdout) != Config()
+        return
+    expected = {
+        "calibrate": r"tau",
+        "experiment": r"\d+ runs",
+        "generate": r"cross-entropy +\d",
+    }[what]
+    assert re.search(expected, done.stdout + done.stderr)
+    if "--write" in arguments:
+        assert (
+            Config.load(arguments[arguments.index("--write") + 1]).to_dict()["controller"]["tau"]
+            > 0
+        )
 
 
 def distilgpt2():
@@ -66,4 +89,14 @@ def test_python(code, checkout, smol_gguf, capsys):
         pytest.importorskip("llama_cpp.llama")
     (checkout / "model.gguf").symlink_to(smol_gguf)
     exec(code, names := {})
-    assert len(capsys.readouterr().out) > 9 if "print" in code else names["step"].status == "ok"
+    if "processor" in names:  # What it printed must be what tauloop chose.
+        steps = names["processor"].steps
+        tokens = [step.token for step in (steps if "llama" in names else steps[0])]
+        text = (
+            names["llama"].detokenize(tokens).decode()
+            if "llama" in names
+            else names["tokenizer"].decode(tokens)
+        )
+        assert text.strip() and capsys.readouterr().out.endswith(text + "\n")
+    else:
+        assert names["step"].status == "ok" and names["step"].surprise_bits > 0

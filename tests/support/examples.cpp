@@ -1,5 +1,6 @@
 #include "support/examples.hpp"
 
+#include <tauloop/controllers/adaptive_p.hpp>
 #include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
@@ -25,6 +26,7 @@
 #include <cfloat>
 #include <cmath>
 #include <sstream>
+#include <stdexcept>
 
 namespace tauloop::test {
 namespace {
@@ -35,6 +37,7 @@ double uniform(Random& random, double low, double high) {
 
 Pipeline::Stages stages_of(const Links& links, int min_keep = 1, Pipeline::Stages stages = {}) {
   for (const auto& [name, value] : links) {
+    const std::size_t before = stages.size();
     if (name == "temperature") stages.push_back(std::make_shared<Temperature>(value));
     if (name == "top_k") stages.push_back(std::make_shared<TopK>(static_cast<int>(value)));
     if (name == "top_p") stages.push_back(std::make_shared<TopP>(value, min_keep));
@@ -50,6 +53,7 @@ Pipeline::Stages stages_of(const Links& links, int min_keep = 1, Pipeline::Stage
     if (name == "xtc") stages.push_back(std::make_shared<Xtc>(1, value, min_keep));
     if (name == "dynamic_temperature")
       stages.push_back(std::make_shared<DynamicTemperature>(value, value + 1));
+    if (stages.size() == before) throw std::invalid_argument("there is no stage " + name);
   }
   return stages;
 }
@@ -138,8 +142,9 @@ reference::Chain random_chain(std::size_t vocab_size, Random& random, bool cpu_o
   chain.dry = random() % 6 == 0;
   std::ranges::shuffle(chain.links, random);
   chain.sequential = random() % 2 == 0;
-  chain.controller = std::vector<std::string>{"", "mirostat_v1", "mirostat_v2", "thermostat",
-                                              "cruise"}[random() % 5];
+  std::vector<std::string> controllers{"", "mirostat_v1", "mirostat_v2", "thermostat", "cruise"};
+  if (cpu_only) controllers.emplace_back("adaptive_p");
+  chain.controller = controllers[random() % controllers.size()];
   chain.tau = uniform(random, 0.5, 10);
   chain.eta = uniform(random, 0.05, 1);
   chain.m = random() % 2 == 0 ? 100 : static_cast<int>(log_uniform(2, 1500));
@@ -176,6 +181,10 @@ Pipeline pipeline_of(const reference::Chain& chain) {
         std::make_shared<Thermostat>(options, HeatLaw{.max_surprise = reference::max_surprise});
   if (chain.controller == "cruise")
     controller = std::make_shared<Cruise>(CruiseOptions{chain.tau, chain.eta, options.feedback});
+  if (chain.controller == "adaptive_p")
+    controller = std::make_shared<AdaptiveP>(reference::adaptive_target, reference::adaptive_decay);
+  if (!controller && !chain.controller.empty())
+    throw std::invalid_argument("there is no controller " + chain.controller);
   Pipeline::Stages edits;
   if (!chain.biases.empty())
     edits.push_back(std::make_shared<LogitBias>(Biases(chain.biases.begin(), chain.biases.end())));

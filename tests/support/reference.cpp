@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <stdexcept>
 
 namespace reference {
 namespace {
@@ -54,41 +55,53 @@ class Step {
   void apply(const std::string& name, double value) {
     const Numbers logs = logs_of(measured_);
     const auto fewest = static_cast<std::size_t>(chain_.min_keep);
-    if (name == "temperature" && value == 0) measured_ = kept_ = {kept_[0]};
-    if (name == "temperature" && value > 0) temperature_ *= value;
-    if (name == "top_k" && value > 0) keep_first(static_cast<std::size_t>(value), 1);
-    if (name == "top_p" && value < 1) keep_first(reaching(logs, value), fewest);
-    if (name == "min_p" && value > 0) keep_from(logs, logs[0] + std::log(value), fewest);
-    if (name == "top_a") keep_from(logs, std::log(value) + 2 * logs[0], fewest);
-    if (name == "epsilon_cutoff") keep_from(logs, std::log(value), fewest);
-    if (name == "eta_cutoff")
-      keep_from(logs, std::min(std::log(value), std::log(value) / 2 - entropy_of(logs)), fewest);
-    if (name == "top_n_sigma") top_n_sigma(logs, value);
-    if (name == "p_less") p_less(logs);
-    if (name == "top_h") top_h(value);
-    if (name == "typical_p") typical(value);
-    if (name == "xtc") xtc(value);
-    if (name == "dynamic_temperature" && kept_.size() > 1) {
+    const auto heat = [&] {
+      if (value == 0) measured_ = kept_ = {kept_[0]};
+      if (value > 0) temperature_ *= value;
+    };
+    const auto heat_by_entropy = [&] {
+      if (kept_.size() == 1) return;
       temperature_ *= value + std::max(0.0, entropy_of(logs_of(kept_))) /
                                   std::log(static_cast<double>(kept_.size()));
+    };
+    if (name == "temperature") return heat();
+    if (name == "dynamic_temperature") return heat_by_entropy();
+    if (name == "top_k") return value > 0 ? keep_first(static_cast<std::size_t>(value), 1) : void();
+    if (name == "top_p") return value < 1 ? keep_first(reaching(logs, value), fewest) : void();
+    if (name == "min_p")
+      return value > 0 ? keep_from(logs, logs[0] + std::log(value), fewest) : void();
+    if (name == "top_a") return keep_from(logs, std::log(value) + 2 * logs[0], fewest);
+    if (name == "epsilon_cutoff") return keep_from(logs, std::log(value), fewest);
+    if (name == "eta_cutoff") {
+      return keep_from(logs, std::min(std::log(value), std::log(value) / 2 - entropy_of(logs)),
+                       fewest);
     }
+    if (name == "top_n_sigma") return top_n_sigma(logs, value);
+    if (name == "p_less") return p_less(logs);
+    if (name == "top_h") return top_h(value);
+    if (name == "typical_p") return typical(value);
+    if (name == "xtc") return xtc(value);
+    throw std::invalid_argument("the reference has no stage " + name);
   }
 
   void control(double mu) {
     const Numbers logs = logs_of(measured_);
-    if (chain_.controller == "mirostat_v1") mirostat_v1(logs, mu);
-    if (chain_.controller == "mirostat_v2") keep_from(logs, -mu * std::numbers::ln2, 1);
+    if (chain_.controller.empty()) return;
+    if (chain_.controller == "mirostat_v1") return mirostat_v1(logs, mu);
+    if (chain_.controller == "mirostat_v2") return keep_from(logs, -mu * std::numbers::ln2, 1);
+    if (chain_.controller == "adaptive_p") return adaptive_p(mu);
     if (chain_.controller == "cruise") {
       const double heat = std::clamp(
           mu < 3.5 ? std::sqrt(std::max(mu, 0.0) / 3.5) : std::exp((mu - 3.5) / 7), 0.01, 3.0);
       keep_from(logs, logs[0] + std::min(heat, 1.0) * std::log(0.002), 1);
       temperature_ *= heat;
-    }
-    if (chain_.controller == "thermostat") {
+    } else if (chain_.controller == "thermostat") {
       keep_from(logs, -std::min(mu, max_surprise) * std::numbers::ln2, 1);
       note(std::exp(logs[0]), 0.9, 1e-6);
       if (mu > max_surprise && std::exp(logs[0]) <= 0.9)
         temperature_ *= std::exp2((mu - max_surprise) / 20);
+    } else {
+      throw std::invalid_argument("the reference has no controller " + chain_.controller);
     }
   }
 
@@ -190,6 +203,18 @@ class Step {
       keep({kept_.begin() + static_cast<long>(likely) - 1, kept_.end()});
   }
 
+  /// Each survivor gets a new logit, which is highest for a probability at the aim.
+  void adaptive_p(double aim) {
+    const Numbers logs = by_token();
+    for (std::size_t token = 0; token < logs.size(); ++token) {
+      const double distance = std::abs(std::exp(logs[token]) - aim) / 0.3;
+      logits_[token] = 5 - 10 * distance * distance / (1 + distance);
+    }
+    temperature_ = 1;
+    std::ranges::stable_sort(kept_,
+                             [&](std::size_t a, std::size_t b) { return logits_[a] > logits_[b]; });
+  }
+
   void mirostat_v1(const Numbers& logs, double mu) {
     if (logs.size() < 2) return;
     double products = 0;
@@ -267,29 +292,40 @@ std::optional<Result> run(const Chain& chain, double mu, const std::vector<float
   Step step(row, chain);
   if (step.kept() == 0) return std::nullopt;
   for (const Link& link : chain.links) step.apply(link.name, link.value);
+  const Numbers received = step.by_token();
   step.control(mu);
-  return Result{model.by_token(), step.by_token(), static_cast<int>(model.kept()),
-                static_cast<int>(step.kept()), step.borderline()};
+  return Result{model.by_token(),
+                received,
+                step.by_token(),
+                static_cast<int>(model.kept()),
+                static_cast<int>(step.kept()),
+                step.borderline()};
 }
 
-double next_mu(const Chain& chain, double mu, const Result& result, int token, double summed_miss,
-               double steps) {
+double next_mu(const Chain& chain, double mu, const Result& result, int token, double sum,
+               double count) {
   if (result.allowed == 1) return mu;
+  if (chain.controller == "adaptive_p") {
+    const double chosen = std::exp(result.received[static_cast<std::size_t>(token)]);
+    const double mean = (chosen + adaptive_decay * sum) / (1 + adaptive_decay * count);
+    return std::clamp(2 * adaptive_target - mean, 0.0, 1.0);
+  }
   const double sampled = result.sampled[static_cast<std::size_t>(token)];
   const double log = chain.sampled_feedback && sampled > -INFINITY
                          ? sampled
                          : result.model[static_cast<std::size_t>(token)];
   const double miss = -log / std::numbers::ln2 - chain.tau;
   if (chain.controller == "cruise") {
-    const auto correction = [&](double sum, double count) {
-      return chain.eta * (count + 104) / (count + 24) * (sum + std::pow(sum, 3) / 576);
+    const auto correction = [&](double summed_miss, double steps) {
+      return chain.eta * (steps + 104) / (steps + 24) *
+             (summed_miss + std::pow(summed_miss, 3) / 576);
     };
     const auto bounded = [](double value) {
       return std::clamp(value, 3.5e-4, 3.5 + 7 * std::log(3));
     };
-    const double level = bounded(mu + correction(summed_miss, steps));
-    return bounded(level + (bounded(mu) - level) / std::min(steps + 32, 128.0)) -
-           correction(std::clamp(summed_miss + miss, -64.0, 64.0), steps + 1);
+    const double level = bounded(mu + correction(sum, count));
+    return bounded(level + (bounded(mu) - level) / std::min(count + 32, 128.0)) -
+           correction(std::clamp(sum + miss, -64.0, 64.0), count + 1);
   }
   const double next = mu - chain.eta * miss;
   return chain.controller == "thermostat" ? std::min(next, max_surprise + 40) : next;

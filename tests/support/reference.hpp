@@ -14,6 +14,9 @@ namespace reference {
 inline constexpr int breaker = 0;
 inline constexpr double max_surprise = 6;
 
+inline constexpr double adaptive_target = 0.3;
+inline constexpr double adaptive_decay = 0.8;
+
 /// `xtc` always fires, at this threshold; `dynamic_temperature` runs from this value to one more.
 struct Link {
   std::string name;
@@ -35,8 +38,9 @@ struct Chain {
 };
 
 struct Result {
-  std::vector<double> model;    ///< Natural log-probabilities; -inf for a token that is out.
-  std::vector<double> sampled;  ///< Likewise.
+  std::vector<double> model;     ///< Natural log-probabilities; -inf for a token that is out.
+  std::vector<double> received;  ///< Likewise, as the controller finds them.
+  std::vector<double> sampled;   ///< Likewise.
   int allowed = 0;
   int kept = 0;
   bool borderline = false;  ///< Some token was within rounding error of a threshold.
@@ -47,8 +51,9 @@ std::optional<Result> run(const Chain& chain, double mu, const std::vector<float
                           const std::vector<bool>& allowed = {},
                           const std::vector<int>& history = {});
 
-/// The last two are what cruise remembers.
-double next_mu(const Chain& chain, double mu, const Result& result, int token, double summed_miss,
-               double steps);
+/// The last two are what a controller remembers: for cruise the summed miss and the steps, and for
+/// adaptive-p the decayed sum of the chosen tokens' probabilities and their decayed number.
+double next_mu(const Chain& chain, double mu, const Result& result, int token, double sum,
+               double count);
 
 }  // namespace reference
