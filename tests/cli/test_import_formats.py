@@ -36,12 +36,14 @@ def imported(tmp_path):
         "--temperature=0.6 --top_k 20 --min-p '0.1' --jinja",
         '#!/bin/sh\n# it\'s llama-server --temp 2\ncd x && exec ./bin/llama-server -m "$MODEL" \\\n'
         "  --temp 0.6 --top-k 20 \\ \n  --min-p 0.1 > log & wait\n",
-        '@echo off\r\n"C:\\my llama\\llama-server.exe" --temp 0.6 ^\r\n --top-k 20 ^\r\n --min-p 0.1\r\npause',
+        '@echo off\r\n"C:\\my llama\\llama-server.exe" --temp 0.6 ^\r\n'
+        " --top-k 20 ^\r\n --min-p 0.1\r\npause",
         "export LLAMA_ARG_TOP_K=20\nllama-cli --temp 0.6 --min-p 0.1",
         "models:\n  a:\n    cmd: |\n      llama-server --port ${PORT}\n      --temp 0.6\n"
         "      # tuned\n      --top-k 20 --min-p 0.1\n",
         "docker run -p 80:80 org/llama.cpp:server-cuda --temp 0.6 --top-k 20 --min-p 0.1",
-        "version = 1\n[*]\ntemp = 0.6 ; warm\nc = 8192\ntop-k = 5\n\n[org/m:Q8_0]\nLLAMA_ARG_TOP_K = 20\nmin-p=0.1",
+        "version = 1\n[*]\ntemp = 0.6 ; warm\nc = 8192\ntop-k = 5\n\n"
+        "[org/m:Q8_0]\nLLAMA_ARG_TOP_K = 20\nmin-p=0.1",
         "\ufeff; mine\r\n[m]\r\ntemp = 0.6\r\ntop-k = 20\r\nmin-p = 0.1\r\n",
     ],
 )

@@ -175,7 +175,8 @@ def test_random_requests(stock, logits, tmp_path):
     "flags",
     [
         "--temp 1.3 --top-k 90 --typical 0.9 --min-p 0.01 --repeat-penalty 1.2",
-        "--sampling-seq dt --dry-multiplier 0.9 --dry-allowed-length 1 --dynatemp-range 0.3 --dynatemp-exp 2",
+        "--sampling-seq dt --dry-multiplier 0.9 --dry-allowed-length 1 "
+        "--dynatemp-range 0.3 --dynatemp-exp 2",
         "--mirostat 2 --mirostat-ent 3.5 --mirostat-lr 0.5",
     ],
 )

@@ -183,7 +183,7 @@ class BatchSampler:
     ) -> _Logits:
         """New float32 rows whose softmax is the sampled distribution. Nothing moves.
 
-        They are a tensor if the logits are one. An idle row, and one that cannot be sampled, is NaN.
+        They are a tensor if the logits are one. A row that is idle or cannot be sampled is NaN.
         """
     def accept(
         self,
