@@ -41,6 +41,10 @@ def imported(tmp_path):
         "export LLAMA_ARG_TOP_K=20\nllama-cli --temp 0.6 --min-p 0.1",
         "models:\n  a:\n    cmd: |\n      llama-server --port ${PORT}\n      --temp 0.6\n"
         "      # tuned\n      --top-k 20 --min-p 0.1\n",
+        '[Service]\nEnvironment="LLAMA_ARG_TOP_K=20"\n'
+        "ExecStart=llama-server --temp 0.6 --min-p 0.1",
+        "REM --temp 2\n:: it's warm\nllama-server --temp 0.6 --top-k 20 --min-p 0.1",
+        "; for llama-server --models-preset\n[m]\ntemp = 0.6\ntop-k = 20\nmin-p = 0.1",
         "docker run -p 80:80 org/llama.cpp:server-cuda --temp 0.6 --top-k 20 --min-p 0.1",
         "version = 1\n[*]\ntemp = 0.6 ; warm\nc = 8192\ntop-k = 5\n\n"
         "[org/m:Q8_0]\nLLAMA_ARG_TOP_K = 20\nmin-p=0.1",
@@ -78,6 +82,10 @@ def test_a_command_line_may_be_the_argument_and_has_every_kind_of_flag():
         ("llama-server --grammar-file SECRET", "grammar"),
         ("llama-server --ignore-eos --temp 1", "ignore_eos"),
         ("llama-server --models-preset SECRET", "another file"),
+        ("llama-server \u2013temp 0.6", "long dash"),
+        ("llama-server --tmep 0.6", "tmep"),
+        ("""curl -u SECRET -H "a: b" -d '{"temperature":0.2}'""", "a line (its text has settings"),
+        ("environment:\n  - LLAMA_ARG_TOP_K=20", "environment.1 (its text has settings"),
         ("llama-server --top-w 3", "top_w"),
         ("llama-server --gpt-oss-20b-default", "built-in flags"),
         ("[a]\ntemp = 1\nSECRET", "saved:3: a line"),

@@ -13,11 +13,12 @@
 namespace tauloop {
 namespace {
 
-void expect_same_as(const std::string& settings, const std::vector<llama_sampler*>& samplers) {
+void expect_same_as(const std::string& settings, const std::vector<llama_sampler*>& samplers,
+                    const internal::Names& losses = {}) {
   SCOPED_TRACE(settings);
   constexpr std::size_t size = 400;
   const internal::Imported imported = internal::import_settings(settings, "request", {"llama.cpp"});
-  EXPECT_TRUE(imported.losses.empty());
+  EXPECT_EQ(imported.losses, losses);
   Sampler ours(Config::parse(imported.yaml).pipeline(), size, {1});
   bench::LlamaChain theirs(samplers);
   std::vector<float> logits(size);
@@ -52,7 +53,10 @@ TEST(LlamaImport, EveryStageRunsInItsOrder) {
        llama_sampler_init_top_n_sigma(3), llama_sampler_init_top_k(90),
        llama_sampler_init_typical(0.9F, 0), llama_sampler_init_top_p(0.9F, 0),
        llama_sampler_init_min_p(0.02F, 0), llama_sampler_init_xtc(1, 0.1F, 0, 1),
-       llama_sampler_init_temp_ext(1.2F, 0.4F, 1), llama_sampler_init_dist(1)});
+       llama_sampler_init_temp_ext(1.2F, 0.4F, 1), llama_sampler_init_dist(1)},
+      // That happens only where top-n-sigma keeps fewer tokens than top-k, which it never does
+      // here.
+      {"typical_p after top_n_sigma (llama.cpp lets the tokens that are out upset it)"});
   expect_same_as(
       R"({"samplers": ["temperature", "top_p"], "temperature": 2, "top_p": 0.1, "min_keep": 6})",
       {llama_sampler_init_temp(2), llama_sampler_init_top_p(0.1F, 6), llama_sampler_init_dist(1)});

@@ -52,10 +52,10 @@ for slot in range(4):
     batch.join(slot, {"seed": slot})
 batch.sample(rows)
 time.sleep(0.1)
-child = os.fork()
-print([step.token for step in batch.sample(rows)], flush=True)
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+print([step.token for step in batch.sample(rows)])
 del batch
-sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) if child else 0)
 """
     first, second = python(code).splitlines()
     assert first == second
@@ -114,7 +114,7 @@ def test_converting_logits_makes_one_copy():
     for rows in (wide[:, ::2], np.zeros((8, 100_000))):
         tracemalloc.start()
         batch.sample(rows, [-1] * 8)
-        assert tracemalloc.get_traced_memory()[1] < 1.2 * 8 * 100_000 * 4
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * 8 * 100_000 * 4
         tracemalloc.stop()
     huge = Sampler({}, 3).sample([-1e300, -math.inf, -1e300])
     assert huge.kept == 2

@@ -50,7 +50,7 @@ def test_the_manual_lists_every_option_once():
     assert KNOWN - set(listed) == set() and len(listed) == len(set(listed))
 
 
-@pytest.mark.parametrize("name", in_this_version("Acts first"))
+@pytest.mark.parametrize("name", in_this_version("Applied before tauloop"))
 def test_what_acts_first_changes_the_text(model, name):
     plain = write(model)
     ending = {"eos_token_id": plain[1]}
@@ -94,7 +94,7 @@ def test_what_comes_after_changes_nothing(model, name):
     assert write(model, **{"do_sample": True, name: value}) == write(model)
 
 
-@pytest.mark.parametrize("name", TABLE["Is warned of"])
+@pytest.mark.parametrize("name", TABLE["Gives a warning"])
 def test_what_would_mislead_is_warned_of(model, name):
     value = {
         "output_scores": True,
@@ -107,7 +107,7 @@ def test_what_would_mislead_is_warned_of(model, name):
         assert write(model, return_dict_in_generate=True, **{name: value[name]}) == plain
 
 
-@pytest.mark.parametrize("name", in_this_version("Is refused"))
+@pytest.mark.parametrize("name", in_this_version("Raises an error"))
 def test_other_decoding_methods_are_refused_by_name(model, name):
     value = {"assistant_model": model, "assistant_early_exit": 1, "use_mtp": True}.get(name, 2)
     # transformers itself refuses use_mtp for a model that has no such layers.

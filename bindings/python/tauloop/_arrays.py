@@ -40,14 +40,13 @@ def as_logits(array: Any) -> Any:
     array = np.asarray(array)
     if array.dtype.kind not in "fiu" and array.dtype.name != "bfloat16":
         raise ValueError(f"the logits must be numbers, not {array.dtype}")
-    try:
-        with np.errstate(all="ignore", over="raise"):
-            return array.astype(np.float32, order="C")
-    except FloatingPointError:
-        # A finite logit stays finite: at infinity it would mask, or be masked.
-        limit = np.finfo(np.float32).max
-        bounded = np.where(np.isfinite(array), array.clip(-limit, limit), array)
-        return bounded.astype(np.float32, order="C")
+    with np.errstate(all="ignore"):
+        narrow = array.astype(np.float32, order="C")
+    # A finite logit stays finite: at infinity it would mask, or be masked.
+    if array.itemsize > 4 and (overflowed := np.isinf(narrow)).any():
+        overflowed &= np.isfinite(array)
+        narrow[overflowed] = np.copysign(np.finfo(np.float32).max, narrow[overflowed])
+    return narrow
 
 
 def as_masks(array: Any, vocab_size: int) -> Any:

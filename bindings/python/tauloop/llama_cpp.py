@@ -62,11 +62,8 @@ class LogitsProcessor:
         ours = self._sequences.by_slot[0].tokens
         if self._host.is_drafting():
             del tokens[len(ours) :]
-        new, self._host.new_completion, self._host.first_token = (
-            self._host.new_completion,
-            False,
-            False,
-        )
+        new = self._host.new_completion
+        self._host.new_completion = self._host.first_token = False
         if new or self._row is None or tokens[:-1] != ours[:-1]:
             self._start(tokens)
         elif tokens != ours:

@@ -218,7 +218,7 @@ class Converter {
                                   {"eta", json_number(saved_.number("controller.eta"))},
                                   {"feedback", "sampled"}};
     made_.notes.push_back(
-        fmt::format("What {} did not apply before Mirostat is left out.", title_));
+        fmt::format("With Mirostat on, {} skips some or all of the filters.", title_));
     for (const std::string& note : texts_of(saved_.fact("mirostat_note")))
       made_.notes.push_back(note);
   }

@@ -18,6 +18,7 @@ struct Word {
   bool is_open = false;  ///< It has a quote that never closes.
 
   bool is_flag() const { return text.size() > 1 && text[0] == '-' && !parse_number<double>(text); }
+  bool has_long_dash() const { return text.starts_with("\u2013") || text.starts_with("\u2014"); }
   bool has_variable() const { return text.find_first_of("$%") != text.npos; }
 };
 
@@ -37,7 +38,7 @@ class Splitter {
     // sh, cmd and PowerShell each have their own mark for a line that goes on.
     if ((letter == '\\' || letter == '^' || letter == '`') && skip_line_end()) {
       in_word_ = false;
-    } else if (letter == '#' && !in_word_) {
+    } else if (!in_word_ && begins_comment(place_ - 1)) {
       place_ = std::min(text_.find_first_of("\r\n", place_), text_.size());
     } else if (letter == '\n' || letter == '\r') {
       --place_;
@@ -60,6 +61,13 @@ class Splitter {
     } else {
       word().text += letter;
     }
+  }
+
+  /// In a script, a batch file or an INI file.
+  bool begins_comment(std::size_t place) const {
+    const std::string start = lower_case(text_.substr(place, 4));
+    return start[0] == '#' || (new_command_ && (start == "rem " || start.starts_with("::") ||
+                                                start.starts_with("; ")));
   }
 
   bool skip_line_end() {
@@ -96,7 +104,7 @@ class Splitter {
 };
 
 bool is_program(const Word& word) {
-  const std::string name = lower_case(word.text.substr(word.text.find_last_of("/\\") + 1));
+  const std::string name = lower_case(word.text.substr(word.text.find_last_of("/\\=") + 1));
   const std::string stem = name.ends_with(".exe") ? name.substr(0, name.size() - 4) : name;
   return stem == "llama-server" || stem == "llama-cli" || stem == "llama-completion" ||
          stem.starts_with("llama.cpp:server");  // Its container.
@@ -136,12 +144,15 @@ class CommandLine {
     for (std::size_t i = 0; i < words_.size(); ++i) {
       const bool bare =
           i == 0 && words_[0].text.starts_with("--") && !name_of_flag(words_[0]).empty();
-      const bool runs = is_program(words_[i]) &&
-                        (words_.size() == 1 ||
-                         (i + 1 < words_.size() && !words_[i + 1].begins_command &&
-                          (words_[i + 1].text.starts_with('-') || words_[i + 1].has_variable())));
+      const bool runs =
+          is_program(words_[i]) &&
+          (words_.size() == 1 || (i + 1 < words_.size() && !words_[i + 1].begins_command &&
+                                  (words_[i + 1].text.starts_with('-') ||
+                                   words_[i + 1].has_long_dash() || words_[i + 1].has_variable())));
       if ((!bare && !runs) || i < end_) continue;
-      if (found) fail(words_[i], "a second command begins here; import one at a time");
+      if (found)
+        fail(words_[i],
+             "a second command begins here; copy the one that you want into a file of its own");
       found = true;
       first_ = bare ? 0 : i + 1;
       for (end_ = i + 1; end_ < words_.size() && !words_[end_].begins_command;) ++end_;
@@ -151,6 +162,8 @@ class CommandLine {
 
   void read_argument(std::size_t place) {
     const Word& word = words_[place];
+    if (word.has_long_dash() && !key_of_flag(name_of_flag({word.text.substr(3), 0, false})).empty())
+      fail(word, "a flag begins with a long dash, as a word processor writes it; type --");
     if (!word.is_flag()) {
       const bool is_value =
           place > first_ && words_[place - 1].is_flag() && word.text.find('@') == word.text.npos;
@@ -177,16 +190,19 @@ class CommandLine {
 
   /// A variable of llama.cpp's counts, although a flag wins over it. Any other setting is named.
   void read_outside(const Word& word) {
-    const std::size_t mark = word.text.find_first_of("=:");
-    const std::string name = word.text.substr(0, mark);
-    if (name.starts_with("LLAMA_ARG_") && mark != name.npos && word.text[mark] == '=') {
-      flags_.push_back({name, word.text.substr(mark + 1), where(word)});
-    } else if (word.text.starts_with("--") &&
+    // In a systemd unit, "Environment=" comes before a variable.
+    const std::string text =
+        word.text.substr(word.text.starts_with("Environment=") ? word.text.find('=') + 1 : 0);
+    const std::size_t mark = text.find_first_of("=:");
+    const std::string name = text.substr(0, mark);
+    if (name.starts_with("LLAMA_ARG_") && mark != name.npos && text[mark] == '=') {
+      flags_.push_back({name, text.substr(mark + 1), where(word)});
+    } else if (text.starts_with("--") &&
                !setting_spelled(key_of_flag(name_of_flag(word))).empty()) {
       fail(word,
-           printable(name) + " is outside the command; if a line goes on, end it with a backslash");
-    } else if (word.text.ends_with(':') && !setting_spelled(key_of_flag(name)).empty()) {
-      lose(word, "a setting outside the command");
+           printable(name) + " is outside the command; move it there, or import the flags alone");
+    } else if (text.ends_with(':') && !setting_spelled(key_of_flag(name)).empty()) {
+      lose(word, printable(name) + ", which is outside the command");
     }
   }
 

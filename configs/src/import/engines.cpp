@@ -8,6 +8,36 @@
 #include <map>
 
 namespace tauloop::internal {
+namespace {
+
+/// Two neighbouring letters are swapped or, in a long word, one is added, dropped or changed.
+bool is_slip(std::string_view typed, std::string_view meant) {
+  const auto [here, there] = std::ranges::mismatch(typed, meant);
+  typed = {here, typed.end()};
+  const std::string_view rest(there, meant.end());
+  const auto after = [](std::string_view text, std::size_t count) {
+    return text.substr(std::min(count, text.size()));
+  };
+  const bool swapped = typed.size() > 1 && rest.size() > 1 && typed[0] == rest[1] &&
+                       typed[1] == rest[0] && after(typed, 2) == after(rest, 2);
+  return swapped || (meant.size() > 6 && (after(typed, 1) == rest || typed == after(rest, 1) ||
+                                          after(typed, 1) == after(rest, 1)));
+}
+
+bool is_mistyped_setting(const std::string& letters) {
+  using namespace importing;
+  static const Names spellings = [] {
+    Names all;
+    for (const Node& setting : at(table(), "spellings").children) {
+      for (const Node& spelling : setting.children) all.push_back(squashed(spelling.text));
+    }
+    return all;
+  }();
+  return std::ranges::any_of(spellings,
+                             [&](const std::string& each) { return is_slip(letters, each); });
+}
+
+}  // namespace
 
 const Node& importing::table() {
   constexpr std::pair<std::string_view, std::string_view> files[] = {
@@ -69,11 +99,15 @@ std::string importing::known_spelling(std::string_view key) {
 }
 
 std::string importing::setting_spelled(const std::string& spelling) {
-  if (spelling.empty()) return "";
-  for (const Node& setting : at(table(), "spellings").children) {
-    if (among(texts_of(setting), spelling)) return setting.key;
-  }
-  return "";
+  static const std::map<std::string, std::string> settings = [] {
+    std::map<std::string, std::string> all;
+    for (const Node& setting : at(table(), "spellings").children) {
+      for (const Node& each : setting.children) all[each.text] = setting.key;
+    }
+    return all;
+  }();
+  const auto found = settings.find(spelling);
+  return found != settings.end() ? found->second : "";
 }
 
 bool importing::looks_like_setting(std::string_view key) {
@@ -85,7 +119,8 @@ bool importing::looks_like_setting(std::string_view key) {
   }();
   constexpr std::size_t longest_key = 100;
   if (key.size() > longest_key || among(harmless, squashed(key))) return false;
-  if (!setting_spelled(known_spelling(key)).empty()) return true;
+  if (!setting_spelled(known_spelling(key)).empty() || is_mistyped_setting(squashed(key)))
+    return true;
   Names words{""};  // They end at anything but a letter, and before a capital in camelCase.
   const auto is_small = [](char each) { return each >= 'a' && each <= 'z'; };
   for (std::size_t i = 0; i < key.size(); ++i) {

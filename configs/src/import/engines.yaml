@@ -80,13 +80,15 @@ acting:
 
 # Maps whose keys count as the file's own.
 wrappers: [default_generation_settings, generation_settings, params, options, extra_body, sampling_params,
-  inference_params]
+  inference_params, custom_params]
 
 # These hold the user's content, in which a "temperature" may be the weather's.
 contents: [prompt, messages, tools, functions, tool_choice, json_schema, response_format, format, guided_json,
-  structured_outputs, logit_bias, sequence_bias, stop, completion_probabilities, choices]
+  structured_outputs, logit_bias, sequence_bias, stop, completion_probabilities, choices, metadata, system,
+  system_prompt, pre_prompt, memory, template, negative_prompt]
 
-# An unknown key looks like a sampling setting if it has one of these words, or is like top_q or min_z.
+# An unknown key looks like a sampling setting if it has one of these words, or is like top_q or min_z,
+# or is one slip of the fingers from a known one.
 sampling_words: [adaptive, banned, beams, cutoff, dry, dynatemp, grammar, greedy, logit, mirostat, nsigma, nucleus,
   pen, penalize, penalties, penalty, repeat, repetition, sampler, samplers, sampling, sigma, smoothing, temp,
   temperature, tfs, typical, xtc]
@@ -145,15 +147,15 @@ lacking:
   exponential_decay_length_penalty: {what: a growing bias toward end-of-text}
   begin_suppress_tokens: {what: a ban at the first step}
   forced_tokens: {spellings: [forced_bos_token_id, forced_eos_token_id, forced_decoder_ids, force_words_ids, constraints], zero_is_on: true, what: forced tokens}
-  ignore_eos: {spellings: [ignore_eos, ignore_eos_token], what: a ban on end-of-text; put its id in logit_bias}
-  ban_eos_token: {spellings: [ban_eos_token, use_default_badwordsids], what: a ban on end-of-text; put its id in logit_bias}
-  banned_tokens: {spellings: [banned_tokens, global_banned_tokens, banned_strings, bad_words], what: banned text; put it in logit_bias}
+  ignore_eos: {spellings: [ignore_eos, ignore_eos_token], what: a ban on end-of-text; put its id in the config's logit_bias}
+  ban_eos_token: {spellings: [ban_eos_token, use_default_badwordsids], what: a ban on end-of-text; put its id in the config's logit_bias}
+  banned_tokens: {spellings: [banned_tokens, global_banned_tokens, banned_strings, bad_words], what: banned text; put it in the config's logit_bias}
   penalize_nl: {off: true, zero_is_on: true, stage: penalties, what: "sparing newlines from the penalties, as old builds did"}
   reasoning_budget: {spellings: [reasoning_budget, reasoning_budget_tokens, thinking_budget_tokens, thinking_token_budget], off: -1, zero_is_on: true, what: a forced end to the reasoning}
   preset: {spellings: [preset, models_preset], off: None, what: settings in another file; import that one}
   frequency_penalty: {what: a presence penalty on some of its routes; write presence_penalty}
   allowed_token_ids: {what: a list of allowed tokens; pass it as a mask}
-  grammar: {spellings: [grammar, grammar_string, json_schema, response_format, format, structured_outputs, guided_json, guided_regex, guided_choice, guided_grammar], off: [{type: text}, {type: none}], what: a grammar; pass its mask}
+  grammar: {spellings: [grammar, grammar_string, json_schema, response_format, format, structured_outputs, guided_json, guided_regex, guided_choice, guided_grammar, tool_choice], off: [{type: text}, {type: none}, auto, none], what: a grammar; let your engine apply it before tauloop}
 
 # version:         the one that these facts were read from or, for the first two, tested with
 # changes:         what other versions do, which is said if the config has `with` and the file lacks `unless`
@@ -253,7 +255,7 @@ engines:
       mirostat: 0, controller.tau: 5, controller.eta: 0.1}
     order: [penalties, top_k, tfs, typical_p, top_p, min_p, temperature]
     mirostat_versions: [1, 2]
-    mirostat_note: Ollama dropped Mirostat in 2025; this is how it ran until then.
+    mirostat_note: That version ignores Mirostat, which Ollama dropped in 2025. This is how older ones ran it.
     beside_mirostat: [temperature]
     zero_window: {penalties: 0}
     lacking: [tfs, grammar]

@@ -1,7 +1,5 @@
 #include "entries.hpp"
 
-#include <tauloop/internal/json.hpp>
-
 #include <fmt/format.h>
 
 namespace tauloop::internal::importing {
@@ -32,6 +30,8 @@ std::string path_to(const Node& parent, const std::string& path, const Node& chi
     step = at(child, "name").text;
     if (step.empty()) step = std::to_string(&child - parent.children.data() + 1);
   }
+  // Text that was only mistaken for YAML has whole sentences for keys, and they may be private.
+  if (parent.kind == Node::Kind::map && std::ranges::count(step, ' ') > 2) step = "a line";
   return printable(path.empty() ? step : path + "." + step);
 }
 
@@ -85,6 +85,31 @@ void collect(const Node& map, Entries& entries) {
   }
 }
 
+bool same_value(const Node& one, const Node& other) {
+  const auto number = parse_number<double>(one.text);
+  return (one.text == other.text || (number && number == parse_number<double>(other.text))) &&
+         std::ranges::equal(one.children, other.children, [](const Node& a, const Node& b) {
+           return a.key == b.key && same_value(a, b);
+         });
+}
+
+/// Whether it has a setting with a number, as in `--temp 0.7`, `TOP_K=20` or `{"min_p": 0.1}`.
+bool spells_a_setting(std::string_view text) {
+  constexpr std::string_view in_key = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
+  for (std::size_t start = text.find_first_of(in_key); start != text.npos;) {
+    const std::size_t end = std::min(text.find_first_not_of(in_key, start), text.size());
+    const std::size_t value = std::min(text.find_first_not_of(" \"':=\\", end), text.size());
+    std::string_view key = text.substr(start, end - start);
+    if (key.starts_with("LLAMA_ARG_")) key.remove_prefix(std::string_view("LLAMA_ARG_").size());
+    const bool is_flag = key.starts_with("--");
+    const bool has_number = text.substr(end, value - end).find_first_of(":=") != text.npos &&
+                            value < text.size() && text[value] >= '0' && text[value] <= '9';
+    if ((is_flag || has_number) && !setting_spelled(known_spelling(key)).empty()) return true;
+    start = text.find_first_of(in_key, end);
+  }
+  return false;
+}
+
 class StrayFinder {
  public:
   explicit StrayFinder(Entries& entries) : entries_(entries) {}
@@ -104,13 +129,13 @@ class StrayFinder {
     const std::string spelling = known_spelling(entry.key);
     const auto read = entries_.by_key.find(spelling);
     if (read != entries_.by_key.end() &&
-        (read->second == &entry || to_json(*read->second) == to_json(entry)))
+        (read->second == &entry || same_value(*read->second, entry)))
       return "";
     if (entry.kind == Node::Kind::null) return "";
     if (!setting_spelled(spelling).empty()) {
       return spelling == "seed"
                  ? ""
-                 : "it is in a place or a spelling in which the engine does not read it";
+                 : "it is in another place or spelling than the settings that were read";
     }
     if (entry.kind == Node::Kind::map) {
       const std::string& named = at(entry, at(entry, "key").text.empty() ? "name" : "key").text;
@@ -122,24 +147,15 @@ class StrayFinder {
                  ? unknown
                  : "";
     }
-    if (!listed_in("contents", entry.key) && has_sampling_flag(entry.text))
-      return "it holds a sampling flag; import that command line alone";
+    if (!listed_in("contents", entry.key) &&
+        (spells_a_setting(entry.text) || spells_a_setting(entry.key)))
+      return "its text has settings of its own; save those as a file, and import that";
     // Text under such a key is mostly something else, as in "temp_dir": "/tmp".
     const bool is_text = entry.kind == Node::Kind::scalar && !parse_number<double>(entry.text) &&
                          lower_case(entry.text) != "true";
     const bool is_choice = squashed(entry.key).find("sampl") != std::string::npos;
     return looks_like_setting(entry.key) && !is_blank(entry) && (!is_text || is_choice) ? unknown
                                                                                         : "";
-  }
-
-  static bool has_sampling_flag(std::string_view text) {
-    for (std::size_t start = text.find("--"); start != text.npos;
-         start = text.find("--", start + 2)) {
-      const std::string_view rest = text.substr(start + 2, 30);
-      if (!setting_spelled(known_spelling(rest.substr(0, rest.find_first_of(" =")))).empty())
-        return true;
-    }
-    return false;
   }
 
   void name(std::string stray) {

@@ -96,8 +96,11 @@ Imported imported_from(const Source& source, const std::string& origin,
   std::string name = options.engine.empty() ? source.engine : engine_named(options.engine).key;
   if (name.empty()) name = engine_of(entries, origin, source.is_yaml);
   const bool needs_a_setting = name.empty() || name == "textgen" || source.needs_a_setting;
-  if (options.engine.empty() && needs_a_setting && !entries.has_a_setting())
-    document.fail("it holds no sampler's settings; for an engine's defaults, add --from");
+  if (options.engine.empty() && needs_a_setting && !entries.has_a_setting()) {
+    document.fail(entries.strays.empty()
+                      ? "it holds no sampler's settings; for an engine's defaults, add --from"
+                      : "no settings could be read, but see " + entries.strays[0]);
+  }
 
   Conversion made =
       name.empty() ? common_conversion(entries, origin) : convert({entries, engine_named(name)});
@@ -139,7 +142,10 @@ Imported import_settings(std::string_view text, const std::string& origin,
   }
   if (is_modelfile(text))
     return imported_from({parse_modelfile(text, origin), "ollama"}, origin, options);
-  if (const auto command = looks_like_json(text) ? std::nullopt : read_command_line(text, origin))
+  // A systemd unit begins with a bracket, as a list of JSON does.
+  const bool json = looks_like_json(text) && text.find("\n[Service]") == text.npos &&
+                    !text.starts_with("[Service]");
+  if (const auto command = json ? std::nullopt : read_command_line(text, origin))
     return imported_from(*command, origin, options);
   if (const auto presets = read_server_presets(text, origin, options.section))
     return imported_from(*presets, origin, {options.engine});

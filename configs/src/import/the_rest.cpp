@@ -69,7 +69,10 @@ void name_unread(const Saved& saved, Conversion& made) {
                                              has_key(made.config, at(*acting, "in").text));
       const bool lost = std::ranges::any_of(
           made.losses, [&](const std::string& loss) { return loss.starts_with(spelling + " "); });
-      if ((misspelled || !carried) && !lost) made.left_out.push_back(spelling);
+      const bool made_greedy = setting.key == "temperature" &&
+                               made.config.value("temperature", 1.0) == 0 &&
+                               !given->text.starts_with('-');
+      if ((misspelled || !carried || made_greedy) && !lost) made.left_out.push_back(spelling);
     }
   }
 }
