@@ -200,6 +200,7 @@ def test_admission_refuses_a_token_that_the_model_lacks():
     # With ignore_eos no token could end such a request once it ran.
     inputs = InputProcessor.__new__(InputProcessor)
     inputs.model_config, inputs.renderer = ModelConfig(SMOL), SimpleNamespace(tokenizer=None)
+    inputs.vllm_config = SimpleNamespace(_check_supports_watermarking=lambda _: False)
     inputs.speculative_config = inputs.structured_outputs_config = None
     inputs.validate_logits_processors_params = (
         loader.build_custom_logits_processors_params_validator(NAME)

@@ -36,7 +36,8 @@ class Splitter {
   void step() {
     const char letter = text_[place_++];
     // sh, cmd and PowerShell each have their own mark for a line that goes on.
-    if ((letter == '\\' || letter == '^' || letter == '`') && skip_line_end()) {
+    const bool goes_on = (letter == '\\' || letter == '^' || letter == '`') && skip_line_end();
+    if (goes_on || letter == ' ' || letter == '\t') {
       in_word_ = false;
     } else if (!in_word_ && begins_comment(place_ - 1)) {
       place_ = std::min(text_.find_first_of("\r\n", place_), text_.size());
@@ -51,8 +52,6 @@ class Splitter {
     } else if (letter == ';' || letter == '&' || letter == '|') {
       in_word_ = false;
       new_command_ = true;
-    } else if (letter == ' ' || letter == '\t') {
-      in_word_ = false;
     } else if (letter == '"' || letter == '\'') {
       read_quoted(letter);
     } else if (letter == '\\' && place_ < text_.size() &&
