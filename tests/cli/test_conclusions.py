@@ -191,3 +191,13 @@ def test_names_stay_text_in_latex_and_markdown(study, tmp_path):
     )
     assert r"{[}a\_b{]} 5\% \& \textbackslash{}input\{x\} \textbar{} {*}c{*} \textless{}i" in latex
     assert r"\[a\_b\] 5% \& \\input{x} \| \*c\* \<i\>" in markdown
+
+
+def test_a_moving_target_is_summed_up_in_one_plain_sentence(study, tmp_path):
+    controller = {"type": "cruise", "schedule": [{"at": 0, "tau": 3}, {"at": 30, "tau": 2}]}
+    samplers = [{"name": "falling", "config": {"controller": controller}}]
+    run("experiment", study(samplers=samplers), "--out", tmp_path / "out")
+    sentence = (
+        r"“falling” (holds its target within 0.1 bits on average|misses [a-z ]+ [\d.]+ bits)\."
+    )
+    assert re.search(sentence, (tmp_path / "out/report.html").read_text())

@@ -110,6 +110,15 @@ std::string control_in_words(const std::string& sampler, const Arms& arms) {
   for (const Arm* arm : arms) {
     if (!arm->target.moves) taus.insert(arm->target.tau);
   }
+  const char* kind =
+      arms[0]->target.feedback == Distribution::sampled ? " (in surprise after its cut)" : "";
+  if (arms.size() == 1 && taus.empty()) {
+    return miss_of(*arms[0]) <= held
+               ? fmt::format("{} holds its target within {} bits on average{}.", quoted(sampler),
+                             held, kind)
+               : fmt::format("{} misses its target on average by {:.2f} bits{}.", quoted(sampler),
+                             miss_of(*arms[0]), kind);
+  }
   Words holds;
   Words misses;
   Arms in_order = arms;
@@ -128,9 +137,7 @@ std::string control_in_words(const std::string& sampler, const Arms& arms) {
     parts.push_back(
         fmt::format("holds its target within {} bits on average at {}", held, listed(holds, 8)));
   if (!misses.empty()) parts.push_back("misses its target on average by " + listed(misses, 8));
-  return fmt::format(
-      "{} {}{}.", quoted(sampler), fmt::join(parts, ", and "),
-      arms[0]->target.feedback == Distribution::sampled ? " (in surprise after its cut)" : "");
+  return fmt::format("{} {}{}.", quoted(sampler), fmt::join(parts, ", and "), kind);
 }
 
 /// Such as "Variety (+0.52 bits)".
