@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,20 @@ PART = b"\n====\n"
 
 def files(pattern):
     return [path.read_bytes() for path in sorted(ROOT.glob(pattern))]
+
+
+def imports():
+    key = b"general.sampling.temp"
+    others = [
+        b"A=1 ./llama-server --temp 0.6 \\\n -l 5-inf --samplers 'dry;top_k' # a\n",
+        b"[*]\ntop-k = 5 ; a\n[m]\ntemp = 1\n",
+        b'{"fields": [{"key": "llm.prediction.seed", "value": {"checked": true, "value": 1}}]}',
+        b'{"a": [{"name": "b", "params": {"topK": 3}}], "c": "--temp 1"}',
+        b"GGUF" + struct.pack("<IQQQ", 3, 0, 1, len(key)) + key + struct.pack("<If", 6, 0.5),
+    ]
+    return [
+        each + end for each in files("tests/fixtures/imports/*") + others for end in (b"", b"\6")
+    ]
 
 
 def npy():
@@ -84,9 +99,7 @@ SEEDS = {
         b'{"prompt": {"0": "a"}, "id": {"0": 7}}\2',
         b'{"messages": [{"role": "user", "content": [{"text": "a"}]}], "answer": 2}\n"b"\3',
     ],
-    "import": lambda: [
-        each + end for each in files("tests/fixtures/imports/*") for end in (b"", b"\5")
-    ],
+    "import": imports,
     "npy": npy,
     "safetensors": lambda: [
         safetensors.numpy.save({"a": np.ones((2, 3), "f4"), "b": np.ones((2, 3), "f2")})

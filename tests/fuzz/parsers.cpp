@@ -86,9 +86,9 @@ void prompt_list(const std::string& bytes) {
 }
 
 void import_file(const std::string& bytes) {
-  // A last byte of 1 to 6 stands for --from.
+  // A last byte of 1 to 7 stands for --from.
   const std::size_t engine = bytes.empty() ? 0 : static_cast<unsigned char>(bytes.back());
-  const bool named = engine >= 1 && engine <= 6;
+  const bool named = engine >= 1 && engine <= 7;
   const std::string text = bytes.substr(0, bytes.size() - (named ? 1 : 0));
   const std::string yaml =
       internal::import_settings(text, "input", {named ? internal::engine_names()[engine - 1] : ""})

@@ -41,6 +41,16 @@ def test_padded_and_masked_rows_give_the_cpus_steps(dtype):
         assert {each.status for each in got} == {"ok"}
 
 
+def test_filtering_and_accepting_give_the_cpus_results():
+    ours, reference = batch_on(DEVICE), batch_on("cpu")
+    for step in range(5):
+        rows = random_logits(step)
+        filtered = ours.filter(rows.to(DEVICE))
+        assert filtered.cpu().equal(reference.filter(rows))
+        tokens = filtered.argmax(1)
+        assert repr(ours.accept(rows.to(DEVICE), tokens)) == repr(reference.accept(rows, tokens))
+
+
 def test_a_sampler_takes_rows_on_either_device():
     ours, reference = (tauloop.Sampler(CONFIGS[0], SIZE, seed=1) for _ in range(2))
     for step in range(20):

@@ -66,6 +66,8 @@ TEST_F(LlamaAdapter, TakesWhatAnEarlierSamplerLeftAsTheMask) {
 TEST_F(LlamaAdapter, ASecondApplyMovesMuOnce) {
   const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
   std::vector<float> logits = row(0);
+  expected.prepare(logits);
+  for (int again = 0; again < 9; ++again) EXPECT_EQ(apply(ours.get(), logits), expected.draw());
   logits[apply(ours.get(), logits)] = -INFINITY;  // As a grammar does with a token that it refuses.
   const Token token = apply(ours.get(), logits);
   llama_sampler_accept(ours.get(), token);

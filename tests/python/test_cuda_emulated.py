@@ -103,6 +103,16 @@ def test_a_sampler_takes_rows_on_either_device(tauloop):
     assert last_stream() == 0x5EED
 
 
+def test_a_batch_gives_the_cpus_log_probabilities_and_need_not_commit(tauloop):
+    rows, results = random_logits(1), []
+    for device, logits in [("cpu", rows), ("cuda", DeviceArray(rows))]:
+        batch = tauloop.BatchSampler(1000, device=device)
+        batch.join(0, CONFIGS[0], logprobs=3, logprobs_of="sampled")
+        (step,) = batch.sample(logits, commit=False)
+        results.append((step.token, step.logprobs, batch.state(0).step))
+    assert results[0] == results[1] and len(results[0][1]) == 3 and results[0][2] == 0
+
+
 def test_a_batch_names_a_wrong_device_and_a_stage_that_cuda_lacks(tauloop):
     batch = tauloop.BatchSampler(1000, device="cuda")
     with pytest.raises(ValueError, match="xtc"):

@@ -1,6 +1,6 @@
 """Converts the arrays that the samplers cannot read where they are."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -87,10 +87,10 @@ def as_vocabulary(texts: Any) -> list[bytes]:
         if not all(0 <= token < 1_000_000 for token in by_id):
             raise ValueError("the vocabulary's ids must be from 0 to 999999")
         texts = [by_id.get(token, b"") for token in range(max(by_id, default=-1) + 1)]
-    encoded = [text.encode() if isinstance(text, str) else text for text in texts]
-    if not all(isinstance(text, bytes) for text in encoded):
+    texts = list(texts)
+    if not all(isinstance(text, Iterable) for text in texts):
         raise ValueError("the vocabulary must hold each token's text, as str or bytes")
-    return encoded
+    return [text.encode() if isinstance(text, str) else bytes(text) for text in texts]
 
 
 def rows_of_nan(logits: Any, rows: int, columns: int) -> Any:

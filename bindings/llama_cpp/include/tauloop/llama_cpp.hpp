@@ -31,7 +31,8 @@ class LlamaSampler {
         last_(other.last_),
         end_tokens_(other.end_tokens_),
         error_(other.error_),
-        draws_(other.draws_),
+        drawn_(other.drawn_),
+        rejections_(other.rejections_),
         throws_(other.throws_) {
     if (other.prepared_) prepare();
   }
@@ -89,7 +90,8 @@ class LlamaSampler {
       prepare();
       token = last_.should_stop ? allowed_end() : no_token;
       // A grammar that rejects the token applies the chain again, with its mask.
-      if (token == no_token) token = sampler_.redraw(draws_++);
+      if (drawn_ != no_token && !allowed(drawn_)) ++rejections_;
+      if (token == no_token) token = drawn_ = sampler_.redraw(rejections_);
     } catch (const std::exception& error) {
       if (throws_) throw;
       fail(error);
@@ -132,7 +134,8 @@ class LlamaSampler {
   /// against the mask counts as prompt, and an id that stands for an image is left out.
   void accept(Token token) {
     const bool prepared = std::exchange(prepared_, false);
-    draws_ = 0;
+    drawn_ = no_token;
+    rejections_ = 0;
     try {
       if (prepared && allowed(token)) {
         last_ = sampler_.accept(token);
@@ -151,7 +154,8 @@ class LlamaSampler {
     sampler_.reset({config_.seed().value, sampler_.state().seed.stream});
     last_ = {};
     error_.clear();
-    draws_ = 0;
+    drawn_ = no_token;
+    rejections_ = 0;
     prepared_ = false;
   }
 
@@ -161,7 +165,8 @@ class LlamaSampler {
   Step last_;
   std::vector<Token> end_tokens_;
   std::string error_;
-  std::uint16_t draws_ = 0;  ///< For the present token.
+  Token drawn_ = no_token;  ///< In this step, and not yet accepted.
+  std::uint16_t rejections_ = 0;
   bool throws_ = false;
   bool prepared_ = false;
 };
