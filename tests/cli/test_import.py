@@ -234,6 +234,7 @@ def test_the_traps(engine, given, expected, saved):
         ("llama.cpp", {"temprature": 0.6}, "temprature"),
         ("koboldcpp", {"gendefaults": '{"key": "SECRET", "min_p": 0.1}'}, "gendefaults"),
         ("vllm", {"tool_choice": "required"}, "tool_choice"),
+        ("llama.cpp", {"top_k": 5, "more": {"guidance_scale": 2}}, "more.guidance_scale"),
         ("llama.cpp", {"samplers": "tkt"}, "only once"),
         ("llama.cpp", {"top_q": 0.5}, "top_q"),
         ("llama.cpp", {"hotPenalty\n": 2}, "hotPenalty?"),
@@ -265,13 +266,14 @@ def test_what_the_engine_ignored_and_its_version_are_in_the_comments(saved):
     given = {
         "repetition_penalty": 1.3,
         "top_a": 0.2,
+        "best_of": 2,
         "top_p": 0.5,
         "dry_multiplier": 1,
         "samplers": "d",
     }
     text = run("import", saved(given), "--from", "llama.cpp", "--strict").stdout
     assert "(build 9222)" in text and "only 64 tokens" in text
-    assert "did not apply them either: top_p, top_a, repetition_penalty\n" in text
+    assert "did not apply them either: best_of, top_p, top_a, repetition_penalty\n" in text
 
 
 def test_the_texts_in_an_imported_config_run_and_are_not_taken_for_ids(saved, tiny):

@@ -3,6 +3,7 @@ import ctypes
 import json
 import math
 import pickle
+import struct
 import subprocess
 import sys
 import threading
@@ -48,6 +49,17 @@ def test_cpp_c_and_python_give_the_same_tokens(settings, tmp_path):
         assert (step.surprise_bits, step.mu) == (line["surprise_bits"], line.get("mu"))
         tokens = {step.token, lean.sample_token(torch.from_numpy(row)), from_c}
         assert tokens | {batch.sample(row[None], [3])[0].token} == {line["token"]}
+
+
+def test_a_c_program_that_was_compiled_against_the_first_release_still_runs():
+    c = ctypes.CDLL(BUILD / "bindings/c/libtauloop.so")
+    c.tauloop_config_parse.restype = ctypes.c_void_p
+    c.tauloop_batch_new.restype = ctypes.POINTER(ctypes.c_char)
+    beyond = b"\xff" * 8  # Where today's structs have more fields.
+    batch = c.tauloop_batch_new(struct.pack("N4i", 24, 1000, 0, 1, 0) + beyond)
+    request = struct.pack("N6P", 56, c.tauloop_config_parse(b"top_k: 1"), 0, 0, 0, 0, 0)
+    assert c.tauloop_batch_join(batch, 0, request + beyond) == 0
+    assert c.tauloop_batch_join(batch, 1, struct.pack("N", 48) + request[8:]) == 100
 
 
 def test_configs_come_from_a_file_a_dict_or_keywords():

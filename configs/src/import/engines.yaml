@@ -89,9 +89,9 @@ contents: [prompt, messages, tools, functions, tool_choice, json_schema, respons
 
 # An unknown key looks like a sampling setting if it has one of these words, or is like top_q or min_z,
 # or is one slip of the fingers from a known one.
-sampling_words: [adaptive, banned, beams, cutoff, dry, dynatemp, grammar, greedy, logit, mirostat, nsigma, nucleus,
-  pen, penalize, penalties, penalty, repeat, repetition, sampler, samplers, sampling, sigma, smoothing, temp,
-  temperature, tfs, typical, xtc]
+sampling_words: [adaptive, banned, beams, cutoff, dola, dry, dynatemp, grammar, greedy, guidance, logit, mirostat,
+  nsigma, nucleus, pen, penalize, penalties, penalty, repeat, repetition, sampler, samplers, sampling, sigma, skew,
+  smoothing, temp, temperature, tfs, typical, watermarking, xtc]
 
 # These look like settings, but change no token, or act only beside a setting that is named if it is on.
 harmless: [backend_sampling, diversity_penalty, dry_run, grammar_lazy, grammar_retain_state, grammar_triggers,

@@ -41,7 +41,7 @@ void name_lacking(const Saved& saved, const Names& running, Conversion& made) {
       if (given == nullptr || !is_on(*given, setting)) continue;
       if (applied) {
         made.losses.push_back(fmt::format("{} ({})", spelling, what));
-      } else if (setting_spelled(spelling).empty() && looks_like_setting(spelling)) {
+      } else if (setting_spelled(spelling).empty()) {
         made.left_out.push_back(spelling);
       }
     }
