@@ -33,7 +33,7 @@ def llama(smol_gguf):
 def chat(tokenizer, *questions):
     turns = [[{"role": "user", "content": question}] for question in questions]
     return tokenizer.apply_chat_template(
-        turns, add_generation_prompt=True, padding=True, return_tensors="pt"
+        turns, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True
     )
 
 
