@@ -23,21 +23,17 @@ auto call_or_sleep(const Call& call) noexcept {
   }
 }
 
-/// Calls a Python function, during which the thread may lose the GIL and ask for it again.
-template <class... Handles>
-nb::object call_python(nb::handle function, const Handles&... arguments) {
-  PyObject* result = call_or_sleep(
-      [&] { return PyObject_CallFunctionObjArgs(function.ptr(), arguments.ptr()..., nullptr); });
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
-/// The same for a function of one of the package's modules.
+/// Calls a module's function, during which the thread may lose the GIL and ask for it again.
 template <class... Handles>
 nb::object call_helper(const char* module, const char* function, const Handles&... arguments) {
-  PyObject* imported = call_or_sleep([&] { return PyImport_ImportModule(module); });
-  if (imported == nullptr) throw nb::python_error();
-  return call_python(nb::getattr(nb::steal(imported), function), arguments...);
+  const auto owned = [](PyObject* result) {
+    if (result == nullptr) throw nb::python_error();
+    return nb::steal(result);
+  };
+  const nb::object callee =
+      nb::getattr(owned(call_or_sleep([&] { return PyImport_ImportModule(module); })), function);
+  return owned(call_or_sleep(
+      [&] { return PyObject_CallFunctionObjArgs(callee.ptr(), arguments.ptr()..., nullptr); }));
 }
 
 class GilReleased {

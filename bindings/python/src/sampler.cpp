@@ -130,7 +130,7 @@ class PythonSampler {
 };
 
 nb::object probabilities_of(PythonSampler& self) {
-  nb::object out = nb::module_::import_("numpy").attr("empty")(self.idle().vocab_size());
+  nb::object out = call_helper("numpy", "empty", nb::int_(self.idle().vocab_size()));
   const auto array = nb::cast<nb::ndarray<double, nb::ndim<1>>>(out);
   self.released([&](Sampler& sampler) { sampler.probabilities({array.data(), array.size()}); });
   return out;
