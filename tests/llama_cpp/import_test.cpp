@@ -56,7 +56,7 @@ TEST(LlamaImport, EveryStageRunsInItsOrder) {
        llama_sampler_init_temp_ext(1.2F, 0.4F, 1), llama_sampler_init_dist(1)},
       // That happens only where top-n-sigma keeps fewer tokens than top-k, which it never does
       // here.
-      {"typical_p after top_n_sigma (llama.cpp lets the tokens that are out upset it)"});
+      {"typical_p after top_n_sigma (in llama.cpp it also counts the tokens that were removed)"});
   expect_same_as(
       R"({"samplers": ["temperature", "top_p"], "temperature": 2, "top_p": 0.1, "min_keep": 6})",
       {llama_sampler_init_temp(2), llama_sampler_init_top_p(0.1F, 6), llama_sampler_init_dist(1)});

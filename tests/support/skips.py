@@ -10,7 +10,8 @@ import os
 import pytest
 
 ALL_SKIPPED = 77
-# A reason that begins so is about the build, and not about something that is missing.
+# A skip whose reason begins with this does not fail CI: no tool is missing, but the test is not
+# meant for this build.
 DOES_NOT_APPLY = "does not apply"
 
 

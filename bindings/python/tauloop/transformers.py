@@ -128,7 +128,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
 
 def _warn_of_options(options: Any) -> None:
-    """These would seem to work, although the row that they see allows only one token."""
+    """These options fail silently, since they see only the row in which one token is left."""
     if getattr(options, "output_scores", False):
         warnings.warn(
             "with tauloop, output_scores gives each chosen token a log-probability of 0. The true "

@@ -21,9 +21,10 @@ void name_masked_tokens(const std::string& title, const Names& chain, Conversion
   for (const std::string& stage : chain) {
     if ((stage == "typical_p" && (has_banned || has_dropped)) ||
         (is_dynamic(stage, made) && has_dropped)) {
-      made.losses.push_back(fmt::format("{} after {} ({} lets the tokens that are out upset it)",
-                                        stage == "typical_p" ? stage : "the dynamic temperature",
-                                        has_dropped ? "top_n_sigma" : "a ban", title));
+      made.losses.push_back(
+          fmt::format("{} after {} (in {} it also counts the tokens that were removed)",
+                      stage == "typical_p" ? stage : "the dynamic temperature",
+                      has_dropped ? "top_n_sigma" : "a ban", title));
     }
     if (stage == "top_n_sigma") has_dropped = true;
     if (stage == "top_k") has_banned = false;
@@ -31,7 +32,7 @@ void name_masked_tokens(const std::string& title, const Names& chain, Conversion
   }
   if (among(chain, "top_n_sigma") && made.config.contains("min_keep"))
     made.losses.push_back(
-        fmt::format("min_keep beside top_n_sigma (in {} it does not bind that one)", title));
+        fmt::format("min_keep beside top_n_sigma ({} lets top_n_sigma keep fewer tokens)", title));
 }
 
 }  // namespace
@@ -40,19 +41,20 @@ void write_first_cut(const Saved& saved, Names& chain, Conversion& made) {
   const auto kept = parse_number<int>(saved.fact("first_cut").text);
   if (!kept) return;
   const std::string& title = saved.fact("title").text;
-  // These two depend on how many tokens there are, however unlikely.
+  // These two stages count every token, even the least likely, so the cut changes their result.
   const auto counting = std::ranges::find_if(chain, [&](const std::string& stage) {
     return stage == "top_n_sigma" || is_dynamic(stage, made);
   });
   if (made.config.value("top_k", *kept) < *kept) {
     if (counting < std::ranges::find(chain, "top_k")) {
       made.losses.push_back(
-          fmt::format("the cut to {} tokens that {} makes before {}, beside a later top_k", *kept,
-                      title, *counting));
+          fmt::format("the cut to {} tokens that {} makes before {} (a config has only one top_k, "
+                      "and this file's comes later)",
+                      *kept, title, *counting));
     }
     return;
   }
-  if (counting == chain.end() && among(chain, "min_p")) return;  // It hardly ever keeps so many.
+  if (counting == chain.end() && among(chain, "min_p")) return;  // Min-p keeps fewer anyway.
   made.config["top_k"] = *kept;
   std::erase(chain, "top_k");
   chain.insert(chain.begin(), "top_k");

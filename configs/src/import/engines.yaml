@@ -171,7 +171,7 @@ lacking:
 # first_cut:       it keeps only this many tokens before its chain begins
 # always_marked:   its files are never mistaken for another engine's
 # request_defaults: those that differ between a request and a preset
-# lists_masked_tokens: tokens that are out stay in its list; engine_rules.cpp says what that upsets
+# lists_masked_tokens: removed tokens stay in its list; engine_rules.cpp says which stages then go wrong
 # xtc_spares:      its XTC does nothing at a step where it would drop one of these
 # adaptive_picks_in_place: its adaptive-p picks the token where it stands, and later stages do nothing
 # adaptive_min_p:  the min-p that it puts before adaptive-p, if neither min-p nor top-p is on

@@ -76,9 +76,8 @@ Source from_flags(const std::vector<Flag>& flags, const std::string& origin) {
   }
   if (settings.contains("logit_bias") || settings.contains("dry_sequence_breakers")) {
     source.notes.emplace_back(
-        "Biases and DRY's breakers are carried over, although build 9222 of llama-server takes "
-        "them "
-        "only from a request.");
+        "Biases and DRY's breakers are carried over, although build 9222 of llama-server "
+        "takes them only from a request.");
   }
   for (auto& [key, setting] : settings) source.document.children.push_back(std::move(setting));
   return source;
