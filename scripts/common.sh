@@ -2,9 +2,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-build_packages=(ca-certificates cmake g++ libcli11-dev libcsv-dev libcurl4-openssl-dev libeigen3-dev
-  libfmt-dev libhwy-dev libpcre2-dev libssl-dev libutfcpp-dev libxxhash-dev libyaml-cpp-dev
-  ninja-build nlohmann-json3-dev pkg-config)
+build_packages=(ca-certificates cmake g++ libboost-dev libcli11-dev libcsv-dev libcurl4-openssl-dev
+  libeigen3-dev libfmt-dev libhwy-dev libpcre2-dev libssl-dev libutfcpp-dev libxxhash-dev
+  libyaml-cpp-dev ninja-build nlohmann-json3-dev pkg-config)
 test_packages=(libbenchmark-dev libgmock-dev libgtest-dev librandom123-dev python3-dev)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 tauloop=build/release/bin/tauloop

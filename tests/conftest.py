@@ -37,3 +37,14 @@ def smol_gguf():
     from gguf_model import converted
 
     return converted(SMOL)
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(tmp_path_factory):
+    """A model for llama-server, with room for a reply that lasts until its client hangs up."""
+    from serving import LLAMA_SERVER
+    from tiny_llama import write_for_llama_server
+
+    if not LLAMA_SERVER.exists():
+        pytest.skip("no llama-server")
+    return write_for_llama_server(tmp_path_factory.mktemp("gguf") / "tiny.gguf", context=65536)

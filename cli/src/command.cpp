@@ -154,6 +154,46 @@ void add_generate(CLI::App& app, const Extensions& extensions) {
       });
 }
 
+void add_serve(CLI::App& app, const std::vector<std::string>& server_flags) {
+  add(app, "serve", "Serve a GGUF model to any chat front end, through your llama-server",
+      "  tauloop serve model.gguf\n"
+      "  tauloop serve model.gguf --config creative --inspect\n"
+      "  tauloop serve model.gguf -- --ctx-size 16384   (flags after -- go to llama-server)",
+      serve, [&](CLI::App& command, ServeArguments& arguments) {
+        server::Options& options = arguments.options;
+        options.server_flags = server_flags;
+        command.add_option("model", options.model, "The model")
+            ->type_name("MODEL.gguf")
+            ->required();
+        declare_config(command, arguments.config);
+        command.get_option("--config")
+            ->description(fmt::format(
+                "Sample with this YAML file or preset, and not with each request's settings: {}",
+                fmt::join(Config::presets(), ", ")));
+        command
+            .add_option(
+                "--host", options.host,
+                "The address to listen on. One that other machines can reach needs --api-key")
+            ->capture_default_str();
+        command.add_option("--port", options.port, "The port to listen on; 0 takes any free one")
+            ->capture_default_str()
+            ->transform(whole_number(0, 65535));
+        add_text(command, "--api-key", arguments.api_key, "KEY",
+                 "Clients must send this key. By default TAULOOP_API_KEY, or else LLAMA_API_KEY");
+        add_repeated(
+            command, "--allow-origin", options.allowed_origins, "ORIGIN",
+            "Let web pages from this origin, such as http://localhost:3000, call the server");
+        command
+            .add_option("--llama-server", options.llama_server,
+                        "The llama-server to run; by default the one on the PATH")
+            ->type_name("PATH");
+        command.add_flag("--inspect", options.inspect,
+                         "Keep the latest replies in memory, and show them at /inspect");
+        command.add_flag("--verbose", options.verbose,
+                         "Show llama-server's log, which may quote prompts and replies");
+      });
+}
+
 void add_replay(CLI::App& app) {
   add(app, "replay", "Run a sampler over recorded logits, and print its trace",
       "  tauloop replay logits.npy --config mirostat_v1 --set seed=7\n"
@@ -338,6 +378,14 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
                "tauloop");
   app.set_version_flag("--version", "tauloop " TAULOOP_VERSION);
   app.require_subcommand(1);
+  // What follows `serve ... --` is llama-server's, and is not parsed here.
+  std::vector<std::string> server_flags;
+  if (argc > 1 && std::string_view(argv[1]) == "serve") {
+    const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
+    if (dashes != argv + argc) server_flags.assign(dashes + 1, argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
+  add_serve(app, server_flags);
   add_generate(app, extensions);
   add_replay(app);
   add_explain(app);

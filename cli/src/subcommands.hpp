@@ -8,6 +8,7 @@
 
 #include <tauloop/experiments/report.hpp>
 #include <tauloop/experiments/runner.hpp>
+#include <tauloop/server/serve.hpp>
 
 #include <filesystem>
 #include <optional>
@@ -27,6 +28,13 @@ struct GenerateArguments {
   std::optional<std::string> save_logits;
 };
 void generate(const GenerateArguments& arguments);
+
+struct ServeArguments {
+  ConfigArguments config;
+  server::Options options;
+  std::optional<std::string> api_key;
+};
+void serve(const ServeArguments& arguments);
 
 struct ReplayArguments {
   ConfigArguments config;

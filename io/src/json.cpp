@@ -15,7 +15,10 @@ constexpr std::size_t max_data_values = 8'000'000;
 /// Reads a text without building it, and stops the parser once it is past a limit.
 class SizeCheck final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  bool within_limits() const { return depth_ <= max_data_depth && values_ <= max_data_values; }
+  SizeCheck(std::size_t max_depth, std::size_t max_values)
+      : max_depth_(max_depth), max_values_(max_values) {}
+
+  bool within_limits() const { return depth_ <= max_depth_ && values_ <= max_values_; }
 
   bool null() override { return count(); }
   bool boolean(bool /*value*/) override { return count(); }
@@ -48,23 +51,30 @@ class SizeCheck final : public nlohmann::json_sax<nlohmann::json> {
     return true;
   }
 
+  std::size_t max_depth_;
+  std::size_t max_values_;
   std::size_t depth_ = 0;
   std::size_t values_ = 0;
 };
 
 }  // namespace
 
-nlohmann::json parse_data(std::string_view text, const std::string& origin) {
+void require_json_within(std::string_view text, std::size_t levels, std::size_t values,
+                         const std::string& origin) {
   // A short text with few brackets is within the limits, and is not read twice.
   const auto opened =
       std::ranges::count_if(text, [](char letter) { return letter == '[' || letter == '{'; });
-  SizeCheck check;
-  if (static_cast<std::size_t>(opened) > max_data_depth || text.size() > 2 * max_data_values)
+  SizeCheck check(levels, values);
+  if (static_cast<std::size_t>(opened) > levels || text.size() > 2 * values)
     nlohmann::json::sax_parse(text, &check, nlohmann::json::input_format_t::json, true, true);
   if (!check.within_limits()) {
-    throw InputError(fmt::format("{} is past the limit of {} levels or {} values", origin,
-                                 max_data_depth, max_data_values));
+    throw InputError(
+        fmt::format("{} is past the limit of {} levels or {} values", origin, levels, values));
   }
+}
+
+nlohmann::json parse_data(std::string_view text, const std::string& origin) {
+  require_json_within(text, max_data_depth, max_data_values, origin);
   return nlohmann::json::parse(text, nullptr, true, true);
 }
 

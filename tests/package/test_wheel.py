@@ -15,7 +15,7 @@ def test_the_wheel_works_elsewhere_and_carries_its_libraries(tiny, tmp_path):
     subprocess.run(command, env=os.environ | {"WHEEL_DIR": str(tmp_path)}, check=True)
     package = install_and_use(next(tmp_path.glob("*manylinux*.whl")), tmp_path, tiny)
     modules = list(package.glob("*.so"))
-    assert len(modules) == 2
+    assert len(modules) == 3  # The sampler, the command, and the plug-in for llama-server.
     for module in modules:
         for line in subprocess.check_output(["ldd", module], text=True).splitlines():
             assert "tauloop.libs" in line or re.search(EVERY_SYSTEMS, line), line

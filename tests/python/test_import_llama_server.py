@@ -2,45 +2,29 @@
 
 import contextlib
 import json
-import os
 import random
-import re
 import shlex
 import socket
 import subprocess
 import time
 import urllib.request
-from pathlib import Path
 
-import gguf
-import gguf_model
 import numpy as np
 import pytest
 import tiny_llama
-from harness import ROOT, run
+from harness import run
+from serving import LLAMA_SERVER
 
 from tauloop import Config, Sampler
 
-SERVER = Path(os.environ.get("LLAMA_CPP_DIR") or ROOT / "build/llama.cpp") / "bin/llama-server"
-pytestmark = pytest.mark.skipif(not SERVER.exists(), reason="no llama-server")
+pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
 
-# The server holds back a token that is half a character, so those get other texts.
-TOKENS = [re.sub("<0x([89A-F].)>", r"w\1", text) for text in tiny_llama.TOKENS]
+TOKENS = tiny_llama.SERVED_TOKENS
 SIZE = len(TOKENS)
 CAT, SAT, COLON = map(tiny_llama.TOKENS.index, ["▁cat", "▁sat", ":"])
 # Its repeats give the penalties and DRY something to do, and a colon is a breaker by default.
 PROMPT = [tiny_llama.BOS, *[CAT, SAT, COLON, 270, 280, 290] * 2, CAT, SAT, COLON, 270, 280]
 STAGES = ["top_n_sigma", "top_k", "typ_p", "top_p", "min_p", "xtc", "temperature"]
-
-
-def write_model(path, **settings):
-    out = gguf.GGUFWriter(path, "llama")
-    tiny_llama.add_tokenizer(out, TOKENS)
-    for name, value in settings.items():
-        getattr(out, f"add_sampling_{name}")(value)
-    gguf_model.add_llama(out, tiny_llama.CONFIG, tiny_llama.weights(), half=False)
-    gguf_model.finish(out)
-    return path
 
 
 @contextlib.contextmanager
@@ -67,7 +51,16 @@ def server(*flags, model=None):
                 probabilities[each["id"]] = each["prob"]
         return probabilities
 
-    command = [SERVER, *map(str, flags), "--host", "127.0.0.1", "--port", str(port), "-t", "1"]
+    command = [
+        LLAMA_SERVER,
+        *map(str, flags),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "-t",
+        "1",
+    ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
@@ -81,7 +74,7 @@ def server(*flags, model=None):
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return write_model(tmp_path_factory.mktemp("gguf") / "m.gguf")
+    return tiny_llama.write_for_llama_server(tmp_path_factory.mktemp("gguf") / "m.gguf")
 
 
 @pytest.fixture(scope="module")
@@ -192,7 +185,9 @@ def test_a_ggufs_own_settings(logits, tmp_path):
         "top_p": 0.6,
         "penalty_repeat": 1.3,
     }
-    with server("-m", write_model(tmp_path / "m.gguf", **settings)) as distribution:
+    with server(
+        "-m", tiny_llama.write_for_llama_server(tmp_path / "m.gguf", **settings)
+    ) as distribution:
         assert ours(tmp_path / "m.gguf", logits) == pytest.approx(distribution({}), abs=1e-3)
 
 

@@ -6,6 +6,7 @@ Both forms have the same weights and the same token ids.
 """
 
 import json
+import re
 import string
 
 import gguf
@@ -22,6 +23,8 @@ _WORDS = ["The", "cat", "sat", "on", "the", "mat", "a", "dog", "system", "user",
 # A word is reached by merging one letter at a time, so each of its prefixes is a token too.
 _MERGED = list(dict.fromkeys(f"▁{word[: end + 1]}" for word in _WORDS for end in range(len(word))))
 TOKENS = [*_SPECIAL, *_BYTES, *_MERGED, "▁", *string.ascii_letters, *".,:!?"]
+# llama-server holds back a token that is half a character, so for it those get other texts.
+SERVED_TOKENS = [re.sub("<0x([89A-F].)>", r"w\1", text) for text in TOKENS]
 
 # A user's "Hi" becomes "<s>user: Hi\nassistant:".
 CHAT_TEMPLATE = (
@@ -122,6 +125,17 @@ def write_gguf(path):
     out = gguf.GGUFWriter(path, "llama")
     add_tokenizer(out)
     gguf_model.add_llama(out, CONFIG, weights(), half=False)
+    gguf_model.finish(out)
+    return path
+
+
+def write_for_llama_server(path, context=CONTEXT, **sampling):
+    """Writes the model with `SERVED_TOKENS`, and with any sampling settings of its own."""
+    out = gguf.GGUFWriter(path, "llama")
+    add_tokenizer(out, SERVED_TOKENS)
+    for name, value in sampling.items():
+        getattr(out, f"add_sampling_{name}")(value)
+    gguf_model.add_llama(out, CONFIG | {"max_position_embeddings": context}, weights(), half=False)
     gguf_model.finish(out)
     return path
 

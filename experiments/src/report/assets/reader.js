@@ -54,7 +54,7 @@ function showRun(run, prompt, tau, colour) {
     make("span", {
       className: "s" + [1, 4, 8].filter((bound) => run.surprise[i] >= bound).length + (isGuarded(run, i) ? " guarded" : ""),
       textContent: text,
-      title: `token ${i}: ${run.surprise[i].toFixed(2)} bits` + (run.mu ? `, mu ${run.mu[i].toFixed(2)}` : ""),
+      title: `token ${i}: ${run.surprise[i].toFixed(2)} bits` + (run.mu?.[i] != null ? `, mu ${run.mu[i].toFixed(2)}` : ""),
       onmouseenter: () => point(i),
     }));
   byId("text").replaceChildren(make("span", { className: "prompt", textContent: prompt }));

@@ -14,6 +14,11 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr std::size_t max_data_depth = 32;
 
+/// Throws InputError if the text has more levels or values than these. It builds nothing, and
+/// leaves errors of syntax to the parser.
+void require_json_within(std::string_view text, std::size_t levels, std::size_t values,
+                         const std::string& origin);
+
 /// For a large file of data. Throws InputError past the limits of depth and size, and else what the
 /// parser throws. Comments are allowed.
 nlohmann::json parse_data(std::string_view text, const std::string& origin);

@@ -1,0 +1,87 @@
+"""Times `tauloop serve` beside the stock llama-server, on SmolLM2-135M-Instruct.
+
+Both servers stay up and take turns, so a machine whose speed drifts slows both alike. Each figure
+is the median over those pairs of turns.
+"""
+
+import argparse
+import importlib
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+serving = importlib.import_module("serving")  # From tests/support, as is gguf_model.
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SETTINGS = {"default chain": {}, "Mirostat v2": {"mirostat": 2}}
+THINGS = ["lighthouse", "train", "garden", "robot", "baker", "river", "violin", "storm"]
+
+Request = dict[str, Any]
+
+
+def stream(server: Any, request: Request, thing: str) -> float:
+    """Reads one whole streamed reply, and returns the seconds to its first token."""
+    messages = [{"role": "user", "content": f"Write a long story about a {thing}."}]
+    body = request | {"messages": messages, "stream": True, "ignore_eos": True}
+    began = time.perf_counter()
+    with server.open("/v1/chat/completions", body) as response:
+        events = serving.events_in(response)
+        last = next(events)
+        wait = time.perf_counter() - began
+        last = [last, *events][-1]
+    assert last["timings"]["predicted_n"] == request["max_tokens"]
+    return wait
+
+
+def turn(server: Any, request: Request, clients: int) -> tuple[float, float]:
+    """Tokens a second over all the clients, and their mean milliseconds to the first token."""
+    with ThreadPoolExecutor(clients) as pool:
+        began = time.perf_counter()
+        waits = list(pool.map(lambda thing: stream(server, request, thing), THINGS[:clients]))
+        seconds = time.perf_counter() - began
+    return clients * request["max_tokens"] / seconds, 1000 * statistics.mean(waits)
+
+
+def pairs(
+    ours: Any, stock: Any, count: int, measure: Callable[[Any], float]
+) -> list[tuple[float, float]]:
+    """Our figure and the stock server's, `count` times. Who goes first alternates."""
+    for server in (ours, stock):
+        measure(server)  # This fills the prompt cache.
+    turns = [(ours, stock) if number % 2 else (stock, ours) for number in range(count)]
+    figures = [{server: measure(server) for server in order} for order in turns]
+    return [(each[ours], each[stock]) for each in figures]
+
+
+def summary(figures: list[tuple[float, float]], compare: Callable[[float, float], float]) -> str:
+    low, middle, high = statistics.quantiles([compare(*pair) for pair in figures], n=4)
+    ours, stock = (statistics.median(side) for side in zip(*figures, strict=True))
+    return f"{ours:7.1f} against {stock:7.1f}: {middle:6.3f} (quartiles {low:.3f} to {high:.3f})"
+
+
+def compare(ours: Any, stock: Any, name: str, clients: int, rounds: int) -> None:
+    long, short = (SETTINGS[name] | {"max_tokens": tokens} for tokens in (48, 1))
+    speeds = pairs(ours, stock, rounds, lambda server: turn(server, long, clients)[0])
+    waits = pairs(ours, stock, 4 * rounds, lambda server: turn(server, short, clients)[1])
+    print(f"{name}, {clients} at once")
+    print(f"  tokens a second, and their ratio: {summary(speeds, lambda a, b: a / b)}")
+    print(f"  ms to a first token, and our lag: {summary(waits, lambda a, b: a - b)}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=1, help="llama-server's threads")
+    parser.add_argument("--rounds", type=int, default=12)
+    options = parser.parse_args()
+    model = importlib.import_module("gguf_model").converted(MODEL)
+    flags = ["--ctx-size", 4096, "--parallel", 8, "--threads", options.threads]
+    with serving.serve(model, passed_on=flags) as ours, serving.stock(model, *flags) as stock:
+        for name in SETTINGS:
+            for clients in (1, 8):
+                compare(ours, stock, name, clients, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

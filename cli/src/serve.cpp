@@ -1,0 +1,34 @@
+#include "subcommands.hpp"
+
+#include <tauloop/core/error.hpp>
+
+#include <cstdlib>
+
+namespace tauloop::cli {
+namespace {
+
+/// Someone who has set llama-server's own variable expects a key to be asked for, so it counts too.
+std::string api_key_of(const ServeArguments& arguments) {
+  if (arguments.api_key) {
+    if (arguments.api_key->empty())
+      throw InputError("--api-key is empty; give a key, or leave it out");
+    return *arguments.api_key;
+  }
+  for (const char* name : {"TAULOOP_API_KEY", "LLAMA_API_KEY"}) {
+    const char* key = std::getenv(name);
+    if (key != nullptr && *key != 0) return key;
+  }
+  return "";
+}
+
+}  // namespace
+
+void serve(const ServeArguments& arguments) {
+  server::Options options = arguments.options;
+  options.api_key = api_key_of(arguments);
+  if (arguments.config.source || !arguments.config.overrides.empty())
+    options.config = arguments.config.load();
+  server::serve(options, {note, stop_if_interrupted});
+}
+
+}  // namespace tauloop::cli

@@ -1,0 +1,120 @@
+#include "access.hpp"
+
+#include <tauloop/core/error.hpp>
+#include <tauloop/io/strings.hpp>
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+
+#include <algorithm>
+
+namespace tauloop::server {
+namespace {
+
+using internal::lower_case;
+
+/// Takes as long for a near miss as for a far one.
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  return given.size() == secret.size() &&
+         CRYPTO_memcmp(given.data(), secret.data(), given.size()) == 0;
+}
+
+/// What a browser sends after it has asked for a user and a password. The user may be anything.
+std::string password_in(const std::string& base64) {
+  std::string text(base64.size(), '\0');
+  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(base64.data()),
+                  static_cast<int>(base64.size()));
+  text.erase(std::min(text.find('\0'), text.size()));
+  return text.substr(text.find(':') + 1);
+}
+
+/// The "host:port" of "scheme://host:port", or an empty text if it has no scheme.
+std::string host_of_origin(const std::string& origin) {
+  const std::size_t scheme_end = origin.find("://");
+  return scheme_end == origin.npos ? "" : origin.substr(scheme_end + 3);
+}
+
+/// Whether nobody on the internet can own this name.
+bool is_local_name(const std::string& host) {
+  if (host.starts_with('[')) return true;  // An IPv6 address.
+  const std::string name = host.substr(0, host.find(':'));
+  in_addr address{};
+  return name.empty() || name == "localhost" || name.ends_with(".localhost") ||
+         name.ends_with(".internal") || inet_pton(AF_INET, name.c_str(), &address) == 1;
+}
+
+}  // namespace
+
+Access::Access(std::string api_key, std::vector<std::string> allowed_origins)
+    : api_key_(std::move(api_key)), allowed_origins_(std::move(allowed_origins)) {
+  if (std::ranges::any_of(api_key_, [](char letter) { return letter <= ' ' || letter > '~'; }))
+    throw InputError(
+        "the API key must be printable ASCII without spaces, since clients send it in a header");
+  for (std::string& origin : allowed_origins_) {
+    origin = lower_case(origin);
+    if (origin.ends_with('/')) origin.pop_back();
+    const std::string host = host_of_origin(origin);
+    if (origin != "*" && (host.empty() || host.find_first_of("/*, ") != host.npos)) {
+      throw InputError(
+          fmt::format("--allow-origin '{}' must be one scheme, host and port, such as "
+                      "http://localhost:3000, or * for all",
+                      origin));
+    }
+  }
+}
+
+/// A site can point its own name at 127.0.0.1 (DNS rebinding), and its page then looks like ours.
+/// Only the name in the Host header gives it away. With a key, such a page can do nothing anyway.
+void Access::check_host(const Request& request) const {
+  const std::string host = lower_case(request.headers.get("host"));
+  if (!api_key_.empty() || is_local_name(host)) return;
+  if (std::ranges::any_of(allowed_origins_, [&](const std::string& origin) {
+        return origin == "*" || host_of_origin(origin) == host;
+      }))
+    return;
+  throw RequestError(
+      403, fmt::format("to be reached under the name '{}', tauloop serve needs --api-key", host));
+}
+
+Headers Access::check_origin(const Request& request) const {
+  check_host(request);
+  const std::string origin = request.headers.get("origin");
+  if (origin.empty()) {
+    // A browser sends no Origin for an image, a script or a frame. Following a link is fine.
+    const std::string site = request.headers.get("sec-fetch-site");
+    if ((site == "cross-site" || site == "same-site") &&
+        request.headers.get("sec-fetch-dest") != "document")
+      throw RequestError(403, "a web page from another origin may not embed this server");
+    return {};
+  }
+  if (lower_case(host_of_origin(origin)) == lower_case(request.headers.get("host")) &&
+      origin != "null")
+    return {};
+  if (std::ranges::count(allowed_origins_, lower_case(origin)) +
+          std::ranges::count(allowed_origins_, "*") ==
+      0) {
+    throw RequestError(403,
+                       fmt::format("web pages from {0} may not use this server; to let them, start "
+                                   "tauloop serve with --allow-origin {0}",
+                                   origin));
+  }
+  return {{"access-control-allow-origin", origin},
+          {"access-control-allow-methods", "GET, POST, DELETE"},
+          {"access-control-allow-headers", request.headers.get("access-control-request-headers")},
+          {"access-control-expose-headers", "x-tauloop"},
+          {"vary", "origin"}};
+}
+
+bool Access::admits(const Request& request) const {
+  if (api_key_.empty() || is_same_secret(request.headers.get("x-api-key"), api_key_)) return true;
+  const std::string header = request.headers.get("authorization");
+  const std::size_t space = header.find(' ');
+  const std::string value(internal::trimmed(header.substr(space + 1)));
+  const bool is_password = lower_case(header.substr(0, space)) == "basic";
+  return is_same_secret(is_password ? password_in(value) : value, api_key_);
+}
+
+}  // namespace tauloop::server

@@ -1,0 +1,106 @@
+#include "completion.hpp"
+
+#include <tauloop/core/error.hpp>
+
+#include <algorithm>
+
+namespace tauloop::server {
+namespace {
+
+/// A JSON schema takes two levels for each of its own, and a prompt may be a million token ids.
+constexpr std::size_t max_json_levels = 128;
+constexpr std::size_t max_json_values = 2'000'000;
+
+/// llama-server has most routes both with and without /v1.
+std::string without_version(const std::string& path) {
+  return path.starts_with("/v1/") ? path.substr(3) : path;
+}
+
+bool is_one_of(const std::string& path, std::initializer_list<std::string_view> routes) {
+  return std::ranges::count(routes, without_version(path)) > 0;
+}
+
+}  // namespace
+
+bool is_completion_route(const std::string& path) {
+  return is_one_of(path, {"/chat/completions", "/completion", "/completions", "/infill",
+                          "/messages", "/responses"});
+}
+
+bool is_plain_route(const std::string& path) {
+  return path.starts_with("/slots/") || path.ends_with("/count_tokens") ||
+         path.ends_with("/input_tokens") ||
+         is_one_of(path, {"/apply-template", "/chat/completions/control", "/cors-proxy",
+                          "/detokenize", "/embedding", "/embeddings", "/lora-adapters", "/props",
+                          "/rerank", "/reranking", "/streams/lookup", "/tokenize", "/tools"});
+}
+
+void check_json_limits(const std::string& body) {
+  try {
+    internal::require_json_within(body, max_json_levels, max_json_values, "the request's JSON");
+  } catch (const InputError& error) {
+    throw RequestError(400, error.what());
+  }
+}
+
+Completion::Completion(const Request& request)
+    : request_(request), has_extra_params_(is_one_of(request.path(), {"/messages", "/responses"})) {
+  try {
+    fields_ = nlohmann::json::parse(request.body);
+  } catch (const nlohmann::json::exception& error) {
+    const std::string cause = error.what();  // After the library's own code for it.
+    throw RequestError(400,
+                       "the request is not valid JSON: " + cause.substr(cause.find("] ") + 2, 300));
+  }
+  // The parser stops at a zero byte, and llama-server's would then miss the fields that we add.
+  if (!fields_.is_object() || request.body.find('\0') != std::string::npos)
+    throw RequestError(400, "the request must be one JSON object");
+  if (const nlohmann::json extra = field_of(fields_, "extra_params");
+      has_extra_params_ && extra.is_object())
+    fields_.update(extra);
+}
+
+bool Completion::wants_infill_sampler() const {
+  const nlohmann::json& samplers = field_of(fields_, "samplers");
+  return samplers.is_array() && std::count(samplers.begin(), samplers.end(), "infill") > 0;
+}
+
+SamplingJob Completion::job(const Settings& settings, bool texts) const {
+  const nlohmann::json& count = field_of(fields_, fields_.contains("n_cmpl") ? "n_cmpl" : "n");
+  // llama-server refuses a count that is out of range, so it only has to fit the type here.
+  const double choices = count.is_number() ? std::clamp(count.get<double>(), 1.0, 65536.0) : 1;
+  return {.config = settings.config.json(),
+          .seed = settings.seed,
+          .choices = static_cast<std::uint32_t>(choices),
+          .probabilities = field_of(fields_, "post_sampling_probs") == true,
+          .texts = texts};
+}
+
+Request Completion::with_handle(std::int32_t handle) const {
+  nlohmann::json ours{{"top_k", handle},
+                      {"samplers", {"top_k"}},
+                      {"mirostat", 0},
+                      {"seed", 0},
+                      {"backend_sampling", false}};
+  // Older SillyTaverns send these as text, which llama-server refuses and our importer has read.
+  if (field_of(fields_, "dry_sequence_breakers").is_string())
+    ours["dry_sequence_breakers"] = {"\n"};
+  if (has_extra_params_) {
+    // Newer builds take llama.cpp's own fields from here on these routes, and over the others.
+    nlohmann::json extra = field_of(fields_, "extra_params");
+    if (!extra.is_object()) extra = nlohmann::json::object();
+    extra.update(ours);
+    ours["extra_params"] = std::move(extra);
+  }
+
+  // Ours are appended to the client's text, and of a repeated key llama-server takes the last.
+  // Writing the JSON anew would sort a schema's properties, and so change the text it allows.
+  Request sent = request_;
+  sent.body.erase(sent.body.rfind('}'));
+  sent.body += (fields_.empty() ? "" : ",") + ours.dump().substr(1);
+  sent.headers.set("content-type", "application/json");
+  sent.headers.erase("accept-encoding");  // We have to read the response.
+  return sent;
+}
+
+}  // namespace tauloop::server

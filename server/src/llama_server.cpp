@@ -1,0 +1,204 @@
+#include "llama_server.hpp"
+
+#include "installation.hpp"
+#include "protocol.hpp"
+
+#include <tauloop/core/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <map>
+#include <random>
+#include <thread>
+
+namespace tauloop::server {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+/// A process that is killed with SIGKILL cannot clean up, but the system closes its pipes. This
+/// shell waits for that, and then kills its process group, which llama-server and anything that it
+/// starts are in.
+constexpr const char* watchdog_script =
+    R"(trap '' TERM HUP INT; read line; rm -rf -- "$1"; kill -s KILL 0)";
+
+constexpr const char* socket_name = "llama.sock";
+
+fs::path make_private_folder() {
+  // A Unix socket's path has at most 107 bytes, and newer builds split --host at commas.
+  std::error_code ignored;
+  std::string parent = fs::temp_directory_path(ignored).string();
+  if (!parent.starts_with('/') || parent.size() > 70 || parent.find(',') != parent.npos)
+    parent = "/tmp";
+  std::string name = parent + "/tauloop-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw_system_error("cannot make a folder in " + parent);
+  return name;
+}
+
+std::string random_key() {
+  std::random_device device;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", device(), device(), device(), device());
+}
+
+std::vector<char*> pointers_to(Words& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Starts a program in the process group `group`, or in a new one if that is 0. An `input` or
+/// `output` of -1 is /dev/null. Ctrl-C at the terminal reaches only us, so we decide how it ends.
+pid_t spawn(Words command, Words environment, pid_t group, int input, int output) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    const int source = stream == STDIN_FILENO ? input : output;
+    if (source >= 0) posix_spawn_file_actions_adddup2(&files, source, stream);
+    if (source < 0) posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setpgroup(&attributes, group);
+  pid_t child = -1;
+  const int error = posix_spawn(&child, command[0].c_str(), &files, &attributes,
+                                pointers_to(command).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  errno = error;
+  if (error != 0) throw_system_error("cannot run " + command[0]);
+  return child;
+}
+
+Words server_environment(const fs::path& folder, const std::string& key) {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const char* equals = std::strchr(*entry, '='))
+      variables.emplace(std::string(*entry, static_cast<std::size_t>(equals - *entry)), equals + 1);
+  }
+  for (const char* name : {"TAULOOP_API_KEY", "LLAMA_ARG_API_KEY_FILE", "LLAMA_ARG_API_PREFIX",
+                           "LLAMA_ARG_SSL_KEY_FILE", "LLAMA_ARG_SSL_CERT_FILE"})
+    variables.erase(name);
+  variables["LLAMA_API_KEY"] = key;  // Other users can read a command line, but not this.
+  variables[folder_variable] = folder.string();
+
+  // LD_PRELOAD cannot hold a path with a space, so for one the loader is given the folder to
+  // search.
+  const auto prepend = [&](const char* name, const std::string& entry) {
+    variables[name] = variables[name].empty() ? entry : entry + ":" + variables[name];
+  };
+  const fs::path plugin = find_plugin();
+  const bool has_space = plugin.string().find(' ') != std::string::npos;
+  prepend("LD_PRELOAD", has_space ? plugin.filename() : plugin);
+  if (has_space) prepend("LD_LIBRARY_PATH", plugin.parent_path());
+
+  Words entries;
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+}  // namespace
+
+void LlamaServer::check_flags(const Words& flags) {
+  const std::map<std::string, const char*> advice{
+      {"--host", "put it before the --"},
+      {"--port", "put it before the --"},
+      {"--api-key", "put it before the --"},
+      {"--api-key-file", "set TAULOOP_API_KEY instead"},
+      {"--api-prefix", "the routes must stay where tauloop expects them"},
+      {"--ssl-key-file", "for HTTPS, put a reverse proxy in front of tauloop"},
+      {"--ssl-cert-file", "for HTTPS, put a reverse proxy in front of tauloop"},
+      {"-m", "name the model right after 'serve'"},
+      {"--model", "name the model right after 'serve'"}};
+  for (std::string flag : flags) {
+    flag = flag.substr(0, flag.find('='));
+    std::ranges::replace(flag, '_', '-');  // As llama-server does.
+    if (const auto found = advice.find(flag); found != advice.end())
+      throw InputError(
+          fmt::format("{} cannot be passed on to llama-server; {}", flag, found->second));
+  }
+}
+
+LlamaServer::LlamaServer(const fs::path& program, const Options& options)
+    : folder_(make_private_folder()), key_(random_key()) {
+  try {
+    Pipe lifeline;
+    watchdog_ = spawn({"/bin/sh", "-c", watchdog_script, "sh", folder_.string()},
+                      {"PATH=/usr/bin:/bin"}, 0, lifeline.read_end.number(), -1);
+    lifeline_ = std::move(lifeline.write_end);
+
+    Words command{program.string(), "--model", options.model, "--host",
+                  (folder_ / socket_name).string()};
+    command.insert(command.end(), options.server_flags.begin(), options.server_flags.end());
+    Pipe log;
+    server_ =
+        spawn(command, server_environment(folder_, key_), watchdog_, -1, log.write_end.number());
+    log_ = std::move(log.read_end);
+    fcntl(log_.number(), F_SETFL, O_NONBLOCK);
+    fcntl(log_.number(), F_SETPIPE_SZ, 1 << 20);  // So that a burst of lines does not hold it up.
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+LlamaServer::~LlamaServer() { stop(); }
+
+void LlamaServer::stop() {
+  if (watchdog_ > 0) {
+    // It has nothing to save, so it gets only a moment to end by itself.
+    kill(-watchdog_, SIGTERM);
+    for (int tries = 0; tries < 100 && server_ > 0 && !ending(); ++tries)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    kill(-watchdog_, SIGKILL);
+    waitpid(std::exchange(watchdog_, -1), nullptr, 0);
+  }
+  if (server_ > 0 && !status_) {
+    kill(server_, SIGKILL);  // In case it has left the group.
+    waitpid(std::exchange(server_, -1), nullptr, 0);
+  }
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+Upstream LlamaServer::send(Request request, int watched, bool with_key) const {
+  // The proxy has checked the client. Newer builds would judge these again, against their socket.
+  std::erase_if(request.headers, [](const auto& header) {
+    const std::string& name = header.first;
+    return name == "authorization" || name == "x-api-key" || name == "origin" ||
+           name.starts_with("sec-fetch-");
+  });
+  request.headers.set("host", "localhost");
+  if (with_key) request.headers.set("authorization", "Bearer " + key_);
+  return {Socket::connect(folder_ / socket_name, watched), request};
+}
+
+std::optional<std::string> LlamaServer::ending() {
+  int status = 0;
+  if (!status_ && waitpid(server_, &status, WNOHANG) == server_) status_ = status;
+  if (!status_) return std::nullopt;
+  if (WIFSIGNALED(*status_))
+    return fmt::format("was ended by signal {} ({})", WTERMSIG(*status_),
+                       strsignal(WTERMSIG(*status_)));
+  return fmt::format("exited with status {}", WEXITSTATUS(*status_));
+}
+
+std::string LlamaServer::take_log() {
+  std::string text;
+  std::array<char, 1 << 14> buffer;
+  for (ssize_t count; (count = read(log_.number(), buffer.data(), buffer.size())) > 0;)
+    text.append(buffer.data(), static_cast<std::size_t>(count));
+  return text;
+}
+
+}  // namespace tauloop::server

@@ -1,0 +1,234 @@
+// Starts llama-server, proves that it samples with our plug-in, and then accepts connections.
+
+#include <tauloop/server/serve.hpp>
+
+#include "completion.hpp"
+#include "installation.hpp"
+#include "llama_server.hpp"
+#include "proxy.hpp"
+
+#include <tauloop/core/error.hpp>
+#include <tauloop/internal/import.hpp>
+#include <tauloop/io/files.hpp>
+
+#include <fmt/core.h>
+
+#include <future>
+#include <list>
+#include <thread>
+
+namespace tauloop::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Each has a thread and up to three descriptors, and a process usually may have 1,024 of those.
+constexpr std::size_t max_connections = 256;
+
+/// A client that sends or reads nothing for this long is dropped. Waiting for a reply is no stall.
+constexpr std::chrono::seconds client_timeout = 120s;
+
+void require_gguf(const std::string& path) {
+  std::string start(4, '\0');
+  internal::open_file(path).read(start.data(), 4);
+  if (!internal::is_gguf(start))
+    throw InputError(path + " is not a GGUF file, which is the only kind that llama-server loads");
+}
+
+template <class Result>
+bool is_done(const std::future<Result>& task) {
+  return task.wait_for(0s) == std::future_status::ready;
+}
+
+/// Sends a request of the proxy's own. `stop` is a pipe that is closed to end the wait.
+nlohmann::json ask(const LlamaServer& server, const Request& request, int stop) {
+  const Response response = server.send(request, stop).read_all();
+  nlohmann::json body = nlohmann::json::parse(response.body, nullptr, false);
+  if (response.status != 200 || !body.is_object()) {
+    throw Error(
+        fmt::format("llama-server cannot serve text with tauloop: it answered {} with {} {}",
+                    request.target, response.status, response.body.substr(0, 300)));
+  }
+  return body;
+}
+
+bool is_healthy(const LlamaServer& server, int stop) {
+  try {
+    return server.send({"GET", "/health"}, stop).read_all().status != 503;
+  } catch (const RequestError&) {
+    return false;  // It does not listen yet.
+  }
+}
+
+/// Has llama-server write one token, as a client would, and looks for the plug-in's report of it.
+void prove_sampler(const LlamaServer& server, const std::filesystem::path& program, int stop) {
+  // Its own top_k is there to prove that ours, which comes later in the text, wins.
+  const Request request{
+      "POST", "/completion", {}, R"({"prompt":"a","n_predict":1,"top_k":40,"cache_prompt":false})"};
+  const Completion completion(request);
+  Generation generation(server.folder(),
+                        completion.job({Config::parse("temperature: 0"), ""}, false));
+  ask(server, completion.with_handle(generation.handle()), stop);
+  const Generation::Sequences sequences = generation.sequences();
+  if (sequences.size() == 1 && !sequences.begin()->second.steps.empty()) return;
+  throw Error(fmt::format(
+      "{} did not use tauloop's sampler, so it was stopped. The sampler is loaded with LD_PRELOAD, "
+      "which needs a build that has libllama.so as a shared library, run directly on this system: "
+      "not a static build, a snap, or a script that starts a container. conda-forge's will do "
+      "(conda install -c conda-forge llama.cpp), and so will your own with -DBUILD_SHARED_LIBS=ON",
+      program.string()));
+}
+
+/// Waits until the model is loaded, however long that takes.
+ModelFacts start_up(const LlamaServer& server, const std::filesystem::path& program, int stop,
+                    const std::atomic<bool>& stopping) {
+  while (!is_healthy(server, stop)) {
+    if (stopping) throw ClientGone();
+    std::this_thread::sleep_for(20ms);
+  }
+  prove_sampler(server, program, stop);
+  using Pointer = nlohmann::json::json_pointer;
+  return {ask(server, {"GET", "/v1/models"}, stop).at(Pointer("/data/0/id")).get<std::string>(),
+          ask(server, {"GET", "/props"}, stop).at(Pointer("/default_generation_settings/params"))};
+}
+
+class Service {
+ public:
+  Service(const Options& options, const Terminal& terminal, Listener& listener, Access access,
+          std::filesystem::path program)
+      : options_(options),
+        terminal_(terminal),
+        listener_(listener),
+        program_(std::move(program)),
+        server_(program_, options),
+        proxy_(server_, std::move(access), options.inspect) {}
+
+  /// The order matters. Requests in flight first get their error, since llama-server has gone.
+  /// Idle connections are then woken, and each future waits for its thread.
+  ~Service() {
+    server_.stop();
+    stopping_ = true;
+    stop_.write_end = Descriptor();
+  }
+
+  [[noreturn]] void run() {
+    terminal_.note(fmt::format("Loading {} with {}", options_.model, program_.string()));
+    starting_ = std::async(std::launch::async, [this] {
+      return start_up(server_, program_, stop_.read_end.number(), stopping_);
+    });
+    for (;;) {
+      if (std::optional<Descriptor> client = listener_.accept(is_open_ ? 100ms : 10ms))
+        take(*std::move(client));
+      terminal_.stop_if_interrupted();
+      watch_server();
+      if (!is_open_ && is_done(starting_)) open();
+    }
+  }
+
+ private:
+  void take(Descriptor client) {
+    connections_.remove_if(is_done<void>);
+    Socket socket(std::move(client), stop_.read_end.number(), client_timeout);
+    if (connections_.size() < max_connections) {
+      connections_.push_back(
+          std::async(std::launch::async, &Proxy::serve, &proxy_, std::move(socket)));
+      return;
+    }
+    const std::string body =
+        RequestError(503,
+                     fmt::format("the server has its limit of {} connections", max_connections))
+            .response()
+            .body;
+    socket.write(
+        fmt::format("HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\n"
+                    "connection: close\r\ncontent-length: {}\r\n\r\n{}",
+                    body.size(), body));
+  }
+
+  /// llama-server's log can quote a prompt. So without --verbose it is kept only from before the
+  /// first client's request, to explain a failure to start.
+  void watch_server() {
+    const std::optional<std::string> ending = server_.ending();
+    std::string log = server_.take_log();
+    if (options_.verbose && !log.empty()) {
+      if (log.ends_with('\n')) log.pop_back();
+      terminal_.note(log);
+    } else if (!is_open_) {
+      start_log_ += log;
+    }
+    if (!ending) return;
+    if (is_open_)
+      throw Error(fmt::format("llama-server {}{}", *ending,
+                              options_.verbose ? "" : "; to see its log, add --verbose"));
+    constexpr std::size_t shown_bytes = 3000;
+    if (start_log_.size() > shown_bytes)
+      start_log_.erase(0, start_log_.find('\n', start_log_.size() - shown_bytes) + 1);
+    throw Error(fmt::format("llama-server {} before it was ready{}{}", *ending,
+                            start_log_.empty() ? "" : ". The end of its log:\n",
+                            internal::trimmed(start_log_)));
+  }
+
+  void open() {
+    ModelFacts model;
+    try {
+      model = starting_.get();
+    } catch (const RequestError&) {
+      // It broke off, so it is about to end, and its log says why.
+      std::this_thread::sleep_for(500ms);
+      watch_server();
+      throw;
+    }
+    const std::string name = model.name;
+    proxy_.open({std::move(model), options_.config});
+    is_open_ = true;
+
+    const bool is_ipv6 =
+        options_.host.find(':') != std::string::npos && !options_.host.starts_with('[');
+    const std::string url = fmt::format(fmt::runtime(is_ipv6 ? "http://[{}]:{}" : "http://{}:{}"),
+                                        options_.host, listener_.port());
+    terminal_.note(fmt::format(
+        "Ready, and tauloop's sampler is in use.\n"
+        "  Chat in a browser:  {0}\n"
+        "  OpenAI API:         {0}/v1\n"
+        "{1}"
+        "  Model:              {2} ({3})\n"
+        "  Presets, as models: {2}:balanced, :creative, :precise and others\n"
+        "Ctrl-C stops it.",
+        url, options_.inspect ? fmt::format("  Latest replies:     {}/inspect\n", url) : "", name,
+        options_.config ? "sampled with your --config"
+                        : "your front end's settings, with the loop guard"));
+  }
+
+  const Options& options_;
+  const Terminal& terminal_;
+  Listener& listener_;
+  std::filesystem::path program_;
+  LlamaServer server_;
+  Proxy proxy_;
+  Pipe stop_;
+  std::atomic<bool> stopping_ = false;
+  bool is_open_ = false;
+  std::string start_log_;
+  std::future<ModelFacts> starting_;
+  std::list<std::future<void>> connections_;
+};
+
+}  // namespace
+
+void serve(const Options& options, const Terminal& terminal) {
+  require_gguf(options.model);
+  LlamaServer::check_flags(options.server_flags);
+  Access access(options.api_key, options.allowed_origins);
+  Listener listener(options.host, options.port);
+  if (!listener.is_loopback() && options.api_key.empty()) {
+    throw InputError(
+        fmt::format("other machines can reach --host {}, so it needs a key: add --api-key "
+                    "KEY, or set TAULOOP_API_KEY",
+                    options.host));
+  }
+  std::filesystem::path program = find_llama_server(options.llama_server);
+  listener.listen();
+  Service(options, terminal, listener, std::move(access), std::move(program)).run();
+}
+
+}  // namespace tauloop::server

@@ -1,0 +1,65 @@
+#pragma once
+
+// Which settings a request is sampled with. The first of these that it has rules:
+//   1. its `tauloop` field;
+//   2. a preset's name after the model's, as in "model.gguf:creative";
+//   3. the server's --config;
+//   4. its own sampling fields, read as llama.cpp reads them, with the loop guard added.
+
+#include "message.hpp"
+
+#include <tauloop/configs/config.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tauloop::server {
+
+struct Settings {
+  Config config;
+  std::string source;  ///< "tauloop", "model", "config" or "request", for the four cases above.
+  std::string preset = {};
+  std::uint64_t seed = 0;
+
+  /// The request's sampling fields that a config has overruled.
+  std::vector<std::string> set_aside = {};
+
+  /// Where llama.cpp would have sampled the request's own fields differently.
+  std::vector<std::string> not_honoured = {};
+};
+
+/// What the proxy learns from llama-server when it has started.
+struct ModelFacts {
+  std::string name;
+
+  /// Its sampling settings for a request that has none: from its flags, or from the GGUF file.
+  nlohmann::json defaults;
+};
+
+class SettingsChooser {
+ public:
+  SettingsChooser(ModelFacts model, std::optional<Config> config)
+      : model_(std::move(model)), config_(std::move(config)) {}
+
+  const ModelFacts& model() const { return model_; }
+
+  /// Throws RequestError, which names the field at fault. It never reads a file.
+  Settings choose(const nlohmann::json& request) const;
+
+  /// Adds an entry for each preset to llama-server's list of models.
+  void list_presets(Json& models) const;
+
+ private:
+  std::optional<Settings> named_config(const nlohmann::json& request) const;
+  Settings own_fields(const nlohmann::json& request) const;
+
+  ModelFacts model_;
+  std::optional<Config> config_;
+};
+
+/// The field's value, or null if the request lacks it.
+const nlohmann::json& field_of(const nlohmann::json& request, const std::string& name);
+
+}  // namespace tauloop::server

@@ -1,0 +1,295 @@
+"""`tauloop serve` with the real llama-server and a tiny model: its routes, and whose settings rule."""
+
+import json
+import math
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import openai
+import pytest
+from serving import serve, stock
+from tiny_llama import SERVED_TOKENS
+
+from tauloop import Config
+
+SIZE = len(SERVED_TOKENS)
+FLAGS = ["--ctx-size", 4096, "--parallel", 4]
+TEXT = {"prompt": "The cat", "max_tokens": 24, "ignore_eos": True, "cache_prompt": False}
+CHAT = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 24, "ignore_eos": True}
+BANNED = [[token, False] for token in range(SIZE)]
+
+
+@pytest.fixture(scope="module")
+def server(tiny_gguf):
+    with serve(tiny_gguf, passed_on=FLAGS) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def peer(tiny_gguf):
+    with stock(tiny_gguf, *FLAGS) as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    return openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
+
+
+def text_of(server, **fields):
+    return server.ask("/completion", TEXT | fields)["content"]
+
+
+def first_distribution(server, **fields):
+    request = TEXT | {"max_tokens": 1, "n_probs": SIZE, "post_sampling_probs": True} | fields
+    probabilities = np.zeros(SIZE)
+    for each in server.ask("/completion", request)["completion_probabilities"][0]["top_probs"]:
+        probabilities[each["id"]] = each["prob"]
+    return probabilities
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    "route, request_",
+    [
+        ("/completion", TEXT),
+        ("/completions", TEXT),
+        ("/v1/completions", TEXT),
+        ("/v1/completions?a=b", TEXT),
+        ("/chat/completions", CHAT),
+        ("/v1/chat/completions", CHAT),
+        ("/v1/messages", CHAT),
+        ("/v1/responses", {"input": "Hi", "max_output_tokens": 24}),
+    ],
+)
+def test_every_route_that_generates_uses_our_sampler(server, route, request_, stream):
+    only_cat = {"temperature": 0, "logit_bias": {SERVED_TOKENS.index("▁cat"): 100}}
+    reply = server.ask(route, request_ | {"stream": stream, "tauloop": only_cat})
+    figures = (reply[-1] if stream else reply)["tauloop"]
+    assert figures["used"] and figures["tokens"] == 24 and figures["looped"] is False
+    assert json.dumps(reply).count(" cat") >= 24
+
+
+def test_other_routes_answer_as_the_stock_server_does(server, peer):
+    for route, body in [
+        ("/health", None),
+        ("/tokenize", {"content": "The cat"}),
+        ("/detokenize", {"tokens": [260, 261]}),
+        ("/apply-template", CHAT),
+        ("/v1/messages/count_tokens", CHAT),
+        ("/lora-adapters", None),
+    ]:
+        assert server.ask(route, body) == peer.ask(route, body)
+    assert len(server.ask("/slots")) == 4
+    assert server.ask("/props")["chat_template"] == peer.ask("/props")["chat_template"]
+    assert server.ask("/nowhere", status=404) == peer.ask("/nowhere", status=404)
+
+
+def test_a_route_that_we_cannot_sample_for_says_so(server):
+    with server.open("/a/route/of/a/later/build", TEXT) as response:
+        assert response.headers["x-tauloop"] == "not used"
+    figures = server.ask("/completion", TEXT | {"samplers": ["top_k", "infill"]})["tauloop"]
+    assert figures["used"] is False and "infill" in figures["reason"]
+
+
+def test_the_cross_entropy_is_that_of_the_servers_own_log_probabilities(client):
+    reply = client.chat.completions.create(
+        model="any", logprobs=True, top_logprobs=3, seed=1, extra_body=CHAT, messages=[]
+    )
+    tokens = reply.choices[0].logprobs.content
+    assert len(tokens) == 24 and all(len(token.top_logprobs) == 3 for token in tokens)
+    bits = -np.mean([token.logprob for token in tokens]) / math.log(2)
+    assert reply.tauloop["cross_entropy_bits"] == pytest.approx(bits, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "sliders",
+    [
+        {},
+        {"temperature": 0},
+        {"temperature": 1.4, "top_k": 0, "top_p": 0.8, "min_p": 0.01},
+        {"typical_p": 0.7, "repeat_penalty": 1.5, "presence_penalty": 0.4},
+        {"samplers": ["temperature", "top_p"], "temperature": 2, "top_p": 0.5},
+        {"mirostat": 2, "mirostat_tau": 3.5},
+        {"logit_bias": [[270, 6], [280, False]]},
+        {"logit_bias": {"270": 6}},
+    ],
+    ids=str,
+)
+def test_sliders_give_the_stock_servers_distribution(server, peer, sliders):
+    ours, theirs = (first_distribution(each, **sliders) for each in (server, peer))
+    assert ours == pytest.approx(theirs, abs=1e-3)
+
+
+def test_the_servers_own_flags_are_the_defaults(tiny_gguf, peer):
+    with serve(tiny_gguf, passed_on=[*FLAGS, "--top-k", 3, "--temp", 2]) as server:
+        expected = first_distribution(peer, top_k=3, temperature=2)
+        assert first_distribution(server) == pytest.approx(expected, abs=1e-3)
+
+
+def test_flags_that_choose_another_sampler_do_not_displace_ours(tiny_gguf):
+    with serve(tiny_gguf, passed_on=[*FLAGS, "--mirostat", 2, "--samplers", "min_p"]) as server:
+        assert server.ask("/v1/chat/completions", CHAT)["tauloop"]["tokens"] == 24
+
+
+def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
+    loop = {"temperature": 0, "logit_bias": [[270, 8]], "max_tokens": 300, "return_tokens": True}
+    assert set(peer.ask("/completion", TEXT | loop)["tokens"][-250:]) == {270}
+    reply = server.ask("/completion", TEXT | loop)
+    assert reply["tauloop"]["looped"] and reply["tokens"][-100:].count(270) < 80
+
+    stop = {"temperature": 0, "loop_guard": {"action": "stop"}}
+    reply = server.ask("/completion", TEXT | loop | {"tauloop": stop, "ignore_eos": False})
+    assert reply["stop_type"] == "eos" and reply["tauloop"]["looped"]
+
+
+def test_which_settings_rule(tiny_gguf):
+    sliders = {"temperature": 2, "top_k": 9, "seed": 5}
+    with serve(tiny_gguf, "--config", "top_k", "--set", "top_k=2", passed_on=FLAGS) as server:
+        for fields, source, kept in [
+            ({"tauloop": {"top_k": 4}, "model": "tiny.gguf:greedy"}, "tauloop", 4),
+            ({"tauloop": "top_k: 3"}, "tauloop", 3),
+            ({"tauloop": "top_k"}, "tauloop", 40),
+            ({"model": "tiny.gguf:greedy"}, "model", 1),
+            ({"model": "another:Greedy"}, "model", 1),
+            ({"model": "qwen3:8b"}, "config", 2),
+        ]:
+            assert np.count_nonzero(first_distribution(server, **sliders, **fields)) == kept
+            figures = server.ask("/completion", TEXT | sliders | fields)["tauloop"]
+            assert figures["settings_from"] == source and figures["seed"] == 5
+            assert figures["set_aside"] == ["temperature", "top_k"]
+        assert first_distribution(server, logit_bias=[[270, 100]])[270] == pytest.approx(1)
+
+
+def test_presets_appear_as_models(client):
+    names = [model.id for model in client.models.list()]
+    assert names[:2] == ["tiny.gguf", "tiny.gguf:balanced"]
+    assert sorted(names[1:]) == sorted(f"tiny.gguf:{preset}" for preset in Config.presets())
+    for name in names:
+        chunks = list(
+            client.chat.completions.create(model=name, messages=[], stream=True, extra_body=CHAT)
+        )
+        assert {chunk.model for chunk in chunks} == {name}
+        assert chunks[-1].tauloop["preset"] == (name.partition(":")[2] or None)
+
+
+def test_a_seed_repeats_a_reply_and_a_random_one_is_reported(server):
+    assert text_of(server, seed=7) == text_of(server, seed=7) != text_of(server, seed=8)
+    first, second = (server.ask("/completion", TEXT | {"seed": -1}) for _ in range(2))
+    assert first["content"] != second["content"]
+    assert text_of(server, seed=first["tauloop"]["seed"]) == first["content"]
+    assert first["generation_settings"]["top_k"] == 40  # And not the proxy's handle.
+
+
+def test_several_choices_differ_and_have_figures_of_their_own(client):
+    ask = {"model": "any", "prompt": "The cat", "seed": 3, "extra_body": TEXT}
+    reply = client.completions.create(n=3, **ask)
+    assert len({choice.text for choice in reply.choices}) == 3
+    assert reply.choices[0].text == client.completions.create(**ask).choices[0].text
+    assert [each["tokens"] for each in reply.tauloop["choices"]] == [24] * 3
+    assert list(client.completions.create(n=3, stream=True, **ask))[-1].tauloop["tokens"] == 72
+
+
+def test_prompts_as_token_ids_as_evaluation_harnesses_send_them(server, peer):
+    request = TEXT | {"prompt": [[1, 270, 280], [1, 290]], "temperature": 0, "seed": 1234}
+    ours, theirs = (each.ask("/v1/completions", request) for each in (server, peer))
+    assert [each["text"] for each in ours["choices"]] == [
+        each["text"] for each in theirs["choices"]
+    ]
+    assert ours["tauloop"]["tokens"] == 48
+
+
+def test_grammars_and_schemas_hold(server):
+    for seed in range(5):
+        own = {"seed": seed, "ignore_eos": False, "max_tokens": 200, "tauloop": "balanced"}
+        assert re.fullmatch("[a-c]{5}!", text_of(server, grammar='root ::= [a-c]{5} "!"', **own))
+        # The properties come in the order in which they were given, which is not the sorted one.
+        kinds = {"z": {"type": "boolean"}, "a": {"enum": ["cat", "dog"]}}
+        schema = {"type": "object", "properties": kinds, "required": ["z", "a"]}
+        assert list(json.loads(text_of(server, json_schema=schema, **own))) == ["z", "a"]
+
+
+def test_requests_in_flight_keep_their_own_settings(server):
+    def only(token):
+        config = {"logit_bias": {token: 100}}
+        fields = {"tauloop": config, "max_tokens": 60, "return_tokens": True}
+        return server.ask("/completion", TEXT | fields)["tokens"]
+
+    tokens = range(260, 284)
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(only, tokens)) == [[token] * 60 for token in tokens]
+
+
+def test_a_draft_model_changes_no_token(server, tiny_gguf):
+    draft = ["--model-draft", tiny_gguf, "--spec-type", "draft-simple", "--spec-draft-p-min", 0]
+    request = TEXT | {"tauloop": "{top_k: 3, controller: {tau: 2}}", "seed": 1, "max_tokens": 40}
+    with serve(tiny_gguf, passed_on=[*FLAGS, *draft]) as drafting:
+        reply = drafting.ask("/completion", request)
+    assert 0 < reply["timings"]["draft_n_accepted"] < reply["timings"]["draft_n"]
+    assert reply["content"] == server.ask("/completion", request)["content"]
+    assert reply["tauloop"]["tokens"] == 40
+
+
+def test_a_request_shaped_like_sillytaverns(server, peer):
+    """It sends every setting, under each engine's name for it, whether or not the user chose it."""
+    request = {
+        **dict.fromkeys(["max_new_tokens", "max_tokens", "n_predict", "num_predict"], 24),
+        **dict.fromkeys(["repetition_penalty", "rep_pen", "repeat_penalty"], 1.2),
+        **dict.fromkeys(["repetition_penalty_range", "rep_pen_range", "repeat_last_n"], 0),
+        **dict.fromkeys(["typical_p", "typical", "tfs", "smoothing_curve"], 1),
+        **dict.fromkeys(["mirostat", "mirostat_mode", "top_a", "dry_multiplier"], 0),
+        **dict.fromkeys(["stop", "stopping_strings", "banned_strings"], []),
+        **{"temperature": 1.1, "top_p": 0.9, "top_k": 30, "min_p": 0.02, "seed": -1},
+        **{"mirostat_tau": 5, "mirostat_eta": 0.1, "dry_base": 1.75, "dry_penalty_last_n": 0},
+        "dry_sequence_breakers": ["\n", ":", '"', "*"],
+        "samplers": [
+            "penalties",
+            "dry",
+            "top_k",
+            "tfs_z",
+            "typ_p",
+            "top_p",
+            "min_p",
+            "temperature",
+        ],
+        "logit_bias": [[270, False], [280, 2.5]],
+        "grammar": "",
+        "ignore_eos": True,
+    }
+    one = {"n_predict": 1}
+    assert first_distribution(server, **request | one) == pytest.approx(
+        first_distribution(peer, **request | one), abs=1e-3
+    )
+    as_text = {"dry_sequence_breakers": '["\\n", ":"]'}  # As its older versions send them.
+    events = server.ask("/completion", TEXT | request | as_text | {"stream": True})
+    assert events[-1]["stop"] and events[-1]["tauloop"]["settings_from"] == "request"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    "fields, param, said",
+    [
+        ({"tauloop": {"top_p": 2}}, "tauloop", "top_p"),
+        ({"tauloop": "controller: {tua: 3}"}, "tauloop", "tua"),
+        ({"tauloop": "balance"}, "tauloop", "balanced"),
+        ({"tauloop": 3}, "tauloop", "preset"),
+        ({"tauloop": {"logit_bias": {"99999": 1}}}, "tauloop", "99999"),
+        ({"temperature": "hot"}, "temperature", "temperature"),
+        ({"mirostat": 2, "mirostat_tau": []}, "mirostat_tau", "mirostat_tau"),
+        ({"seed": 1.5}, "seed", "seed"),
+        ({"logit_bias": BANNED}, "logit_bias", "no token"),
+        ({"logit_bias": BANNED, "grammar": 'root ::= "a"+'}, "logit_bias", "no token"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_errors_are_in_openais_form_and_name_the_key(server, client, fields, param, said, stream):
+    with pytest.raises(openai.BadRequestError, match=said) as caught:
+        client.completions.create(model="any", prompt="a", stream=stream, extra_body=TEXT | fields)
+    assert (caught.value.param, caught.value.type) == (param, "invalid_request_error")
+    assert text_of(server)
+
+
+def test_a_misspelt_preset_after_the_models_name_is_an_error(client):
+    with pytest.raises(openai.NotFoundError, match="creative"):
+        client.completions.create(model="tiny.gguf:creativ", prompt="a")

@@ -1,0 +1,107 @@
+"""`tauloop serve` with a real chat model: control, loops, tools, and both web pages in Chromium."""
+
+import json
+import math
+import shutil
+
+import numpy as np
+import openai
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from serving import LLAMA_SERVER, serve, stock
+
+pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
+
+FLAGS = ["--ctx-size", 4096, "--parallel", 2]
+MARKUP = "</script><img src=x onerror=alert(1)>{{reader.js}}"
+
+
+@pytest.fixture(scope="module")
+def server(smol_gguf):
+    with serve(smol_gguf, "--inspect", passed_on=FLAGS) as running:
+        yield running
+
+
+def chat(server, text, **options):
+    client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
+    messages = [{"role": "user", "content": text}]
+    return client.chat.completions.create(model="smol", messages=messages, **options)
+
+
+@pytest.fixture
+def browser():
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        expect.set_options(timeout=120_000)
+        yield chromium
+        chromium.close()
+
+
+@pytest.mark.parametrize("kind, tau", [("cruise", 2), ("thermostat", 4)])
+def test_a_reply_holds_tau(server, kind, tau):
+    fields = {"tauloop": {"controller": {"type": kind, "tau": tau}}, "ignore_eos": True}
+    prompt = "Write a long story about a lighthouse keeper."
+    reply = chat(server, prompt, max_tokens=200, seed=1, logprobs=True, extra_body=fields)
+    # The server's own figures, so the sampler does not vouch for itself.
+    bits = [-token.logprob / math.log(2) for token in reply.choices[0].logprobs.content]
+    assert reply.tauloop["tokens"] == 200 and np.mean(bits) == pytest.approx(tau, abs=0.1)
+    assert reply.tauloop["cross_entropy_bits"] == pytest.approx(tau, abs=0.1)
+
+
+def test_a_prompt_that_loops_on_the_stock_server_ends_its_turn(server, smol_gguf):
+    prompt, options = "Write a marching song with a chorus.", {"temperature": 0, "max_tokens": 600}
+    with stock(smol_gguf, *FLAGS) as peer:
+        assert chat(peer, prompt, **options).choices[0].finish_reason == "length"
+    reply = chat(server, prompt, **options)
+    assert reply.choices[0].finish_reason == "stop" and reply.tauloop["looped"]
+
+
+def test_a_json_schema_holds_under_a_controller(server):
+    kinds = {"city": {"type": "string", "maxLength": 20}, "capital": {"type": "boolean"}}
+    schema = {"type": "object", "properties": kinds, "required": list(kinds)}
+    form = {"type": "json_schema", "json_schema": {"name": "place", "schema": schema}}
+    options = {"response_format": form, "seed": 1, "extra_body": {"tauloop": "thermostat"}}
+    reply = chat(server, "Name a city in France, as JSON.", **options)
+    assert list(json.loads(reply.choices[0].message.content)) == list(kinds)
+
+
+def test_llama_servers_own_page_chats_through_our_sampler(server, browser):
+    page = browser.new_page()
+    page.goto(server.url)
+    page.locator("textarea").fill("What is the capital of France? Answer in one sentence.")
+    with page.expect_request("**/chat/completions"):
+        page.keyboard.press("Enter")
+    expect(page.locator("body")).to_contain_text("Paris")
+    newest = server.ask("/inspect/replies")[0]
+    assert "capital of France?" in server.ask(f"/inspect/replies/{newest['number']}")["prompt"]
+
+
+def test_the_inspector_shows_a_reply_as_it_is_written_and_keeps_text_as_text(server, browser):
+    page, faults = browser.new_page(), []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.accept()))
+    page.goto(f"{server.url}/inspect")
+    config = {"loop_guard": {"action": "flag", "patience": 20}, "controller": {"tau": 2}}
+    request = {"prompt": MARKUP, "grammar": f'root ::= "{MARKUP}"{{1000}}', "tauloop": config}
+    with server.open("/completion", request | {"stream": True}):
+        newest = page.locator("#replies tr").first
+        expect(newest).to_contain_text("found a loop")
+        expect(page.locator("#text .guarded").first).to_be_attached()
+        expect(newest).to_contain_text("writing")
+    expect(newest).to_contain_text("done")
+    assert page.text_content("#text").startswith(MARKUP * 3)
+    assert page.locator("#charts polyline").count() == 2  # The surprise, and mu.
+    assert page.locator("img").count() == 0 and faults == []
+
+
+def test_a_page_of_another_origin_cannot_use_it(server, browser):
+    page = browser.new_page()
+    page.goto(f"http://localhost:{server.port}/health")  # Another origin than 127.0.0.1.
+    before = server.ask("/inspect/replies")[:1]
+    # A browser sends such a request without asking first, although it hides the reply.
+    post = {"method": "POST", "mode": "no-cors", "body": '{"prompt": "a", "n_predict": 1}'}
+    page.evaluate("([url, post]) => fetch(url, post)", [f"{server.url}/completion", post])
+    assert [each["number"] for each in server.ask("/inspect/replies")[:1]] == [
+        each["number"] for each in before
+    ]

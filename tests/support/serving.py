@@ -1,0 +1,126 @@
+"""Starts `tauloop serve`, or the stock llama-server, on a free loopback port, and talks to it."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from harness import ROOT, TAULOOP
+
+LLAMA_SERVER = (
+    Path(os.environ.get("LLAMA_CPP_DIR") or ROOT / "build/llama.cpp") / "bin/llama-server"
+)
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def events_in(lines):
+    """The JSON objects of a stream of server-sent events."""
+    return (json.loads(line[6:]) for line in lines if line.startswith(b"data: {"))
+
+
+class Server:
+    """A server's process, with all that it prints kept in a file."""
+
+    def __init__(self, command, env=None):
+        self.output = tempfile.NamedTemporaryFile()  # noqa: SIM115 (closed in __exit__)
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=self.output,
+            stderr=self.output,
+            env=os.environ | (env or {}),
+        )
+        self.port = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.send_signal(signal.SIGINT)
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.output.close()
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def printed(self):
+        return Path(self.output.name).read_text(errors="replace")
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def inner(self):
+        """The llama-server behind a proxy."""
+        return next(each for each in self.descendants() if each.name() == "llama-server")
+
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
+
+    @contextlib.contextmanager
+    def open(self, path, body=None, headers=None, method=None):
+        """Gives the response before its body is read. A `body` of bytes is sent as it is."""
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json"} | (headers or {})
+        with contextlib.closing(self.connect()) as connection:
+            connection.request(method or ("GET" if body is None else "POST"), path, data, headers)
+            with connection.getresponse() as response:
+                yield response
+
+    def ask(self, path, body=None, status=200, **options):
+        """Checks the status, and returns the reply, or the list of a stream's events."""
+        with self.open(path, body, **options) as response:
+            data = response.read()
+        assert response.status == status, data[:500]
+        if response.headers.get_content_type() == "text/event-stream":
+            return list(events_in(data.split(b"\n")))
+        return json.loads(data)
+
+    def wait_until_ready(self, is_ready):
+        try:
+            wait_until(lambda: self.process.poll() is not None or is_ready())
+            assert self.process.poll() is None, self.printed()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+
+def serve(model, *flags, passed_on=(), command=(TAULOOP,), program=LLAMA_SERVER, env=None):
+    own = ["serve", model, "--port", 0, "--llama-server", program, *flags]
+    server = Server([*command, *own, "--", "--threads", 1, *passed_on], env)
+    server.wait_until_ready(lambda: "Ctrl-C" in server.printed())
+    server.port = int(re.search(r":(\d+)/v1", server.printed())[1])
+    return server
+
+
+def stock(model, *flags):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = ["--host", "127.0.0.1", "--port", port]
+    server = Server([LLAMA_SERVER, "--model", model, *address, "--threads", 1, *flags])
+    server.port = port
+
+    def is_healthy():
+        with contextlib.suppress(OSError), server.open("/health") as response:
+            return response.status == 200
+
+    return server.wait_until_ready(is_healthy)
