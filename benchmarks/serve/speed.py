@@ -12,9 +12,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-serving = importlib.import_module("serving")  # From tests/support, as is gguf_model.
+serving = importlib.import_module("serving")  # From tests/support.
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SETTINGS = {"default chain": {}, "Mirostat v2": {"mirostat": 2}}
 THINGS = ["lighthouse", "train", "garden", "robot", "baker", "river", "violin", "storm"]
 
@@ -75,7 +74,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="llama-server's threads")
     parser.add_argument("--rounds", type=int, default=12)
     options = parser.parse_args()
-    model = importlib.import_module("gguf_model").converted(MODEL)
+    model = serving.smol_in_8_bits()
     flags = ["--ctx-size", 4096, "--parallel", 8, "--threads", options.threads]
     with serving.serve(model, passed_on=flags) as ours, serving.stock(model, *flags) as stock:
         for name in SETTINGS:

@@ -5,6 +5,7 @@
 #include <tauloop/internal/node.hpp>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -113,7 +114,15 @@ void RequestSampler::reset() {
   prompt_end_.clear();
 }
 
+/// Unless a request is streamed, llama-server looks for a hang-up only after a second in which it
+/// has sent nothing to anyone. On a busy server, the request would keep its slot to the end.
+bool RequestSampler::is_abandoned() const {
+  struct stat file {};
+  return events_ && fstat(fileno(events_.get()), &file) == 0 && file.st_nlink == 0;
+}
+
 void RequestSampler::apply(llama_token_data_array& candidates) {
+  if (is_abandoned()) sampler().fail("the request is over");
   sampler().apply(candidates);
   if (job_.probabilities && sampler().drawn() != no_token) write_distribution(candidates);
   report_any_error();

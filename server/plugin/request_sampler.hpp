@@ -36,6 +36,9 @@ class RequestSampler {
   /// It is made at first use, when the biases and the choice are known.
   internal::LlamaSampler& sampler();
 
+  /// Whether the proxy has removed the request's files, because its client has gone.
+  bool is_abandoned() const;
+
   void write_distribution(llama_token_data_array& candidates);
   void report_step(std::uint64_t step);
   void report_any_error();

@@ -122,8 +122,7 @@ TEST_F(LlamaAdapter, TheLoopGuardSteersAsOnASamplerOrEndsTheText) {
 
   llama_sampler* stopping =
       make_llama_sampler(Config::load("precise", {"loop_guard.action=stop"}), size);
-  internal::LlamaSampler::of(stopping).end_with(
-      {LLAMA_TOKEN_NULL, 42});  // As a vocabulary gives them.
+  internal::unwrap(stopping).end_with({LLAMA_TOKEN_NULL, 42});  // As a vocabulary gives them.
   bench::LlamaChain other({stopping});
   unsigned length = 0;
   while (length < 200 && other.sample(row(length)) != 42) ++length;

@@ -13,11 +13,19 @@ from tiny_llama import SERVED_TOKENS
 
 from tauloop import Config
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # openai, of text completions.
+
 SIZE = len(SERVED_TOKENS)
 FLAGS = ["--ctx-size", 4096, "--parallel", 4]
 TEXT = {"prompt": "The cat", "max_tokens": 24, "ignore_eos": True, "cache_prompt": False}
 CHAT = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 24, "ignore_eos": True}
 BANNED = [[token, False] for token in range(SIZE)]
+# llama-server learns from a template how the model spells a call.
+TOOL_TEMPLATE = """{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}
+{%- for message in messages %}[{{ message.role }}]{{ message.content or '' }}
+{%- for call in message.tool_calls or [] %}<call>{"name": "{{ call.function.name }}", \
+"arguments": {{ call.function.arguments | tojson }}}</call>{% endfor %}[end]{% endfor %}
+{%- if add_generation_prompt %}[assistant]{% endif %}"""
 
 
 @pytest.fixture(scope="module")
@@ -210,6 +218,29 @@ def test_grammars_and_schemas_hold(server):
         assert list(json.loads(text_of(server, json_schema=schema, **own))) == ["z", "a"]
 
 
+def test_tool_calls(tiny_gguf):
+    place = {"type": "object", "properties": {"city": {"enum": ["Oslo"]}}, "required": ["city"]}
+    tools = [{"type": "function", "function": {"name": "weather", "parameters": place}}]
+    # The model knows nothing, so biases lead it to the call. From there the grammar takes over.
+    biases = {"<call>"[:length]: 50 * length for length in range(1, 7)}
+    config = {"logit_bias": biases, "controller": {"type": "cruise"}}
+    with serve(tiny_gguf, passed_on=[*FLAGS, "--chat-template", TOOL_TEMPLATE]) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
+        reply = client.chat.completions.create(
+            model="any",
+            messages=CHAT["messages"],
+            tools=tools,
+            tool_choice="required",
+            parallel_tool_calls=False,
+            seed=1,
+            max_tokens=500,
+            extra_body={"tauloop": config},
+        )
+    call = reply.choices[0].message.tool_calls[0].function
+    assert (call.name, json.loads(call.arguments)) == ("weather", {"city": "Oslo"})
+    assert reply.tauloop["used"]
+
+
 def test_requests_in_flight_keep_their_own_settings(server):
     def only(token):
         config = {"logit_bias": {token: 100}}
@@ -223,7 +254,7 @@ def test_requests_in_flight_keep_their_own_settings(server):
 
 def test_a_draft_model_changes_no_token(server, tiny_gguf):
     draft = ["--model-draft", tiny_gguf, "--spec-type", "draft-simple", "--spec-draft-p-min", 0]
-    request = TEXT | {"tauloop": "{top_k: 3, controller: {tau: 2}}", "seed": 1, "max_tokens": 40}
+    request = TEXT | {"tauloop": "controller: {type: cruise, tau: 4}", "seed": 1, "max_tokens": 40}
     with serve(tiny_gguf, passed_on=[*FLAGS, *draft]) as drafting:
         reply = drafting.ask("/completion", request)
     assert 0 < reply["timings"]["draft_n_accepted"] < reply["timings"]["draft_n"]

@@ -8,17 +8,18 @@ import numpy as np
 import openai
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import LLAMA_SERVER, serve, stock
+from serving import LLAMA_SERVER, serve, smol_in_8_bits, stock
 
 pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
 
-FLAGS = ["--ctx-size", 4096, "--parallel", 2]
+# Larger batches go to a BLAS library, whose rounding, and so the text, differs between CPUs.
+FLAGS = ["--ctx-size", 4096, "--parallel", 2, "--ubatch-size", 16]
 MARKUP = "</script><img src=x onerror=alert(1)>{{reader.js}}"
 
 
 @pytest.fixture(scope="module")
-def server(smol_gguf):
-    with serve(smol_gguf, "--inspect", passed_on=FLAGS) as running:
+def server():
+    with serve(smol_in_8_bits(), "--inspect", passed_on=FLAGS) as running:
         yield running
 
 
@@ -48,9 +49,9 @@ def test_a_reply_holds_tau(server, kind, tau):
     assert reply.tauloop["cross_entropy_bits"] == pytest.approx(tau, abs=0.1)
 
 
-def test_a_prompt_that_loops_on_the_stock_server_ends_its_turn(server, smol_gguf):
+def test_a_prompt_that_loops_on_the_stock_server_ends_its_turn(server):
     prompt, options = "Write a marching song with a chorus.", {"temperature": 0, "max_tokens": 600}
-    with stock(smol_gguf, *FLAGS) as peer:
+    with stock(smol_in_8_bits(), *FLAGS) as peer:
         assert chat(peer, prompt, **options).choices[0].finish_reason == "length"
     reply = chat(server, prompt, **options)
     assert reply.choices[0].finish_reason == "stop" and reply.tauloop["looped"]

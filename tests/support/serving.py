@@ -13,11 +13,24 @@ import time
 from pathlib import Path
 
 import psutil
-from harness import ROOT, TAULOOP
+from gguf_model import converted
+from harness import ROOT, SMOL, TAULOOP
 
 LLAMA_SERVER = (
     Path(os.environ.get("LLAMA_CPP_DIR") or ROOT / "build/llama.cpp") / "bin/llama-server"
 )
+
+
+def smol_in_8_bits():
+    """SmolLM2 as people serve it. conda-forge's build also runs it four times as fast as fp16."""
+    source = converted(SMOL)
+    path = source.with_name(f"{source.stem}-Q8_0.gguf")
+    if not path.exists():
+        partial = path.with_suffix(f".{os.getpid()}")
+        command = [LLAMA_SERVER.with_name("llama-quantize"), source, partial, "Q8_0"]
+        subprocess.run(command, check=True, capture_output=True)
+        partial.rename(path)
+    return path
 
 
 def wait_until(condition, seconds=60):
