@@ -4,7 +4,7 @@
 #include "protocol.hpp"
 
 #include <tauloop/core/pipeline.hpp>
-#include <tauloop/internal/llama_sampler.hpp>
+#include <tauloop/llama_cpp/llama_sampler.hpp>
 
 #include <cstdio>
 #include <memory>

@@ -107,6 +107,27 @@ Words server_environment(const fs::path& folder, const std::string& key) {
   return entries;
 }
 
+/// "--api_key=x" is the flag "--api-key" to llama-server.
+std::string name_of_flag(const std::string& word) {
+  std::string name = word.substr(0, word.find('='));
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+Words server_command(const fs::path& program, const Options& options, const fs::path& socket) {
+  Words command{program.string(), "--model", options.model, "--host", socket.string()};
+  // Newer builds would name the model by its whole path, and every preset's name begins with it.
+  const auto is_alias = [](const std::string& word) {
+    return word == "-a" || name_of_flag(word) == "--alias";
+  };
+  const std::string file_name = fs::path(options.model).filename().string();
+  if (std::ranges::none_of(options.server_flags, is_alias) &&
+      std::getenv("LLAMA_ARG_ALIAS") == nullptr && file_name.find(',') == file_name.npos)
+    command.insert(command.end(), {"--alias", file_name});  // A comma would make two aliases.
+  command.insert(command.end(), options.server_flags.begin(), options.server_flags.end());
+  return command;
+}
+
 }  // namespace
 
 void LlamaServer::check_flags(const Words& flags) {
@@ -120,9 +141,8 @@ void LlamaServer::check_flags(const Words& flags) {
       {"--ssl-cert-file", "for HTTPS, put a reverse proxy in front of tauloop"},
       {"-m", "name the model right after 'serve'"},
       {"--model", "name the model right after 'serve'"}};
-  for (std::string flag : flags) {
-    flag = flag.substr(0, flag.find('='));
-    std::ranges::replace(flag, '_', '-');  // As llama-server does.
+  for (const std::string& word : flags) {
+    const std::string flag = name_of_flag(word);
     if (const auto found = advice.find(flag); found != advice.end())
       throw InputError(
           fmt::format("{} cannot be passed on to llama-server; {}", flag, found->second));
@@ -137,9 +157,7 @@ LlamaServer::LlamaServer(const fs::path& program, const Options& options)
                       {"PATH=/usr/bin:/bin"}, 0, lifeline.read_end.number(), -1);
     lifeline_ = std::move(lifeline.write_end);
 
-    Words command{program.string(), "--model", options.model, "--host",
-                  (folder_ / socket_name).string()};
-    command.insert(command.end(), options.server_flags.begin(), options.server_flags.end());
+    const Words command = server_command(program, options, folder_ / socket_name);
     Pipe log;
     server_ =
         spawn(command, server_environment(folder_, key_), watchdog_, -1, log.write_end.number());

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, ROOT
+from serving import serve
 
 EXAMPLES = ROOT / "examples"
 
@@ -39,6 +40,13 @@ def examples(prefix):
     call("cmake", "-G", "Ninja", "-S", EXAMPLES, "-B", prefix.parent / "examples", *flags)
     call("cmake", "--build", prefix.parent / "examples", "-j", 1)
     return prefix.parent / "examples"
+
+
+def test_a_moved_command_finds_its_plug_in(prefix, tiny_gguf):
+    with serve(
+        tiny_gguf, command=[prefix / "bin/tauloop"], passed_on=["--ctx-size", 512]
+    ) as server:
+        assert str(prefix) in server.inner().environ()["LD_PRELOAD"]
 
 
 def test_the_examples_run_against_a_moved_package(prefix, examples):

@@ -7,11 +7,12 @@ import subprocess
 
 import pytest
 from harness import BUILD, PACKAGE, ROOT, blocks_of, run
+from serving import serve
 
 from tauloop import Config
 
 # These are what runs this test, are run whole by tests/package, or are for a machine with a GPU.
-ELSEWHERE = ("scripts/test", "scripts/wheel", "pip install")
+ELSEWHERE = ("scripts/test", "scripts/wheel", "pip install", "conda install")
 ELSEWHERE += ("scripts/gpu-check", "tar xzf", "tauloop/scripts/gpu-check")
 COMMANDS = [line for block in blocks_of("sh") for line in block.splitlines()]
 
@@ -29,11 +30,14 @@ def checkout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("line", [line for line in COMMANDS if not line.startswith(ELSEWHERE)])
-def test_commands(line, checkout):
+def test_commands(line, checkout, request):
     program, *arguments = shlex.split(line, comments=True)
+    if program.startswith("scripts/") and ROOT / "build/release" != BUILD:
+        pytest.skip("does not apply: it would make another build")
+    if program == "scripts/build":
+        assert "build/release/bin/tauloop" in run(command=[ROOT / program]).stderr
+        return
     if program == "scripts/demo":
-        if ROOT / "build/release" != BUILD:
-            pytest.skip("does not apply: it would make another build")
         assert b"cross-entropy" in subprocess.check_output(
             [ROOT / program, "-n", "5"], stderr=subprocess.STDOUT
         )
@@ -51,6 +55,11 @@ def test_commands(line, checkout):
         (checkout / "paper.yaml").write_text(study)
         arguments[1] = "paper.yaml"
     command = PACKAGE if program == "tauloop" else [BUILD / program.removeprefix("build/release/")]
+    if arguments[0] == "serve":
+        (checkout / "model.gguf").symlink_to(request.getfixturevalue("tiny_gguf"))
+        with serve(*arguments[1:], command=command, passed_on=["--ctx-size", 512]) as server:
+            assert "model.gguf:balanced" in str(server.ask("/v1/models"))
+        return
     done = run(*arguments, *shorter.get(arguments[0], []), command=command)
     check_output(program if "_bench" in program else arguments[0], arguments, done)
 

@@ -9,7 +9,7 @@ import numpy as np
 import openai
 import pytest
 from serving import serve, stock
-from tiny_llama import SERVED_TOKENS
+from tiny_llama import EOS, SERVED_TOKENS
 
 from tauloop import Config
 
@@ -182,6 +182,14 @@ def test_presets_appear_as_models(client):
         assert chunks[-1].tauloop["preset"] == (name.partition(":")[2] or None)
 
 
+def test_an_alias_names_the_model_and_its_presets(tiny_gguf):
+    with serve(tiny_gguf, passed_on=[*FLAGS, "--alias", "small:1b"]) as server:
+        names = [each["id"] for each in server.ask("/v1/models")["data"]]
+        assert names[:2] == ["small:1b", "small:1b:balanced"]
+        presets = [server.ask("/completion", TEXT | {"model": name}) for name in names[:2]]
+        assert [each["tauloop"]["preset"] for each in presets] == [None, "balanced"]
+
+
 def test_a_seed_repeats_a_reply_and_a_random_one_is_reported(server):
     assert text_of(server, seed=7) == text_of(server, seed=7) != text_of(server, seed=8)
     first, second = (server.ask("/completion", TEXT | {"seed": -1}) for _ in range(2))
@@ -310,13 +318,22 @@ def test_a_request_shaped_like_sillytaverns(server, peer):
         ({"mirostat": 2, "mirostat_tau": []}, "mirostat_tau", "mirostat_tau"),
         ({"seed": 1.5}, "seed", "seed"),
         ({"logit_bias": BANNED}, "logit_bias", "no token"),
-        ({"logit_bias": BANNED, "grammar": 'root ::= "a"+'}, "logit_bias", "no token"),
+        (
+            {"logit_bias": BANNED[EOS + 1 :], "grammar": 'root ::= "a"+', "ignore_eos": False},
+            "logit_bias",
+            "no token",
+        ),
     ],
     ids=lambda value: str(value)[:40],
 )
 def test_errors_are_in_openais_form_and_name_the_key(server, client, fields, param, said, stream):
-    with pytest.raises(openai.BadRequestError, match=said) as caught:
-        client.completions.create(model="any", prompt="a", stream=stream, extra_body=TEXT | fields)
+    # Newer builds begin a stream before they sample, so there an error can come as its last event.
+    with pytest.raises(openai.APIError if stream else openai.BadRequestError, match=said) as caught:
+        list(
+            client.completions.create(
+                model="any", prompt="a", stream=stream, extra_body=TEXT | fields
+            )
+        )
     assert (caught.value.param, caught.value.type) == (param, "invalid_request_error")
     assert text_of(server)
 

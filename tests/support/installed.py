@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 from harness import TAULOOP, run
+from serving import LLAMA_SERVER, serve
+from tiny_llama import write_for_llama_server
 
 USE = """
 import importlib.metadata as metadata, importlib.resources as resources, numpy, tauloop
@@ -29,4 +31,8 @@ def install_and_use(what, folder, model):
     assert run(*asked, command=command, **options).stdout == run(*asked, command=[TAULOOP]).stdout
     refused = run(*asked, "--backend", "transformers", command=command, status=2, **options)
     assert "[transformers]" in refused.stderr
+    if LLAMA_SERVER.exists():
+        gguf = write_for_llama_server(folder / "tiny.gguf")
+        with serve(gguf, command=command, env=options["env"]) as server:
+            assert server.ask("/completion", {"prompt": "a", "max_tokens": 2})["tauloop"]["used"]
     return next(folder.glob("env/lib/*/site-packages/tauloop"))

@@ -5,7 +5,7 @@
 
 #include <tauloop/configs/config.hpp>
 #include <tauloop/core/sampler.hpp>
-#include <tauloop/internal/llama_sampler.hpp>
+#include <tauloop/llama_cpp/llama_sampler.hpp>
 
 #include <llama.h>
 

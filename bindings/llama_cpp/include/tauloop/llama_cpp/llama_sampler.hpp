@@ -1,7 +1,8 @@
 #pragma once
 
 // A Sampler that follows llama.cpp's calling rules. It does not include llama.h, so that the
-// plug-in of `tauloop serve`, which is built without that header, can use it too.
+// plug-in of `tauloop serve`, which is built without that header, can use it too. It is installed
+// because llama_cpp.hpp includes it, but it is no part of the public interface.
 
 #include <tauloop/core/sampler.hpp>
 
