@@ -4,7 +4,7 @@ tauloop_library(experiments
   src/statistics/intervals.cpp src/statistics/means.cpp src/statistics/student.cpp
   src/prompts/columns.cpp src/prompts/lists.cpp src/prompts/messages.cpp src/prompts/prompts.cpp
   src/prompts/tables.cpp
-  src/study/assignment.cpp src/study/doubts.cpp src/study/folder.cpp src/study/judging.cpp
+  src/study/assignment.cpp src/study/likely_mistakes.cpp src/study/folder.cpp src/study/judging.cpp
   src/study/keys.cpp src/study/manifest.cpp src/study/matching.cpp src/study/own_code.cpp
   src/study/own_metrics.cpp src/study/plan.cpp src/study/reading.cpp src/study/resuming.cpp
   src/study/runner.cpp src/study/search.cpp src/study/stored_runs.cpp src/study/study.cpp

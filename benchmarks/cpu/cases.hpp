@@ -2,6 +2,7 @@
 
 #include "llama_cpp/llama_chain.hpp"
 
+#include <tauloop/configs/config.hpp>
 #include <tauloop/core/logits.hpp>
 
 #include <functional>
@@ -13,13 +14,13 @@ namespace tauloop::bench {
 struct Case {
   std::string name;
   std::string config;
-  int mass_passes;  ///< Temperatures at which the chain needs the whole row's mass.
+  int mass_passes;  ///< 1 if the chain needs a sum over the whole row, and otherwise 0.
 
   /// The same chain in llama.cpp, for a vocabulary size; empty if it has none.
   std::function<std::vector<llama_sampler*>(int)> llama_cpp = {};
 
   bool statistics = false;
-  bool everywhere = true;  ///< If false, it runs only on the first recorded rows, in fp32.
+  bool everywhere = true;  ///< If false, it runs only on the recorded rows, in fp32.
 };
 
 inline std::vector<Case> cases() {
@@ -37,7 +38,10 @@ inline std::vector<Case> cases() {
     return Case{name, config, 1, [=](int /*size*/) { return drawn({make()}); }, false, false};
   };
   static constexpr llama_logit_bias bias{13, -2};
-  return {
+  const auto alone = [](const std::string& name, const std::string& config, int mass_passes) {
+    return Case{name, config, mass_passes, {}, false, false};
+  };
+  std::vector<Case> all{
       {"mirostat_v1", "controller: {type: mirostat_v1, tau: 3, eta: 0.1}", 1, v1},
       {"mirostat_v2", "controller: {type: mirostat_v2, tau: 3, eta: 0.1}", 1, v2},
       {"top_k", "top_k: 40", 0,
@@ -83,7 +87,24 @@ inline std::vector<Case> cases() {
       {"top_p_0.999", "top_p: 0.999", 1},
       {"plain", "", 1},
       {"mirostat_v2_open", "controller: {mu_init: 100, eta: 0}", 1},
+      alone("typical_p_0.5", "typical_p: 0.5", 1),
+      alone("temperature", "temperature: 0.7", 1),
+      alone("top_a", "top_a: 0.2", 1),
+      alone("epsilon_cutoff", "epsilon_cutoff: 0.0003", 1),
+      alone("eta_cutoff", "eta_cutoff: 0.0003", 1),
+      alone("top_h", "top_h: 0.4", 0),
+      alone("p_less", "p_less: true", 1),
+      alone("no_repeat_ngram", "no_repeat_ngram: {size: 3}", 1),
+      alone("loop_guard", "loop_guard: {}", 1),
+      alone("keep_quotes", "keep_quotes: true", 1),
+      alone("cruise", "controller: {type: cruise, tau: 3}", 1),
   };
+  for (const std::string& name : Config::presets()) {
+    const bool needs_no_sum =
+        name == "greedy" || name == "precise" || name == "top_k" || name == "min_p";
+    all.push_back(alone("preset_" + name, std::string(Config::preset(name)), needs_no_sum ? 0 : 1));
+  }
+  return all;
 }
 
 }  // namespace tauloop::bench

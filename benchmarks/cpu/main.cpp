@@ -90,7 +90,11 @@ void add(const std::string& name, std::size_t steps, std::size_t tokens_a_step, 
       return time.count() / static_cast<double>(tokens_a_step);
     };
     auto step = make();
-    for (std::size_t i = 0; i < std::min<std::size_t>(steps, 4); ++i) timed(step, i);
+    // This warms the caches. Ours get a whole pass, so that each timed one is a text from its
+    // start.
+    const std::size_t warm_up =
+        std::is_null_pointer_v<Beside> ? std::min<std::size_t>(steps, 4) : steps;
+    for (std::size_t i = 0; i < warm_up; ++i) timed(step, i);
     std::vector<double> times;
     std::vector<double> times_beside;
     for (auto _ : state) {
@@ -129,9 +133,11 @@ Line add_case(const Case& test, const Rows& rows, Dtype dtype, bool cold) {
   };
   add(
       line.key("tauloop"), rows.count(), 1, fetch,
-      [=] {
+      [=, count = rows.count()] {
         return [=, sampler = Sampler(Config::parse(test.config).pipeline(), size, {1})](
                    Logits row) mutable {
+          // Going on over the same rows would make a text that loops, and is not a usual one.
+          if (sampler.state().step == count) sampler.reset({1});
           return test.statistics ? sampler.sample(row).token : sampler.sample_token(row);
         };
       },
@@ -207,7 +213,7 @@ void run(const std::vector<std::string>& arguments) {
   std::vector<Line> lines;
   for (const Rows& rows : sets) {
     for (const Case& test : cases()) {
-      if (test.everywhere || &rows == &sets.front())
+      if (test.everywhere || rows.name != "synthetic")
         lines.push_back(add_case(test, rows, Dtype::float32, false));
     }
     for (const Case& test : cases()) {

@@ -1,7 +1,7 @@
 """Times `tauloop serve` beside the stock llama-server, on SmolLM2-135M-Instruct.
 
-Both servers stay up and take turns, so a machine whose speed drifts slows both alike. Each figure
-is the median over those pairs of turns.
+Both servers stay up and take many short turns, so a machine whose speed drifts slows both alike.
+Each figure is the median over those pairs of turns, with its 95% interval.
 """
 
 import argparse
@@ -55,15 +55,18 @@ def pairs(
 
 
 def summary(figures: list[tuple[float, float]], compare: Callable[[float, float], float]) -> str:
-    low, middle, high = statistics.quantiles([compare(*pair) for pair in figures], n=4)
+    values = sorted(compare(*pair) for pair in figures)
+    # How many values lie below the true median is binomial, with a deviation of sqrt(n) / 2.
+    rank = max(0, int(len(values) / 2 - 1.96 * len(values) ** 0.5 / 2) - 1)
+    low, middle, high = values[rank], statistics.median(values), values[-1 - rank]
     ours, stock = (statistics.median(side) for side in zip(*figures, strict=True))
-    return f"{ours:7.1f} against {stock:7.1f}: {middle:6.3f} (quartiles {low:.3f} to {high:.3f})"
+    return f"{ours:7.1f} against {stock:7.1f}: {middle:6.3f} ({low:.3f} to {high:.3f})"
 
 
 def compare(ours: Any, stock: Any, name: str, clients: int, rounds: int) -> None:
-    long, short = (SETTINGS[name] | {"max_tokens": tokens} for tokens in (48, 1))
+    long, short = (SETTINGS[name] | {"max_tokens": tokens} for tokens in (16, 1))
     speeds = pairs(ours, stock, rounds, lambda server: turn(server, long, clients)[0])
-    waits = pairs(ours, stock, 4 * rounds, lambda server: turn(server, short, clients)[1])
+    waits = pairs(ours, stock, 2 * rounds, lambda server: turn(server, short, clients)[1])
     print(f"{name}, {clients} at once")
     print(f"  tokens a second, and their ratio: {summary(speeds, lambda a, b: a / b)}")
     print(f"  ms to a first token, and our lag: {summary(waits, lambda a, b: a - b)}", flush=True)
@@ -72,14 +75,14 @@ def compare(ours: Any, stock: Any, name: str, clients: int, rounds: int) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1, help="llama-server's threads")
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=64, help="pairs of turns, for one client")
     options = parser.parse_args()
     model = serving.smol_in_8_bits()
     flags = ["--ctx-size", 4096, "--parallel", 8, "--threads", options.threads]
     with serving.serve(model, passed_on=flags) as ours, serving.stock(model, *flags) as stock:
         for name in SETTINGS:
             for clients in (1, 8):
-                compare(ours, stock, name, clients, options.rounds)
+                compare(ours, stock, name, clients, options.rounds // clients)
 
 
 if __name__ == "__main__":

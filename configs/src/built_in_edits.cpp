@@ -6,18 +6,12 @@
 #include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/no_repeat_ngram.hpp>
 #include <tauloop/filters/penalties.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 #include <tauloop/internal/settings.hpp>
 #include <tauloop/io/strings.hpp>
 
-#include <climits>
-
 namespace tauloop::internal {
 namespace {
-
-Option window_option(int usual) {
-  return Option::integer("last_n", usual, -1, INT_MAX)
-      .with_help("how many of the last tokens are looked at; -1 is all");
-}
 
 Option prompt_option() {
   return Option::flag("prompt", true)
@@ -37,39 +31,39 @@ StageDefinition logit_bias() {
     }
     return make_if<LogitBias>(!biases.empty() || !lists.empty(), biases, lists);
   };
-  return {"logit_bias",
-          "adds to these tokens' logits",
-          {Option{"logit_bias", Option::Type::biases, Biases()}.with_help(
-              "A map from token or phrase to number; `-.inf` bans. A key of digits is an id, one "
-              "such as `\"[464, 3290]\"` is a list of ids, and any other is a text, such as `\" "
-              "the\"`. For the text 7, write `'[\"7\"]'`")},
-          make};
+  return {
+      "logit_bias",
+      "adds a number to some tokens' logits",
+      {Option{"logit_bias", Option::Type::biases, Biases()}.with_help(
+          "It is a map from a token or a phrase to that number, and `-.inf` bans. A key of digits "
+          "is an id, one such as `\"[464, 3290]\"` is a list of ids, and any other is a text, "
+          "such as `\" the\"`. For the text 7, write `'[\"7\"]'`")},
+      make};
 }
 
 StageDefinition penalties() {
+  using namespace parameters::penalties;
   const auto make = [](const Values& values) {
-    const auto number = [&](const char* name) { return static_cast<float>(values.number(name)); };
-    const PenaltyLaw law{number("repeat"), number("frequency"), number("presence")};
-    const int last_n = whole(values, "last_n");
+    const auto number = [&](const Parameter& parameter) {
+      return static_cast<float>(number_in(values, parameter));
+    };
+    const PenaltyLaw law{number(repeat), number(frequency), number(presence)};
+    const int window = integer_in(values, last_n);
     const bool acts = law.repeat != 1 || law.frequency != 0 || law.presence != 0;
-    return make_if<Penalties>(acts && last_n != 0, law, last_n, values.flag("prompt"));
+    return make_if<Penalties>(acts && window != 0, law, window, values.flag("prompt"));
   };
   return {"penalties",
-          "lowers the tokens that were seen lately",
-          {Option::number("repeat", 1.0, 1e-6, 1e6)
-               .with_help("divides a positive logit, and multiplies a negative one. GPT-2's logits "
-                          "lie near -100, where even 1.1 is close to a ban"),
-           Option::number("frequency", 0.0, -1e6, 1e6)
-               .with_help("is then subtracted for each time that the token was seen"),
-           Option::number("presence", 0.0, -1e6, 1e6).with_help("is subtracted once"),
-           window_option(64), prompt_option()},
+          "lowers the logits of tokens that were seen lately",
+          {option_for(repeat), option_for(frequency), option_for(presence), option_for(last_n),
+           prompt_option()},
           make};
 }
 
 StageDefinition dry() {
+  using namespace parameters::dry;
   const auto make = [](const Values& values) {
-    DryOptions options{values.number("multiplier"), values.number("base"),
-                       whole(values, "allowed_length"), whole(values, "last_n")};
+    DryOptions options{number_in(values, multiplier), number_in(values, base),
+                       integer_in(values, allowed_length), integer_in(values, last_n)};
     options.prompt = values.flag("prompt");
     for (const TokenName& name : values.get<TokenNames>("breakers")) {
       if (TokenList ids = list_named(name); !ids.empty()) {
@@ -81,66 +75,62 @@ StageDefinition dry() {
     return make_if<Dry>(options.multiplier > 0 && options.last_n != 0, options);
   };
   return {"dry",
-          "lowers the tokens that would extend a repeat",
-          {Option::number("multiplier", 0.0, 0, 1e6)
-               .with_help("for a repeat of L tokens, the loss is `multiplier` `base`^(L - "
-                          "`allowed_length`); 0 is off"),
-           Option::number("base", DryOptions{}.base, 1, 1e6).with_help("how fast the loss grows"),
-           Option::integer("allowed_length", DryOptions{}.allowed_length, 1, INT_MAX)
-               .with_help("the shortest repeat whose extension is penalised"),
-           window_option(-1),
+          "don't repeat yourself: lowers the logits of tokens that would extend a repeated phrase",
+          {option_for(multiplier), option_for(base), option_for(allowed_length), option_for(last_n),
            Option{"breakers", Option::Type::tokens, TokenNames()}.with_help(
-               "a list of what a repeat does not reach back past: ids, lists of ids, or quoted "
-               "texts. A text stands for every token that contains it or, if none does, for that "
-               "text across tokens"),
+               "tokens at which a repeat is cut off, such as a line end: a list of ids, lists of "
+               "ids, or quoted texts. A text stands for every token that contains it or, if none "
+               "does, for that text across several tokens"),
            prompt_option()},
           make};
 }
 
 StageDefinition no_repeat_ngram() {
+  using namespace parameters::no_repeat_ngram;
   const auto make = [](const Values& values) {
-    const int size = whole(values, "size");
-    const int last_n = whole(values, "last_n");
-    return make_if<NoRepeatNgram>(size > 0 && last_n != 0, size, last_n, values.flag("prompt"));
+    const int n = integer_in(values, size);
+    const int window = integer_in(values, last_n);
+    return make_if<NoRepeatNgram>(n > 0 && window != 0, n, window, values.flag("prompt"));
   };
   return {"no_repeat_ngram",
           "bans the tokens that would repeat an n-gram, unless that would leave none",
-          {Option::integer("size", 0, 0, INT_MAX).with_help("n, in tokens; 0 is off"),
-           window_option(-1), prompt_option()},
+          {option_for(size), option_for(last_n), prompt_option()},
           make};
 }
 
 StageDefinition loop_guard() {
-  static const Names actions{"steer", "stop", "flag"};  // In the order of the values.
+  using parameters::loop_guard::patience;
+  static const Names actions{"steer", "stop", "flag"};  // In the order of the enum.
   const auto make = [](const Values& values) {
     return std::make_shared<LoopGuard>(
         LoopGuardOptions{named<LoopGuardOptions::Action>(actions, values.choice("action")).value(),
-                         whole(values, "patience"), values.flag("strict")});
+                         integer_in(values, patience), values.flag("strict")});
   };
   return {
       "loop_guard",
       "watches the generated text for a loop, and changes nothing until it finds one",
       {Option::choice("action", actions)
-           .with_help("what it then does: lowers the tokens that would repeat, ends the text, "
-                      "or only marks the steps. `loop_guard: {}` turns it on with the defaults"),
-       Option::integer("patience", LoopGuardOptions{}.patience, 1, 1e6)
-           .with_help("about how many tokens a text may go on saying for the third time"),
+           .with_help(
+               "what it does about a loop: lowers the tokens that would repeat, ends the "
+               "text, or only marks the steps. `loop_guard: {}` turns it on with the defaults"),
+       option_for(patience),
        Option::flag("strict").with_help(
-           "whether loose circling counts from the start, and not only after a first alarm. "
-           "It then steers most sound text too, so it is only for text that need not repeat "
+           "whether it also looks for loosely repeated phrases before any loop has been found. It "
+           "then steers most good text too, so use it only for text that need not repeat "
            "anything")},
       make};
 }
 
 StageDefinition keep_quotes() {
-  return {"keep_quotes",
-          "takes the top token whenever it goes on quoting the prompt",
-          {Option::flag("keep_quotes")
-               .with_help("That is when it ends a 3-gram which the prompt has more often than the "
-                          "text so far, or is one of the text's first two tokens and is in the "
-                          "prompt. Names, numbers and sentences are then copied about as well "
-                          "as by greedy decoding")},
-          [](const Values& values) { return make_if<KeepQuotes>(values.flag("keep_quotes")); }};
+  return {
+      "keep_quotes",
+      "takes the top token whenever that continues a quotation from the prompt",
+      {Option::flag("keep_quotes")
+           .with_help("This stops sampling from garbling copied names and numbers. A token "
+                      "continues a quotation if it ends a 3-gram that the prompt has more often "
+                      "than the text so far, or if it is one of the text's first two tokens and "
+                      "is in the prompt")},
+      [](const Values& values) { return make_if<KeepQuotes>(values.flag("keep_quotes")); }};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <tauloop/configs/config.hpp>
 
+#include "built_in.hpp"
 #include "target_keys.hpp"
 
 #include <tauloop/core/error.hpp>
@@ -12,7 +13,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <cmath>
 #include <utility>
 
@@ -30,8 +30,8 @@ struct Part {
   std::shared_ptr<const Product> product;
   Json settings;  ///< A default that follows from other settings is null, so that it still does.
   std::string summary;
-  Json derived = Json::object();  ///< For `explain`: those defaults' values, and null for a setting
-                                  ///< that is not used.
+  /// For `explain`: the values of those defaults, and null for a setting that is not used.
+  Json derived = Json::object();
 };
 
 bool contains(const Names& names, const std::string& name) {
@@ -114,6 +114,21 @@ Names types_with(const std::string& key, const Registry& registry) {
   return types;
 }
 
+/// For a top-level key that is really an option of a stage or of the controller; otherwise empty.
+std::string advice_to_indent(const std::string& key, const Registry& registry) {
+  constexpr std::string_view other_engines_prefix = "mirostat_";  // As in mirostat_tau.
+  const std::string option =
+      key.starts_with(other_engines_prefix) ? key.substr(other_engines_prefix.size()) : key;
+  const auto advice = [&](const std::string& parent) {
+    return fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);
+  };
+  if (!types_with(option, registry).empty()) return advice("controller");
+  for (const StageDefinition& stage : registry.stages()) {
+    if (contains(names_of(stage.options), option)) return advice(stage.name);
+  }
+  return "";
+}
+
 Part<Controller> read_controller(const Node* node, const Registry& registry, Targets& targets) {
   if (node == nullptr || node->kind == Node::Kind::null) return {};
   if (node->kind == Node::Kind::scalar &&
@@ -194,48 +209,26 @@ std::string line_for(const Part<Product>& part) {
   return fmt::format("{} {}: {}", part.product->name(), in_words(settings), part.summary);
 }
 
-std::vector<std::string> warnings_about(const Pipeline& pipeline, bool is_greedy) {
-  const Names no_cuts{"logit_bias",          "penalties",   "dry", "no_repeat_ngram", "loop_guard",
-                      "dynamic_temperature", "temperature", "xtc", "keep_quotes"};
-  const bool cuts_tail = std::ranges::any_of(pipeline.stages(), [&](const auto& stage) {
-    return !contains(no_cuts, std::string(stage->name()));
-  });
-  const Controller* controller = pipeline.controller();
-  if (controller == nullptr || controller->name() != "adaptive_p" || cuts_tail || is_greedy)
-    return {};
-  return {
-      "adaptive_p needs a cut before it, such as min_p: 0.05. Without one it gives every token "
-      "of the vocabulary a fair chance, and writes noise"};
-}
-
-}  // namespace
-
-Config::Config(const Node& document, const Registry& registry) {
-  if (document.kind == Node::Kind::map) internal::check_version(document);
-  static const internal::Keys keys = internal::general_keys({});
-  Names allowed = names_of(keys);
+/// Fails on a key that a config cannot have, and says where it may belong.
+void check_top_level_keys(const Node& document, const internal::Keys& general,
+                          const Registry& registry) {
+  Names allowed = names_of(general);
   for (const StageDefinition& stage : registry.stages()) allowed.push_back(stage.name);
   internal::check_keys(document, "", allowed, [&](const std::string& key) {
-    const std::string option = key.starts_with("mirostat_") ? key.substr(9) : key;
-    const auto stage = std::ranges::find_if(registry.stages(), [&](const StageDefinition& each) {
-      return contains(names_of(each.options), option);
-    });
-    const std::string parent = !types_with(option, registry).empty() ? "controller"
-                               : stage != registry.stages().end()    ? stage->name
-                                                                     : "";
-    std::string correction =
-        parent.empty()
-            ? ""
-            : fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);
+    std::string correction = advice_to_indent(key, registry);
     if (!internal::is_foreign(document, allowed)) return correction;
     return (correction.empty() ? internal::suggestion(key, allowed) : correction) +
            internal::advice_to_import;
   });
-  if (const Node* seed = document.find("seed")) seed_ = internal::read_seed(*seed, "seed");
-  Json json{{"version", 1}, {"seed", seed_ ? Json(*seed_) : Json()}};
+}
 
-  const Values shared = internal::read_values(document, {key_named(keys, "min_keep")}, "");
-  std::map<std::string, std::vector<Part<Stage>>> places;  // The stages that are on.
+/// The stages that are on, by their name in `order`. The edits are under the empty name.
+using StagesByPlace = std::map<std::string, std::vector<Part<Stage>>>;
+
+/// Also adds every stage's settings to `json`, whether it is on or off.
+StagesByPlace read_stages(const Node& document, const Registry& registry, const Values& shared,
+                          Json& json) {
+  StagesByPlace places;
   for (const StageDefinition& definition : registry.stages()) {
     Part<Stage> part = read_stage(definition, document, shared);
     json[definition.name] = part.settings;
@@ -248,6 +241,39 @@ Config::Config(const Node& document, const Registry& registry) {
     }
     places[place].push_back(std::move(part));
   }
+  return places;
+}
+
+/// `lines` describe the stages and the controller, in the order in which they run.
+std::string explanation_of(const Config& config, Names lines, std::int64_t min_keep) {
+  lines.insert(lines.begin(), "mask: drops the tokens that are not allowed");
+  lines.emplace_back(internal::is_greedy(config.pipeline())
+                         ? "draw: always the first token, whatever the cuts keep"
+                         : "draw: from the renormalised survivors");
+  std::string text;
+  for (std::size_t i = 0; i < lines.size(); ++i) text += fmt::format("{}. {}\n", i + 1, lines[i]);
+  if (min_keep > 1)
+    text += fmt::format("min_keep: {} (for the filters other than top_k)\n", min_keep);
+  text += config.pipeline().compose() == Compose::sequential
+              ? "compose: sequential (each cut measures the survivors of the one before)\n"
+              : "compose: intersection (each cut measures the uncut distribution)\n";
+  text += config.has_seed() ? fmt::format("seed: {}\n", config.seed().value)
+                            : "seed: chosen at random, and reported\n";
+  for (const std::string& warning : config.warnings()) text += "warning: " + warning + "\n";
+  return text;
+}
+
+}  // namespace
+
+Config::Config(const Node& document, const Registry& registry) {
+  if (document.kind == Node::Kind::map) internal::check_version(document);
+  static const internal::Keys keys = internal::general_keys({});
+  check_top_level_keys(document, keys, registry);
+  if (const Node* seed = document.find("seed")) seed_ = internal::read_seed(*seed, "seed");
+  Json json{{"version", 1}, {"seed", seed_ ? Json(*seed_) : Json()}};
+
+  const Values shared = internal::read_values(document, {key_named(keys, "min_keep")}, "");
+  StagesByPlace places = read_stages(document, registry, shared, json);
   json["min_keep"] = shared.integer("min_keep");
   const std::string compose =
       internal::read_values(document, {key_named(keys, "compose")}, "").choice("compose");
@@ -261,8 +287,8 @@ Config::Config(const Node& document, const Registry& registry) {
   json_ = internal::dumped(json);
 
   Pipeline::Stages stages;
-  Names lines{"mask: drops the tokens that are not allowed"};
-  order.insert(order.begin(), "");
+  Names lines;
+  order.insert(order.begin(), "");  // The edits come first.
   for (const std::string& place : order) {
     for (const Part<Stage>& part : places[place]) {
       stages.push_back(part.product);
@@ -270,39 +296,18 @@ Config::Config(const Node& document, const Registry& registry) {
     }
   }
   if (controller.product) lines.push_back(line_for(controller));
-  lines.emplace_back(json["temperature"] == 0
-                         ? "draw: always the first token, whatever the cuts keep"
-                         : "draw: from the renormalised survivors");
-  const bool sequential = compose == "sequential";
   pipeline_ = Pipeline(std::move(stages), controller.product,
-                       sequential ? Compose::sequential : Compose::intersection);
+                       compose == "sequential" ? Compose::sequential : Compose::intersection);
   try {
     pipeline_ = pipeline_.with_targets(std::move(targets));
   } catch (const InputError& error) {
     document.find("controller")->fail(fmt::format("controller: {}", error.what()));
   }
-
-  for (std::size_t i = 0; i < lines.size(); ++i)
-    explanation_ += fmt::format("{}. {}\n", i + 1, lines[i]);
-  if (shared.integer("min_keep") > 1)
-    explanation_ += fmt::format("min_keep: {} (for the filters other than top_k)\n",
-                                shared.integer("min_keep"));
-  explanation_ +=
-      fmt::format("compose: {} (each cut measures {})\nseed: {}\n", compose,
-                  sequential ? "the survivors of the one before" : "the uncut distribution",
-                  seed_ ? std::to_string(*seed_) : "chosen at random, and reported");
-  warnings_ = warnings_about(pipeline_, json["temperature"] == 0);
-  for (const std::string& warning : warnings_) explanation_ += "warning: " + warning + "\n";
+  warnings_ = internal::warnings_about(pipeline_);
+  explanation_ = explanation_of(*this, std::move(lines), shared.integer("min_keep"));
 }
 
-bool Config::needs_vocabulary() const {
-  try {
-    pipeline_.check(max_vocab_size);  // No id is beyond that, so only a text can fail.
-    return false;
-  } catch (const InputError&) {
-    return true;
-  }
-}
+bool Config::needs_vocabulary() const { return pipeline_.needs_vocabulary(); }
 
 Config Config::with_vocabulary(Vocabulary vocabulary) const {
   Config bound = *this;

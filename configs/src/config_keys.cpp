@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <climits>
+#include <map>
 
 namespace tauloop::internal {
 namespace {
@@ -22,6 +23,20 @@ Key key_for(const StageDefinition& stage) {
   return only.with_help(only.help.empty() ? stage.summary : stage.summary + ". " + only.help);
 }
 
+using Types = std::map<std::string, Option::Type, std::less<>>;
+
+void add_types(const Keys& keys, const std::string& prefix, Types& types) {
+  for (const Key& key : keys) {
+    if (key.schema.empty()) types.emplace(prefix + key.name, key.type);
+    const std::string inner = prefix + key.name + ".";
+    if (!key.by_type) {
+      add_types(key.keys, inner, types);
+      continue;
+    }
+    for (const Key& kind : key.keys) add_types(kind.keys, inner, types);
+  }
+}
+
 }  // namespace
 
 Keys general_keys(const Names& stages) {
@@ -29,25 +44,27 @@ Keys general_keys(const Names& stages) {
       Key::own("version", R"({"const": 1})", "1", "the format's version"),
       Key::own("seed",
                R"({"type": ["integer", "null"], "minimum": -1, "maximum": 18446744073709551615})",
-               "", "0 to 2^64 - 1. Without one, or with -1, one is chosen and reported")};
+               "",
+               "from 0 to 2^64 - 1. Without one, or with -1, a random one is chosen and reported")};
   keys.emplace_back(Option::integer("min_keep", 1, 0, INT_MAX)
-                        .with_help("the fewest tokens that a filter leaves. It does not bind "
-                                   "`top_k` or the controller"));
-  keys.emplace_back(Option::choice("compose", {"intersection", "sequential"})
-                        .with_help("under `intersection`, each filter and the controller measure "
-                                   "the uncut distribution, after any "
-                                   "temperature before them. Under `sequential`, each measures the "
-                                   "survivors of the one before, as "
-                                   "most engines do"));
+                        .with_help("the fewest tokens that a filter leaves. `top_k` and the "
+                                   "controller may still leave fewer"));
+  keys.emplace_back(
+      Option::choice("compose", {"intersection", "sequential"})
+          .with_help(
+              "how several filters combine. Under `intersection`, each one, and the controller, "
+              "looks at all the tokens, and a token must pass them all. Under `sequential`, each "
+              "looks "
+              "only at the tokens that the one before has kept, renormalised, as in most engines"));
   keys.push_back(Key::own(
       "order",
       fmt::format(R"({{"type": "array", "uniqueItems": true, "items": {{"enum": ["{}"]}}}})",
                   fmt::join(stages, R"(", ")")),
       "",
-      "a list of stages. Those that are left out follow, in the order of this reference. "
-      "The edits, from `logit_bias` to `keep_quotes`, always run first"));
+      "the order of the temperature and the filters, as a list. Those that are left out follow, in "
+      "the order of this table. The keys from `logit_bias` to `keep_quotes` always run first"));
   keys.push_back(Key::own("controller", R"({"anyOf": ["$keys", {"type": "null"}]})", "",
-                          "cuts last, and learns from each accepted token"));
+                          "runs last, and adjusts itself after each token to hold a target"));
   keys.back().by_type = true;
   return keys;
 }
@@ -64,6 +81,16 @@ Keys config_keys(const Registry& registry) {
     keys.back().keys.push_back(map_for(kind, keys_of(kind)));
   keys.insert(keys.begin() + 2, stages.begin(), stages.end());
   return keys;
+}
+
+std::optional<Option::Type> type_of_config_key(std::string_view dotted) {
+  static const Types types = [] {
+    Types all;
+    add_types(config_keys({}), "", all);
+    return all;
+  }();
+  const auto found = types.find(lower_case(dotted));
+  return found != types.end() ? std::optional(found->second) : std::nullopt;
 }
 
 }  // namespace tauloop::internal

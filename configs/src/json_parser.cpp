@@ -14,6 +14,23 @@
 namespace tauloop::internal {
 namespace {
 
+/// Advice on a syntax error between these two parts of a text, or nothing.
+std::string_view likely_slip(std::string_view before, std::string_view rest) {
+  if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
+    return "; JSON has no NaN or Infinity";
+  const bool after_comma =
+      before.substr(0, before.find_last_not_of(" \t\r\n0123456789") + 1).ends_with(',');
+  if (!after_comma) return "";
+  if (rest.starts_with('}') || rest.starts_with(']')) return "; remove the comma before it";
+  return parse_number<int>(rest.substr(0, 1)) ? "; write a decimal point, not a comma" : "";
+}
+
+/// The end of the parser's message, such as "; expected '}'". A long one would be from the file.
+std::string expectation_in(const std::string& message) {
+  const std::size_t start = message.rfind("; expected ");
+  return start != message.npos && message.size() - start < 50 ? message.substr(start) : "";
+}
+
 class JsonEvents final : public nlohmann::json_sax<Json> {
  public:
   JsonEvents(std::string_view text, const std::string& origin, std::size_t max_nodes)
@@ -46,27 +63,19 @@ class JsonEvents final : public nlohmann::json_sax<Json> {
   bool parse_error(std::size_t position, const std::string& token,
                    const Json::exception& error) override {
     const std::string message = error.what();
-    const std::size_t expected = message.rfind("; expected ");
-    const bool whole_text =
+    // The position is the end of the unexpected token. For a string, its start is more use.
+    const bool at_string =
         message.find(" - unexpected string") != message.npos && position <= text_.size();
-    const std::size_t length = whole_text ? token.size() : 1;
+    const std::size_t length = at_string ? token.size() : 1;
     const std::string_view before = text_.substr(0, position - std::min(position, length));
     const std::string_view rest = text_.substr(before.size());
-    const bool after_comma =
-        before.substr(0, before.find_last_not_of(" \t\r\n0123456789") + 1).ends_with(',');
-    const char* hint =
-        rest.starts_with("NaN") || rest.starts_with("Infinity") ? "; JSON has no NaN or Infinity"
-        : !after_comma                                          ? ""
-        : rest.starts_with('}') || rest.starts_with(']')        ? "; remove the comma before it"
-        : parse_number<int>(rest.substr(0, 1)) ? "; write a decimal point, not a comma"
-                                               : "";
-    throw JsonSyntaxError(fmt::format(
-        "{}: not valid JSON at line {}, column {}{}{}", builder_.where(line_at(before.size())),
-        line_at(before.size()), before.size() - (before.rfind('\n') + 1) + 1,
-        rest.empty()                                                 ? "; it is cut short"
-        : expected != message.npos && message.size() - expected < 50 ? message.substr(expected)
-                                                                     : "",
-        *hint == 0 && length > 1 ? ", or a comma before it" : hint));
+    std::string_view hint = likely_slip(before, rest);
+    if (hint.empty() && length > 1) hint = ", or a comma before it";
+    const std::size_t line = line_at(before.size());
+    const std::size_t column = before.size() - (before.rfind('\n') + 1) + 1;
+    throw JsonSyntaxError(
+        fmt::format("{}: not valid JSON at line {}, column {}{}{}", builder_.where(line), line,
+                    column, rest.empty() ? "; it is cut short" : expectation_in(message), hint));
   }
 
  private:

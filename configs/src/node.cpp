@@ -1,6 +1,7 @@
 #include <tauloop/internal/node.hpp>
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/keys.hpp>
 
 #include <fmt/core.h>
 
@@ -25,9 +26,8 @@ void Node::set(std::string_view path, Node value) {
   const std::string name(path.substr(0, dot));
   // Names are the same in any letter case, but tokens' texts are not.
   const auto exact = std::ranges::find(children, name, &Node::key);
-  const Node* existing = exact != children.end()           ? &*exact
-                         : lower_case(key) == "logit_bias" ? nullptr
-                                                           : find(lower_case(name));
+  const Node* existing = exact != children.end() ? &*exact : nullptr;
+  if (existing == nullptr && !maps_tokens(key)) existing = find(lower_case(name));
   Node& child = existing != nullptr ? children[static_cast<std::size_t>(existing - children.data())]
                                     : children.emplace_back();
   if (existing == nullptr) child.where = value.where;

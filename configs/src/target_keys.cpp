@@ -18,8 +18,10 @@ Key needed(Key key) {
 }
 
 Keys point_keys() {
-  return {needed(Option::integer("at", 0, 0, 1e15).with_help("a count of generated tokens")),
-          Option::required("tau", 0, 1e6).with_help("the target there")};
+  return {
+      needed(
+          Option::integer("at", 0, 0, 1e15).with_help("the point's position, in generated tokens")),
+      Option::required("tau", 0, 1e6).with_help("the target at that position")};
 }
 
 Keys section_keys() {
@@ -115,14 +117,15 @@ Keys keys_of(const ControllerDefinition& definition) {
       tokens_to_measure);
   keys.push_back(Key::own(
       "schedule", list_of_maps, "",
-      "a list of points. tau goes in a straight line from each to the next, and stays at the last. "
-      "Without a point at 0, it sets out from `tau`",
+      "a list of points that move tau along the text. It goes in a straight line from each to the "
+      "next, and stays at the last. Without a point at 0, it starts from `tau`",
       point_keys()));
   keys.push_back(Key::own(
       "sections", list_of_maps, "",
-      fmt::format("a list of up to {} kinds of section, each with a tau and a controller state of "
-                  "its own. One that the prompt has opened counts",
-                  max_sections),
+      fmt::format(
+          "a list of up to {} kinds of passage, such as `<think>`, that each have a tau and "
+          "a mu of their own. The prompt may open one",
+          max_sections),
       section_keys()));
   return keys;
 }

@@ -1,6 +1,6 @@
 #include <tauloop/controllers/adaptive_p.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/controller_parameters.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +8,8 @@
 namespace tauloop {
 
 AdaptiveP::AdaptiveP(double target, double decay)
-    : target_(require_range("target", target, 0, 1)),
-      decay_(require_range("decay", decay, 0, 0.99)) {}
+    : target_(keep_setting(internal::parameters::adaptive_p::target, target)),
+      decay_(keep_setting(internal::parameters::adaptive_p::decay, decay)) {}
 
 ControlState AdaptiveP::start() const {
   return {.mu = target_, .own = {target_ / (1 - decay_), 1 / (1 - decay_)}};

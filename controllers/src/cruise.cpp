@@ -1,19 +1,21 @@
 #include <tauloop/controllers/cruise.hpp>
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/controller_parameters.hpp>
 #include <tauloop/internal/lowering.hpp>
 
 namespace tauloop {
 
-Cruise::Cruise(const CruiseOptions& options)
-    : options_(options),
-      law_{.eta = require_range("eta", options.eta, 0, 100),
-           .cut_bits = -numerics::log2(require_range("min_p", options.min_p, 1e-12, 1)),
-           .mu_min = CruiseLaw::mu_at(
-               require_range("min_temperature", options.min_temperature, 0.01, 100)),
-           .mu_max = CruiseLaw::mu_at(
-               require_range("max_temperature", options.max_temperature, 0.01, 100))} {
-  require_range("tau", options.tau, 0, DBL_MAX);
+Cruise::Cruise(const CruiseOptions& options) : options_(options) {
+  namespace parameters = internal::parameters::cruise;
+  keep_setting(internal::parameters::tau, options.tau);
+  law_.eta = keep_setting(parameters::eta, options.eta);
+  keep_unchecked_setting(static_cast<double>(options.feedback));
+  law_.cut_bits = -numerics::log2(keep_setting(parameters::min_p, options.min_p));
+  law_.mu_min =
+      CruiseLaw::mu_at(keep_setting(parameters::min_temperature, options.min_temperature));
+  law_.mu_max =
+      CruiseLaw::mu_at(keep_setting(parameters::max_temperature, options.max_temperature));
   if (options.min_temperature > options.max_temperature)
     throw InputError("min_temperature must not be above max_temperature");
 }
@@ -34,15 +36,6 @@ void Cruise::apply(Candidates& candidates, const ControlState& state) const {
 
 void Cruise::update(ControlState& state, double surprise_bits) const {
   law_.update(state, surprise_bits);
-}
-
-std::vector<double> Cruise::settings() const {
-  return {options_.tau,
-          options_.eta,
-          static_cast<double>(options_.feedback),
-          options_.min_p,
-          options_.min_temperature,
-          options_.max_temperature};
 }
 
 void Cruise::lower(internal::Lowering& lowering) const { lowering.cruise(law_); }

@@ -1,19 +1,13 @@
 #include <tauloop/controllers/mirostat_v1.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/controller_parameters.hpp>
 #include <tauloop/internal/lowering.hpp>
 
 namespace tauloop {
 
 MirostatV1::MirostatV1(const MuOptions& options, int m) : MuController(options) {
-  require_range("m", m, 2, max_vocab_size);
+  keep_setting(internal::parameters::mirostat::m, m);
   for (int rank = 1; rank < m; ++rank) weights_.push_back(ZipfFit::weight(rank));
-}
-
-std::vector<double> MirostatV1::settings() const {
-  std::vector<double> all = MuController::settings();
-  all.push_back(m());
-  return all;
 }
 
 void MirostatV1::apply(Candidates& candidates, const ControlState& state) const {

@@ -10,8 +10,8 @@
 
 namespace tauloop {
 
+using internal::ActiveRequest;
 using internal::Job;
-using internal::Member;
 using internal::Outcome;
 
 const BatchOptions& internal::checked(const BatchOptions& options) {
@@ -48,15 +48,16 @@ std::int32_t room_of(const Request& request, const SequenceState& start) {
   return static_cast<std::int32_t>(std::min<std::size_t>(room, INT_MAX));
 }
 
-/// Brings a request up to date with a step that it has taken. Phases may be updated in any order.
-void take_note(const Job& job, const Outcome& outcome) {
-  Member& member = *job.member;
-  member.sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
-  if (outcome.state.length <= member.reported.length) return;
-  member.reported = member.sequence.signed_copy(outcome.state);
-  if (!member.new_tau || !job.new_tau) return;
-  if (member.new_tau->restart_serial <= job.new_tau->serial) member.new_tau->restart_serial = 0;
-  if (member.new_tau->serial == job.new_tau->serial) member.new_tau.reset();
+/// Brings a request up to date with a step that it has taken. Phases may be updated in any order,
+/// so an older step must not undo a newer one. A `set_tau` is forgotten once a step has applied it.
+void record_step(const Job& job, const Outcome& outcome) {
+  ActiveRequest& active = *job.active;
+  active.sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
+  if (outcome.state.length <= active.reported.length) return;
+  active.reported = active.sequence.with_fingerprint(outcome.state);
+  if (!active.new_tau || !job.new_tau) return;
+  if (active.new_tau->restart_serial <= job.new_tau->serial) active.new_tau->restart_serial = 0;
+  if (active.new_tau->serial == job.new_tau->serial) active.new_tau.reset();
 }
 
 void deliver(const Request& request, const RowResult& result, std::size_t step) {
@@ -78,16 +79,16 @@ void deliver(const Request& request, const RowResult& result, std::size_t step) 
 
 struct BatchSampler::Impl {
   struct Phase {
-    std::uint64_t ticket = 0;  ///< 0 until its first setup.
+    std::uint64_t setup_id = 0;  ///< 0 until its first setup.
     bool fetched = false;
     std::vector<Job> jobs;
     std::vector<RowResult> results;
   };
 
   struct Slot {
-    std::shared_ptr<Member> member;
+    std::shared_ptr<ActiveRequest> active;
     std::int32_t record = 0;
-    std::uint64_t last_ticket = 0;
+    std::uint64_t last_setup_id = 0;
   };
 
   BatchOptions options;
@@ -99,14 +100,14 @@ struct BatchSampler::Impl {
   Slot& slot(int number) { return slots[index_of("slot", number, slots.size())]; }
 
   Slot& occupied(int number) {
-    if (!slot(number).member) misuse("slot " + std::to_string(number) + " is empty");
+    if (!slot(number).active) misuse("slot " + std::to_string(number) + " is empty");
     return slot(number);
   }
 
   Phase& phase(int number) { return phases[index_of("phase", number, phases.size())]; }
 
   Phase& ready(int number) {
-    if (phase(number).ticket == 0) misuse("phase " + std::to_string(number) + " is not set up");
+    if (phase(number).setup_id == 0) misuse("phase " + std::to_string(number) + " is not set up");
     return phase(number);
   }
 
@@ -116,17 +117,17 @@ struct BatchSampler::Impl {
     request.saved = {};
     const SequenceState start = sequence.state();
     const std::int32_t room = room_of(request, start);
-    auto member = std::make_shared<Member>(Member{
+    auto active = std::make_shared<ActiveRequest>(ActiveRequest{
         std::move(request), std::move(sequence), place.record, ++serial, room, start, rolled_back});
-    backend->admit(*member);
-    if (member->request.outputs.length != nullptr) *member->request.outputs.length = start.length;
-    place.member = std::move(member);
+    backend->admit(*active);
+    if (active->request.outputs.length != nullptr) *active->request.outputs.length = start.length;
+    place.active = std::move(active);
   }
 
-  std::shared_ptr<Member> release(Slot& place) const {
-    place.member->left = true;
-    backend->release(*place.member);
-    return std::exchange(place.member, nullptr);
+  std::shared_ptr<ActiveRequest> release(Slot& place) const {
+    place.active->left = true;
+    backend->release(*place.active);
+    return std::exchange(place.active, nullptr);
   }
 
   void run(int number, const internal::Pass& pass, Stream stream) {
@@ -166,7 +167,7 @@ BatchSampler::~BatchSampler() = default;
 
 void BatchSampler::join(int slot, const Request& request) {
   Impl::Slot& place = impl_->slot(slot);
-  if (place.member) misuse("slot " + std::to_string(slot) + " is taken");
+  if (place.active) misuse("slot " + std::to_string(slot) + " is taken");
   require_range("a request's logprobs", request.logprobs, 0, max_logprobs);
   if (request.logprobs > impl_->options.logprobs) {
     misuse("a request asks for " + std::to_string(request.logprobs) +
@@ -191,9 +192,9 @@ void BatchSampler::leave(int slot) { impl_->release(impl_->occupied(slot)); }
 
 void BatchSampler::roll_back(int slot, const SequenceState& earlier) {
   Impl::Slot& place = impl_->occupied(slot);
-  place.member->sequence.roll_back(earlier);
+  place.active->sequence.roll_back(earlier);
   // It joins anew, which is how a device's copy of its state is replaced.
-  const std::shared_ptr<Member> before = impl_->release(place);
+  const std::shared_ptr<ActiveRequest> before = impl_->release(place);
   impl_->admit(place, before->request, std::move(before->sequence), true);
 }
 
@@ -202,51 +203,51 @@ void BatchSampler::swap(int slot, int other_slot) {
 }
 
 const SequenceState& BatchSampler::state(int slot) const {
-  return impl_->occupied(slot).member->reported;
+  return impl_->occupied(slot).active->reported;
 }
 
 std::vector<std::byte> BatchSampler::save(int slot) const {
-  const Member& member = *impl_->occupied(slot).member;
-  SequenceState state = member.reported;
-  if (member.new_tau) {
-    member.new_tau->apply_after(
-        0, [&](double tau, Mu mu) { member.request.pipeline.set_tau(state, tau, mu); });
+  const ActiveRequest& active = *impl_->occupied(slot).active;
+  SequenceState state = active.reported;
+  if (active.new_tau) {
+    active.new_tau->apply_after(
+        0, [&](double tau, Mu mu) { active.request.pipeline.set_tau(state, tau, mu); });
   }
-  return member.sequence.save(state);
+  return active.sequence.save(state);
 }
 
 void BatchSampler::set_tau(int slot, double tau, Mu mu) {
-  Member& member = *impl_->occupied(slot).member;
-  internal::NewTau calls = member.new_tau.value_or(internal::NewTau{});
-  calls.tau = member.request.pipeline.checked_tau(tau);
+  ActiveRequest& active = *impl_->occupied(slot).active;
+  internal::NewTau calls = active.new_tau.value_or(internal::NewTau{});
+  calls.tau = active.request.pipeline.checked_tau(tau);
   calls.serial = ++impl_->serial;
   if (mu == Mu::restart) {
     calls.restart_tau = tau;
     calls.restart_serial = calls.serial;
   }
-  member.new_tau = calls;
+  active.new_tau = calls;
 }
 
 void BatchSampler::setup(int phase, std::span<const BatchRow> rows, Stream stream) {
   Impl::Phase& step = impl_->phase(phase);
   if (step.fetched) misuse("phase " + std::to_string(phase) + " was fetched but not updated");
   require_range("rows", static_cast<double>(rows.size()), 0, impl_->options.slots);
-  const std::uint64_t ticket = ++impl_->serial;
+  const std::uint64_t setup_id = ++impl_->serial;
   for (const BatchRow& row : rows) {
     if (row.slot == BatchRow::idle) continue;
-    if (std::exchange(impl_->occupied(row.slot).last_ticket, ticket) == ticket) {
+    if (std::exchange(impl_->occupied(row.slot).last_setup_id, setup_id) == setup_id) {
       misuse("slot " + std::to_string(row.slot) + " has two rows in one batch");
     }
   }
-  step.ticket = ticket;
+  step.setup_id = setup_id;
   step.jobs.clear();
   for (const BatchRow& row : rows) {
     Job& job = step.jobs.emplace_back();
     if (row.slot == BatchRow::idle) continue;
-    const std::shared_ptr<Member>& member = impl_->slot(row.slot).member;
-    job = {member, row.commit, row.masked, member->new_tau};
+    const std::shared_ptr<ActiveRequest>& active = impl_->slot(row.slot).active;
+    job = {active, row.commit, row.masked, active->new_tau};
   }
-  impl_->backend->setup(phase, ticket, step.jobs, stream);
+  impl_->backend->setup(phase, setup_id, step.jobs, stream);
 }
 
 void BatchSampler::forward(int phase, const BatchLogits& logits, BatchTokens out, Stream stream) {
@@ -282,10 +283,10 @@ std::span<const RowResult> BatchSampler::update(int phase) {
   step.results.assign(step.jobs.size(), {});
   for (std::size_t row = 0; row < step.jobs.size(); ++row) {
     const Job& job = step.jobs[row];
-    if (!job.member || job.member->left) continue;
-    const Request& request = job.member->request;
+    if (!job.active || job.active->left) continue;
+    const Request& request = job.active->request;
     const Outcome& outcome = outcomes[row];
-    if (outcome.ticket != step.ticket) misuse("no pass ran over row " + std::to_string(row));
+    if (outcome.setup_id != step.setup_id) misuse("no pass ran over row " + std::to_string(row));
     RowResult& result = step.results[row];
     result.status = outcome.status;
     if (outcome.status == RowStatus::failed) result.error = errors[row];
@@ -298,7 +299,7 @@ std::span<const RowResult> BatchSampler::update(int phase) {
                static_cast<std::size_t>(outcome.logprob_count)}};
     if (request.entropy) result.entropy_bits = entropies[row];
     if (!outcome.committed) continue;
-    take_note(job, outcome);
+    record_step(job, outcome);
     deliver(request, result, outcome.state.step - 1);
   }
   return step.results;

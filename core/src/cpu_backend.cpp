@@ -31,11 +31,11 @@ class CpuBackend final : public BatchBackend {
     }
   }
 
-  void admit(Member& /*member*/) override {}
+  void admit(ActiveRequest& /*active*/) override {}
 
-  void setup(int phase, std::uint64_t ticket, std::span<const Job> jobs,
+  void setup(int phase, std::uint64_t setup_id, std::span<const Job> jobs,
              Stream /*stream*/) override {
-    at(phase).ticket = ticket;
+    at(phase).setup_id = setup_id;
     at(phase).jobs = jobs;
   }
 
@@ -44,8 +44,8 @@ class CpuBackend final : public BatchBackend {
     pool_.for_each(static_cast<std::size_t>(pass.logits.rows), [&](std::size_t row, int thread) {
       Outcome& outcome = phase.outcomes[row];
       outcome = {};
-      outcome.ticket = phase.ticket;
-      if (row < phase.jobs.size() && phase.jobs[row].member && !phase.jobs[row].member->left) {
+      outcome.setup_id = phase.setup_id;
+      if (row < phase.jobs.size() && phase.jobs[row].active && !phase.jobs[row].active->left) {
         try {
           run_row(evaluators_[static_cast<std::size_t>(thread)], phase, pass, row);
         } catch (const RowError& error) {
@@ -70,7 +70,7 @@ class CpuBackend final : public BatchBackend {
 
  private:
   struct Phase {
-    std::uint64_t ticket = 0;
+    std::uint64_t setup_id = 0;
     std::span<const Job> jobs;
     std::vector<Outcome> outcomes;
     std::vector<Logprob> logprobs;
@@ -82,12 +82,12 @@ class CpuBackend final : public BatchBackend {
 
   void run_row(Evaluator& evaluator, Phase& phase, const Pass& pass, std::size_t row) const {
     const Job& job = phase.jobs[row];
-    Member& member = *job.member;
-    const Request& request = member.request;
-    Sequence& sequence = member.sequence;
+    ActiveRequest& active = *job.active;
+    const Request& request = active.request;
+    Sequence& sequence = active.sequence;
     const SequenceState& state = sequence.state();
     Outcome& outcome = phase.outcomes[row];
-    if (state.length >= member.max_length) {
+    if (state.length >= active.max_length) {
       outcome.status = RowStatus::full;
       return;
     }
@@ -98,9 +98,9 @@ class CpuBackend final : public BatchBackend {
                           ? Mask(rows.masks + row * rows.mask_stride, rows.mask_stride)
                           : Mask();
     if (job.new_tau) {
-      job.new_tau->apply_after(member.applied_tau,
+      job.new_tau->apply_after(active.applied_tau,
                                [&](double tau, Mu mu) { sequence.set_tau(tau, mu); });
-      member.applied_tau = std::max(member.applied_tau, job.new_tau->serial);
+      active.applied_tau = std::max(active.applied_tau, job.new_tau->serial);
     }
     evaluator.prepare(sequence, logits, mask);
     const std::span<Logprob> logprobs =

@@ -72,6 +72,10 @@ MovingTarget MovingTarget::with_vocabulary(Vocabulary vocabulary,
   return copy;
 }
 
+bool MovingTarget::needs_vocabulary() const {
+  return !texts_ && std::ranges::any_of(markers_, &TargetLaw::Marker::is_text);
+}
+
 void MovingTarget::check(int vocab_size) const {
   for (const Section& section : targets_.sections) {
     for (const Marker* marker : {&section.begin, &section.end}) {

@@ -3,6 +3,7 @@
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/moving_target.hpp>
 
+#include <algorithm>
 #include <random>
 #include <utility>
 
@@ -39,6 +40,12 @@ Pipeline Pipeline::with_targets(Targets targets) const {
   if (targets.automatic || !targets.schedule.empty() || !targets.sections.empty())
     copy.moving_target_ = std::make_shared<internal::MovingTarget>(std::move(targets), controller_);
   return copy;
+}
+
+bool Pipeline::needs_vocabulary() const {
+  return std::ranges::any_of(stages_, &Stage::needs_vocabulary) ||
+         (controller_ && controller_->needs_vocabulary()) ||
+         (moving_target_ && moving_target_->needs_vocabulary());
 }
 
 Pipeline Pipeline::with_vocabulary(Vocabulary vocabulary) const {

@@ -27,10 +27,10 @@ static_assert(std::endian::native == std::endian::little);
 
 using Words = std::vector<std::uint64_t>;
 
-constexpr std::uint64_t magic = 0x00706F6F6C756174;
+constexpr std::uint64_t magic = 0x00706F6F6C756174;  // "tauloop\0"
 constexpr std::uint64_t prompt_bit = 1ULL << 32;
 constexpr std::uint64_t forced_bit = 1ULL << 33;
-constexpr std::size_t fewest_words = 15;
+constexpr std::size_t fewest_words = 15;  // A state of format 1 with no history.
 
 std::uint64_t fnv_1a(std::span<const std::uint64_t> words) {
   std::uint64_t digest = 0xCBF29CE484222325;
@@ -103,13 +103,13 @@ std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size) {
   return fnv_1a(words);
 }
 
-bool is_sound(const SequenceState& state, int targets) {
-  const auto is_sound = [targets](const ControlState& control) {
+bool is_valid(const SequenceState& state, int targets) {
+  const auto is_valid_control = [targets](const ControlState& control) {
     return control.stretch_steps >= 0 && control.stretch_steps <= INT_MAX &&
            (targets == 0 || (std::isfinite(control.tau) && std::isfinite(control.mu)));
   };
   const TargetState& target = state.target;
-  return is_sound(state.control) && std::ranges::all_of(target.waiting, is_sound) &&
+  return is_valid_control(state.control) && std::ranges::all_of(target.waiting, is_valid_control) &&
          target.section >= 0 && target.section < std::max(1, targets) &&
          std::ranges::max(target.to_measure) <= (targets > 0 ? tokens_to_measure : 0);
 }
@@ -143,13 +143,13 @@ SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
 
   SavedState saved;
   std::size_t next = 3;
-  bool sound = true;
+  bool has_no_nan = true;
   each_field(saved.state, owner.targets, [&]<class Field>(Field& field) {
     if (next + 3 > words.size()) refuse("is damaged");  // The length and the digest must follow.
     const std::uint64_t word = words[next++];
     if constexpr (std::is_same_v<Field, double>) {
       field = std::bit_cast<double>(word);
-      sound = sound && !std::isnan(field);
+      has_no_nan = has_no_nan && !std::isnan(field);
     } else {
       field = static_cast<Field>(word);
     }
@@ -157,9 +157,9 @@ SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
   const std::uint64_t length = words[next];
   const std::span<const std::uint64_t> history(&words[next + 1], &words.back());
   const std::uint64_t words_a_token = owner.has_details ? 2 : 1;
-  if (!sound || length > INT_MAX ||
+  if (!has_no_nan || length > INT_MAX ||
       history.size() != (owner.has_tokens ? length * words_a_token : 0) ||
-      !is_sound(saved.state, owner.targets)) {
+      !is_valid(saved.state, owner.targets)) {
     refuse("is damaged");
   }
   saved.state.length = static_cast<std::int32_t>(length);

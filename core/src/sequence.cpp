@@ -32,8 +32,8 @@ Sequence::Sequence(Pipeline pipeline, int vocab_size, Seed seed)
     : pipeline_(std::move(pipeline)),
       vocab_size_(vocab_size),
       digest_(checked_digest(pipeline_, vocab_size)),
-      readers_(pipeline_.stages().size() + 1) {
-  for (std::size_t place = 0; place < readers_.size(); ++place) {
+      memories_(pipeline_.stages().size() + 1) {
+  for (std::size_t place = 0; place < memories_.size(); ++place) {
     const Memory* made = memory(place);
     if (made == nullptr || made->needs_only_ids()) continue;
     keeps_details_ = true;
@@ -43,18 +43,18 @@ Sequence::Sequence(Pipeline pipeline, int vocab_size, Seed seed)
 }
 
 const Memory* Sequence::memory(std::size_t place) {
-  Reader& reader = readers_[place];
-  if (!reader.made) reader.memory = memory_at(pipeline_, place);
-  reader.made = true;
-  if (!reader.memory) return nullptr;
+  LazyMemory& lazy = memories_[place];
+  if (!lazy.made) lazy.memory = memory_at(pipeline_, place);
+  lazy.made = true;
+  if (!lazy.memory) return nullptr;
   try {
-    for (; reader.told < entries_.size(); ++reader.told)
-      reader.memory->add(entries_[reader.told].seen);
+    for (; lazy.tokens_added < entries_.size(); ++lazy.tokens_added)
+      lazy.memory->add(entries_[lazy.tokens_added].seen);
   } catch (...) {
-    reader = {};  // It may have been left half changed.
+    lazy = {};  // It may have been left half changed.
     throw;
   }
-  return reader.memory.get();
+  return lazy.memory.get();
 }
 
 void Sequence::record(SeenToken token) {
@@ -102,7 +102,7 @@ void Sequence::accept(const SeenToken& token) {
 
 void Sequence::follow(const SeenToken& token, const SequenceState& after) {
   if (std::ssize(entries_) + 1 == after.length) record(token);
-  if (after.length > state_.length) state_ = signed_copy(after);
+  if (after.length > state_.length) state_ = with_fingerprint(after);
 }
 
 /// 0 if the tokens up to there are not known.
@@ -112,7 +112,7 @@ std::uint64_t Sequence::fingerprint_at(std::int32_t length) const {
                                         : 0;
 }
 
-SequenceState Sequence::signed_copy(SequenceState state) const {
+SequenceState Sequence::with_fingerprint(SequenceState state) const {
   state.fingerprint = fingerprint_at(state.length);
   return state;
 }
@@ -128,12 +128,12 @@ std::int64_t Sequence::length_before(std::uint64_t steps) const {
 
 void Sequence::roll_back(const SequenceState& earlier) {
   // A state that was made by hand, or unpickled from format 1, has only its step to go by.
-  const bool is_signed = earlier.fingerprint != 0;
+  const bool has_fingerprint = earlier.fingerprint != 0;
   const std::int64_t length =
-      is_signed ? earlier.length : length_before(state_.step - earlier.step);
+      has_fingerprint ? earlier.length : length_before(state_.step - earlier.step);
   if (earlier.step > state_.step || length < 0 || length > state_.length ||
-      !is_sound(earlier, saved_for().targets) ||
-      (is_signed && earlier.fingerprint != fingerprint_at(earlier.length))) {
+      !is_valid(earlier, saved_for().targets) ||
+      (has_fingerprint && earlier.fingerprint != fingerprint_at(earlier.length))) {
     throw InputError(
         "roll_back: that is not an earlier state of this sequence; it is a later one, or belongs "
         "to another config or other tokens");
@@ -146,14 +146,16 @@ void Sequence::roll_back(const SequenceState& earlier) {
 
 void Sequence::truncate(std::size_t length) {
   length = std::min(length, entries_.size());
-  for (Reader& kept : readers_) {
-    if (kept.told <= length) continue;
-    // Unless it can undo them all, it is dropped. To go back most of the way is quicker like that.
-    Reader reader = std::exchange(kept, {});
-    if (2 * length < reader.told) continue;
-    while (reader.told > length && reader.memory->take_back(entries_[reader.told - 1].seen))
-      --reader.told;
-    if (reader.told == length) kept = std::move(reader);
+  for (LazyMemory& kept : memories_) {
+    if (kept.tokens_added <= length) continue;
+    // A memory that cannot undo all the tokens is dropped, and built again when it is next needed.
+    // That is also the quicker way when more than half of them go.
+    LazyMemory lazy = std::exchange(kept, {});
+    if (2 * length < lazy.tokens_added) continue;
+    while (lazy.tokens_added > length &&
+           lazy.memory->take_back(entries_[lazy.tokens_added - 1].seen))
+      --lazy.tokens_added;
+    if (lazy.tokens_added == length) kept = std::move(lazy);
   }
   entries_.resize(length);
   tokens_.resize(length);
@@ -161,7 +163,7 @@ void Sequence::truncate(std::size_t length) {
 
 void Sequence::reset(Seed seed) {
   truncate(0);
-  state_ = signed_copy(pipeline_.start(seed));
+  state_ = with_fingerprint(pipeline_.start(seed));
 }
 
 SavedFor Sequence::saved_for() const {
@@ -196,7 +198,7 @@ void Sequence::load(std::span<const std::byte> bytes) {
                                             saved.tokens.end(), is_same);
   truncate(static_cast<std::size_t>(ours - entries_.begin()));
   std::for_each(theirs, saved.tokens.end(), [this](const SeenToken& token) { record(token); });
-  state_ = signed_copy(saved.state);
+  state_ = with_fingerprint(saved.state);
 }
 
 }  // namespace tauloop::internal

@@ -96,11 +96,13 @@ void ThreadPool::take_items(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
-  // Waking a sleeper takes tens of microseconds, so stay up for a loop that follows at once.
-  constexpr std::chrono::microseconds patience{200};
+  // Waking a blocked thread takes tens of microseconds, which is as long as a whole row. So a
+  // worker first spins for a while, in case another loop follows at once.
+  constexpr std::chrono::microseconds spin_time{200};
   for (;;) {
-    const auto bedtime = std::chrono::steady_clock::now() + patience;
-    while (unclaimed_ == 0 && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
+    const auto spin_until = std::chrono::steady_clock::now() + spin_time;
+    while (unclaimed_ == 0 && std::chrono::steady_clock::now() < spin_until)
+      std::this_thread::yield();
     if (unclaimed_ == 0) {
       std::unique_lock lock(shared_->mutex);
       shared_->wake.wait(lock, [this] { return stopping_ || unclaimed_ != 0; });

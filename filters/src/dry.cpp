@@ -1,12 +1,13 @@
 #include <tauloop/filters/dry.hpp>
 
 #include "phrases.hpp"
-#include "recall.hpp"
 #include "repeat_index.hpp"
+#include "stage_memory.hpp"
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/internal/dry_law.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 #include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
@@ -19,6 +20,7 @@ namespace {
 /// From this length on, a longer repeat loses no more: the loss has passed the largest float.
 int longest_that_matters(const DryOptions& options) {
   if (options.multiplier == 0 || options.base == 1) return options.allowed_length;
+  // A float ends at 2^128, and numerics::exp2 at 2^1000.
   const double doublings = std::min(129 - numerics::log2(options.multiplier), 1001.0);
   return static_cast<int>(std::min<double>(
       INT_MAX, options.allowed_length + 1.0 + doublings / numerics::log2(options.base)));
@@ -80,10 +82,11 @@ class Dry::Repeats final : public Memory {
 };
 
 Dry::Dry(DryOptions options) : options_(std::move(options)) {
-  require_range("multiplier", options_.multiplier, 0, 1e6);
-  require_range("base", options_.base, 1, 1e6);
-  require_range("allowed_length", options_.allowed_length, 1, INT_MAX);
-  require_range("last_n", options_.last_n, -1, INT_MAX);
+  namespace parameters = internal::parameters::dry;
+  keep_setting(parameters::multiplier, options_.multiplier);
+  keep_setting(parameters::base, options_.base);
+  keep_setting(parameters::allowed_length, options_.allowed_length);
+  keep_setting(parameters::last_n, options_.last_n);
   std::vector<TokenName>& breakers = options_.breakers;
   if (std::ranges::count(breakers, TokenName("")) > 0) throw InputError("a breaker is empty");
   std::ranges::sort(breakers);
@@ -115,7 +118,7 @@ void Dry::find(std::span<const Token> history, std::span<std::int32_t> scratch,
 }
 
 void Dry::apply(Candidates& candidates) const {
-  find_in(*internal::Recalled<Repeats>(*this, candidates),
+  find_in(*internal::StageMemory<Repeats>(*this, candidates),
           candidates.scratch(static_cast<std::size_t>(candidates.vocab_size())),
           [&](Token token, float amount) {
             candidates.set_logit(token, LogitBias::biased(candidates.logit(token), amount));
@@ -123,14 +126,18 @@ void Dry::apply(Candidates& candidates) const {
 }
 
 std::vector<double> Dry::settings() const {
-  std::vector<double> all{options_.multiplier, options_.base,
-                          static_cast<double>(options_.allowed_length),
-                          static_cast<double>(options_.last_n)};
+  std::vector<double> all = Stage::settings();
   for (const TokenName& breaker : options_.breakers) all.push_back(std::get<Token>(breaker));
-  // Saved states name the usual case by the settings above alone.
+  // States of format 1 have only the settings above, so the later options add nothing by default.
   if (phrases_) all.insert(all.end(), phrases_->settings().begin(), phrases_->settings().end());
-  if (!options_.prompt) all.push_back(-3);
+  if (!options_.prompt) all.push_back(-3);  // No id is negative, and Phrases uses -1 and -2.
   return all;
+}
+
+bool Dry::needs_vocabulary() const {
+  return std::ranges::any_of(options_.breakers, [](const TokenName& breaker) {
+    return std::holds_alternative<std::string>(breaker);
+  });
 }
 
 std::shared_ptr<const Stage> Dry::with_vocabulary(Vocabulary vocabulary) const {

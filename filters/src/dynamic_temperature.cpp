@@ -1,15 +1,17 @@
 #include <tauloop/filters/dynamic_temperature.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 #include <algorithm>
 
 namespace tauloop {
 
 DynamicTemperature::DynamicTemperature(double low, double high, double exponent)
-    : low_(require_range("low", low, 0, DBL_MAX)),
-      high_(require_range("high", high, low, DBL_MAX)),
-      exponent_(require_range("exponent", exponent, 0, DBL_MAX)) {}
+    : low_(keep_setting(internal::parameters::dynamic_temperature::low, low)),
+      high_(keep_setting(internal::parameters::dynamic_temperature::high, high)),
+      exponent_(keep_setting(internal::parameters::dynamic_temperature::exponent, exponent)) {
+  require_range("high", high, low, DBL_MAX);
+}
 
 void DynamicTemperature::apply(Candidates& candidates) const {
   const int count = candidates.survivor_count();

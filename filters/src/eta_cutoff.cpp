@@ -1,11 +1,11 @@
 #include <tauloop/filters/eta_cutoff.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 namespace tauloop {
 
 EtaCutoff::EtaCutoff(double eta, int min_keep)
-    : PlainStage({.cut = require_range("eta_cutoff", eta, 0, 1) > 0
+    : PlainStage({.cut = internal::parameters::eta_cutoff.checked(eta) > 0
                              ? Cut::eta(-numerics::log2(eta)).keeping(min_keep)
                              : Cut{}}) {}
 

@@ -1,6 +1,6 @@
 #include <tauloop/filters/keep_quotes.hpp>
 
-#include "recall.hpp"
+#include "stage_memory.hpp"
 
 #include <tauloop/internal/lowering.hpp>
 
@@ -12,7 +12,8 @@
 namespace tauloop {
 namespace {
 
-/// For each 3-gram, how often it has ended in the prompt, less how often in the generated text.
+/// For each 3-gram, how often it has ended in the prompt, minus how often in the generated text.
+/// One with a positive count has not been quoted yet.
 class Unquoted final : public Memory {
  public:
   void add(const SeenToken& seen) override {
@@ -62,7 +63,7 @@ class Unquoted final : public Memory {
 std::unique_ptr<Memory> KeepQuotes::make_memory() const { return std::make_unique<Unquoted>(); }
 
 void KeepQuotes::apply(Candidates& candidates) const {
-  const internal::Recalled<Unquoted> unquoted(*this, candidates);
+  const internal::StageMemory<Unquoted> unquoted(*this, candidates);
   if (unquoted->goes_on_quoting(candidates.survivors(DBL_MAX)[0].token))
     candidates.cut(Cut::first(1));
 }

@@ -68,6 +68,11 @@ std::vector<double> LogitBias::settings() const {
   return all;
 }
 
+bool LogitBias::needs_vocabulary() const {
+  return std::ranges::any_of(
+      biases_, [](const auto& bias) { return std::holds_alternative<std::string>(bias.first); });
+}
+
 std::shared_ptr<const Stage> LogitBias::with_vocabulary(Vocabulary vocabulary) const {
   Biases bound;
   std::map<std::string_view, std::pair<double, bool>> by_text;

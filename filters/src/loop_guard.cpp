@@ -1,9 +1,9 @@
 #include <tauloop/filters/loop_guard.hpp>
 
-#include "recall.hpp"
+#include "stage_memory.hpp"
 
-#include <tauloop/core/error.hpp>
 #include <tauloop/filters/logit_bias.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 #include <tauloop/internal/loop_law.hpp>
 #include <tauloop/internal/lowering.hpp>
 
@@ -45,7 +45,7 @@ class NgramCounter {
 
  private:
   std::size_t hash_of(std::span<const Token> gram) const {
-    std::uint64_t hash = 0;
+    std::uint64_t hash = 0;  // Fibonacci hashing: the factor is 2^64 over the golden ratio.
     for (const Token token : gram)
       hash = (hash + static_cast<unsigned>(token)) * 0x9E3779B97F4A7C15;
     return (hash >> 40) & (latest_.size() - 1);
@@ -118,7 +118,9 @@ void steer(Candidates& candidates, std::span<const Token> text, float pressure) 
 }  // namespace
 
 LoopGuard::LoopGuard(const LoopGuardOptions& options) : options_(options) {
-  require_range("patience", options.patience, 1, 1'000'000);
+  keep_unchecked_setting(static_cast<double>(options.action));
+  keep_setting(internal::parameters::loop_guard::patience, options.patience);
+  keep_unchecked_setting(options.strict ? 1 : 0);
 }
 
 std::unique_ptr<Memory> LoopGuard::make_memory() const {
@@ -126,14 +128,9 @@ std::unique_ptr<Memory> LoopGuard::make_memory() const {
       loops::Law{static_cast<double>(options_.patience), options_.strict});
 }
 
-std::vector<double> LoopGuard::settings() const {
-  return {static_cast<double>(options_.action), static_cast<double>(options_.patience),
-          options_.strict ? 1.0 : 0.0};
-}
-
 void LoopGuard::apply(Candidates& candidates) const {
   using Action = LoopGuardOptions::Action;
-  const internal::Recalled<LoopWatch> watch(*this, candidates);
+  const internal::StageMemory<LoopWatch> watch(*this, candidates);
   if (!watch->state().alarm) return;
   candidates.report_loop(options_.action == Action::stop);
   if (options_.action == Action::steer)

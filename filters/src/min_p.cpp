@@ -1,11 +1,11 @@
 #include <tauloop/filters/min_p.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 namespace tauloop {
 
 MinP::MinP(double p, int min_keep)
-    : PlainStage({.cut = require_range("min_p", p, 0, 1) > 0
+    : PlainStage({.cut = internal::parameters::min_p.checked(p) > 0
                              ? Cut::gap(-numerics::log2(p)).keeping(min_keep)
                              : Cut{}}) {}
 

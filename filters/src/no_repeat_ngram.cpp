@@ -1,11 +1,10 @@
 #include <tauloop/filters/no_repeat_ngram.hpp>
 
-#include "recall.hpp"
 #include "repeat_index.hpp"
+#include "stage_memory.hpp"
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
-#include <climits>
 #include <cmath>
 
 namespace tauloop {
@@ -32,20 +31,17 @@ struct SeenNgrams final : Memory {
 
 NoRepeatNgram::NoRepeatNgram(int size, int last_n, bool prompt)
     : size_(size), last_n_(last_n), prompt_(prompt) {
-  require_range("size", size, 1, INT_MAX);
-  require_range("last_n", last_n, -1, INT_MAX);
+  keep_setting(internal::parameters::no_repeat_ngram::size, size);
+  keep_setting(internal::parameters::no_repeat_ngram::last_n, last_n);
+  keep_unchecked_setting(prompt ? 1 : 0);
 }
 
 std::unique_ptr<Memory> NoRepeatNgram::make_memory() const {
   return std::make_unique<SeenNgrams>(size_, last_n_, prompt_);
 }
 
-std::vector<double> NoRepeatNgram::settings() const {
-  return {static_cast<double>(size_), static_cast<double>(last_n_), prompt_ ? 1.0 : 0.0};
-}
-
 void NoRepeatNgram::apply(Candidates& candidates) const {
-  const internal::Recalled<SeenNgrams> seen(*this, candidates);
+  const internal::StageMemory<SeenNgrams> seen(*this, candidates);
   const auto scratch = candidates.scratch(static_cast<std::size_t>(candidates.vocab_size()));
   int banned = 0;
   seen->index.for_each_follower(size_, scratch, [&](Token token, int /*length*/) {

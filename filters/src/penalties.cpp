@@ -1,8 +1,8 @@
 #include <tauloop/filters/penalties.hpp>
 
-#include "recall.hpp"
+#include "stage_memory.hpp"
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 #include <tauloop/internal/lowering.hpp>
 
 #include <algorithm>
@@ -86,24 +86,21 @@ void penalise_row(std::span<float> logits, std::span<const int> counts, const Pe
 
 Penalties::Penalties(PenaltyLaw law, int last_n, bool prompt)
     : law_(law), last_n_(last_n), prompt_(prompt) {
-  require_range("repeat", law.repeat, FLT_MIN, 1e6);
-  require_range("frequency", law.frequency, -1e6, 1e6);
-  require_range("presence", law.presence, -1e6, 1e6);
-  require_range("last_n", last_n, -1, INT_MAX);
+  namespace parameters = internal::parameters::penalties;
+  keep_setting(parameters::repeat, law.repeat);
+  keep_setting(parameters::frequency, law.frequency);
+  keep_setting(parameters::presence, law.presence);
+  keep_setting(parameters::last_n, last_n);
+  // States of format 1 have only those four, so the default adds nothing.
+  if (!prompt) keep_unchecked_setting(0);
 }
 
 std::unique_ptr<Memory> Penalties::make_memory() const {
   return std::make_unique<TokenCounts>(last_n_, prompt_);
 }
 
-std::vector<double> Penalties::settings() const {
-  std::vector<double> all{law_.repeat, law_.frequency, law_.presence, static_cast<double>(last_n_)};
-  if (!prompt_) all.push_back(0);  // Saved states name the usual case by those four alone.
-  return all;
-}
-
 void Penalties::apply(Candidates& candidates) const {
-  const internal::Recalled<TokenCounts> seen(*this, candidates);
+  const internal::StageMemory<TokenCounts> seen(*this, candidates);
   // Returns whether the token was still in the running.
   const auto penalise = [&](Token token, int times) {
     const float logit = candidates.logit(token);

@@ -39,7 +39,8 @@ void RepeatIndex::redirect(int from, Token token, int old_target, int new_target
     find(from, token)->to = new_target;
 }
 
-/// The textbook step. Returns the node that it had to split, or `none`.
+/// The standard online construction of a suffix automaton. Returns the node that it had to split,
+/// or `none`.
 int RepeatIndex::extend(Token token) {
   int from = std::exchange(whole_, static_cast<int>(nodes_.size()));
   nodes_.push_back({node(from).length + 1, 0});

@@ -1,13 +1,11 @@
 #include <tauloop/filters/temperature.hpp>
 
-#include <tauloop/core/error.hpp>
-
-#include <cfloat>
+#include <tauloop/internal/filter_parameters.hpp>
 
 namespace tauloop {
 
 Temperature::Temperature(double temperature)
     : PlainStage(
-          {.temperature = require_range("temperature", temperature, 0, DBL_MAX), .cut = {}}) {}
+          {.temperature = internal::parameters::temperature.checked(temperature), .cut = {}}) {}
 
 }  // namespace tauloop

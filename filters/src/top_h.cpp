@@ -1,6 +1,6 @@
 #include <tauloop/filters/top_h.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,9 @@
 namespace tauloop {
 
 TopH::TopH(double share, int min_keep)
-    : share_(require_range("top_h", share, 0, 1)), min_keep_(min_keep) {}
+    : share_(keep_setting(internal::parameters::top_h, share)), min_keep_(min_keep) {
+  keep_unchecked_setting(min_keep);
+}
 
 void TopH::apply(Candidates& candidates) const {
   constexpr int most = 100;

@@ -1,12 +1,10 @@
 #include <tauloop/filters/top_k.hpp>
 
-#include <tauloop/core/error.hpp>
-
-#include <climits>
+#include <tauloop/internal/filter_parameters.hpp>
 
 namespace tauloop {
 
 TopK::TopK(int k)
-    : PlainStage({.cut = require_range("top_k", k, -1, INT_MAX) > 0 ? Cut::first(k) : Cut{}}) {}
+    : PlainStage({.cut = internal::parameters::top_k.checked(k) > 0 ? Cut::first(k) : Cut{}}) {}
 
 }  // namespace tauloop

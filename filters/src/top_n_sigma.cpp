@@ -1,11 +1,11 @@
 #include <tauloop/filters/top_n_sigma.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 namespace tauloop {
 
 TopNSigma::TopNSigma(double n, int min_keep)
-    : PlainStage({.cut = require_range("top_n_sigma", n, -DBL_MAX, DBL_MAX) > 0
+    : PlainStage({.cut = internal::parameters::top_n_sigma.checked(n) > 0
                              ? Cut::deviations(n).keeping(min_keep)
                              : Cut{}}) {}
 

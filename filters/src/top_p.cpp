@@ -1,11 +1,11 @@
 #include <tauloop/filters/top_p.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 namespace tauloop {
 
 TopP::TopP(double p, int min_keep)
-    : PlainStage(
-          {.cut = require_range("top_p", p, 0, 1) < 1 ? Cut::mass(p).keeping(min_keep) : Cut{}}) {}
+    : PlainStage({.cut = internal::parameters::top_p.checked(p) < 1 ? Cut::mass(p).keeping(min_keep)
+                                                                    : Cut{}}) {}
 
 }  // namespace tauloop

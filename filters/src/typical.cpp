@@ -1,6 +1,6 @@
 #include <tauloop/filters/typical.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -51,8 +51,10 @@ struct Band {
 }  // namespace
 
 Typical::Typical(double p, int min_keep)
-    : p_(require_range("typical_p", p, 0, 1)),
-      min_keep_(static_cast<std::size_t>(std::max(1, min_keep))) {}
+    : p_(keep_setting(internal::parameters::typical_p, p)),
+      min_keep_(static_cast<std::size_t>(std::max(1, min_keep))) {
+  keep_unchecked_setting(static_cast<double>(min_keep_));
+}
 
 void Typical::apply(Candidates& candidates) const {
   if (p_ == 1) return;

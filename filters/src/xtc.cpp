@@ -1,6 +1,6 @@
 #include <tauloop/filters/xtc.hpp>
 
-#include <tauloop/core/error.hpp>
+#include <tauloop/internal/filter_parameters.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -8,9 +8,11 @@
 namespace tauloop {
 
 Xtc::Xtc(double probability, double threshold, int min_keep)
-    : probability_(require_range("probability", probability, 0, 1)),
-      threshold_(require_range("threshold", threshold, 0, 1)),
-      min_keep_(min_keep) {}
+    : probability_(keep_setting(internal::parameters::xtc::probability, probability)),
+      threshold_(keep_setting(internal::parameters::xtc::threshold, threshold)),
+      min_keep_(min_keep) {
+  keep_unchecked_setting(min_keep);
+}
 
 void Xtc::apply(Candidates& candidates) const {
   if (candidates.random() >= probability_) return;

@@ -32,22 +32,22 @@ class CudaBackend final : public internal::BatchBackend {
     }
   }
 
-  void admit(internal::Member& member) override { requests_.admit(member); }
+  void admit(internal::ActiveRequest& active) override { requests_.admit(active); }
 
   /// Clears its tasks' serials on the device, in the order of their stream, so that a captured
   /// launch sees it.
-  void release(const internal::Member& member) override {
+  void release(const internal::ActiveRequest& active) override {
     for (Phase& phase : phases_) {
       for (int i = 0; phase.awaits_pass && i < phase.header().live; ++i) {
-        if (phase.host_tasks()[i].serial != member.serial) continue;
+        if (phase.host_tasks()[i].serial != active.serial) continue;
         check(
-            cudaMemsetAsync(&phase.device_tasks()[i].serial, 0, sizeof member.serial, phase.stream),
+            cudaMemsetAsync(&phase.device_tasks()[i].serial, 0, sizeof active.serial, phase.stream),
             "take a request out of a step");
       }
     }
   }
 
-  void setup(int number, std::uint64_t ticket, std::span<const internal::Job> jobs,
+  void setup(int number, std::uint64_t setup_id, std::span<const internal::Job> jobs,
              Stream stream) override {
     Phase& phase = at(number);
     // An update since the phase's last setup shows that its pinned buffers have been read.
@@ -62,16 +62,16 @@ class CudaBackend final : public internal::BatchBackend {
     int first_idle = rows;
     for (int row = 0; row < rows; ++row) {
       const internal::Job& job = jobs[static_cast<std::size_t>(row)];
-      if (!job.member) {
+      if (!job.active) {
         phase.host_tasks()[--first_idle] = {.row = row};
         continue;
       }
-      const internal::Member& member = *job.member;
-      requests_.prepare(member, phase.uploader, phase.stream);
-      phase.host_tasks()[live++] = {member.serial, row,
-                                    member.record, job.commit,
+      const internal::ActiveRequest& active = *job.active;
+      requests_.prepare(active, phase.uploader, phase.stream);
+      phase.host_tasks()[live++] = {active.serial, row,
+                                    active.record, job.commit,
                                     job.masked,    job.new_tau.value_or(internal::NewTau{})};
-      if (member.request.logprobs > 0) phase.logprob_rows = static_cast<std::size_t>(row) + 1;
+      if (active.request.logprobs > 0) phase.logprob_rows = static_cast<std::size_t>(row) + 1;
     }
 
     const int members = geometry_.members(live);
@@ -79,7 +79,7 @@ class CudaBackend final : public internal::BatchBackend {
       check(cudaMemsetAsync(phase.mailboxes.get(), 0, most_blocks_ * sizeof(Mailbox), phase.stream),
             "set up a step");
     }
-    phase.header() = {ticket, rows, live, members, geometry_.layers(members)};
+    phase.header() = {setup_id, rows, live, members, geometry_.layers(members)};
     phase.tasks.upload(sizeof(TaskHeader) + jobs.size() * sizeof(Task), phase.stream);
     phase.sent.record(phase.stream);
   }

@@ -72,6 +72,8 @@ void Geometry::set_capacity(int blocks) {
 
 int Geometry::blocks(int rows) const { return std::min(capacity_, rows * most_members_); }
 
+/// The rows are spread evenly over the fewest rounds in which they fit, and then each team gets as
+/// many blocks as a round has to spare.
 int Geometry::members(int live_rows) const {
   const int rows = std::max(live_rows, 1);
   const int rounds = divide_up(rows, capacity_ / fewest_members_);

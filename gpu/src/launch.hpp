@@ -57,7 +57,7 @@ struct Record {
   Progress progress;
 };
 
-/// A row of the batch, and whose it is.
+/// Maps one row of the batch to the request that it belongs to.
 struct Task {
   std::uint64_t serial = 0;  ///< 0 for an idle row.
   std::int32_t row = 0;
@@ -69,7 +69,7 @@ struct Task {
 
 /// Stands before the tasks, in device memory, so that a captured launch follows the latest setup.
 struct TaskHeader {
-  std::uint64_t ticket = 0;
+  std::uint64_t setup_id = 0;
   std::int32_t rows = 0;
   std::int32_t live = 0;  ///< The tasks of the rows that have a request come first.
   std::int32_t members = 0;
@@ -83,7 +83,7 @@ struct alignas(16) Words {
 
 /// How many exchanges of each kind a block has taken part in. It is the same throughout a team.
 struct Rounds {
-  std::uint32_t posts;
+  std::uint32_t summaries;
   std::uint32_t lists;
   std::uint32_t sums;
 };
@@ -91,7 +91,7 @@ struct Rounds {
 /// A block's side of the exchanges within its team; see kernel/team.cuh. It starts as zeros, and
 /// must be cleared again when the size of the teams changes.
 struct alignas(128) Mailbox {
-  Words posts[2][warps];
+  Words summaries[2][warps];
   std::uint64_t lists[2][workers];
   Words sums[2][workers];       ///< The whole team adds to its first member's.
   Words sums_seen[2][workers];  ///< What those were when this block last read them.

@@ -32,11 +32,13 @@ struct PlainController {
   ControlState start = {};
 
   TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
-    kind == Kind::cruise ? cruise.update(state, surprise_bits) : mu.update(state, surprise_bits);
+    if (kind == Kind::cruise) return cruise.update(state, surprise_bits);
+    mu.update(state, surprise_bits);
   }
 
   TAULOOP_PORTABLE void move_tau(ControlState& state, double tau) const {
-    kind == Kind::cruise ? cruise.move_tau(state, tau) : mu.move_tau(state, tau);
+    if (kind == Kind::cruise) return cruise.move_tau(state, tau);
+    mu.move_tau(state, tau);
   }
 
   TAULOOP_PORTABLE ControlState start_at(double tau) const {

@@ -43,12 +43,12 @@ std::vector<std::uint32_t> entries_of(const internal::Sequence& sequence, const 
 /// Sends one request, for one step.
 class RequestStore::Sender {
  public:
-  Sender(RequestStore& store, const internal::Member& member, Uploader& uploader,
+  Sender(RequestStore& store, const internal::ActiveRequest& active, Uploader& uploader,
          cudaStream_t stream)
       : store_(store),
-        member_(member),
-        slot_(store.slots_[static_cast<std::size_t>(member.record)]),
-        stored_(store.records() + member.record),
+        active_(active),
+        slot_(store.slots_[static_cast<std::size_t>(active.record)]),
+        stored_(store.records() + active.record),
         uploader_(uploader),
         stream_(stream) {}
 
@@ -62,7 +62,7 @@ class RequestStore::Sender {
   }
 
  private:
-  std::size_t length() const { return static_cast<std::size_t>(member_.reported.length); }
+  std::size_t length() const { return static_cast<std::size_t>(active_.reported.length); }
 
   template <class T>
   const T* send_array(Buffer& buffer, std::span<const T> values) {
@@ -74,16 +74,16 @@ class RequestStore::Sender {
 
   void send_record() {
     const Compiled& compiled = slot_.compiled;
-    Record record{.serial = member_.serial,
-                  .max_length = member_.max_length,
+    Record record{.serial = active_.serial,
+                  .max_length = active_.max_length,
                   .histories = {},
                   .plan = compiled.plan,
-                  .progress = {.state = member_.reported,
+                  .progress = {.state = active_.reported,
                                .guard = compiled.guard,
                                .watched = static_cast<std::uint32_t>(compiled.watched)}};
     record.plan.biases = send_array(slot_.biases, std::span(compiled.biases));
     record.plan.breakers = send_array(slot_.breakers, std::span(compiled.breakers));
-    if (const internal::MovingTarget* moving = member_.sequence.pipeline().moving_target())
+    if (const internal::MovingTarget* moving = active_.sequence.pipeline().moving_target())
       record.plan.targets = send_targets(*moving);
     for (const Text text : {with_prompt, generated}) {
       record.progress.history_sizes[text] = send_history(text);
@@ -95,7 +95,7 @@ class RequestStore::Sender {
   /// Returns how many tokens it has.
   std::uint32_t send_history(Text text) {
     const std::size_t reach = slot_.compiled.reach[text];
-    const std::vector<std::uint32_t> entries = entries_of(member_.sequence, slot_.compiled, text);
+    const std::vector<std::uint32_t> entries = entries_of(active_.sequence, slot_.compiled, text);
     History& history = slot_.histories[text];
     // Speculation rolls back at every step, and a whole history is too long to send that often.
     const bool is_there = slot_.has_earlier_tokens && reach == Compiled::whole_history;
@@ -150,7 +150,7 @@ class RequestStore::Sender {
   }
 
   RequestStore& store_;
-  const internal::Member& member_;
+  const internal::ActiveRequest& active_;
   Slot& slot_;
   Record* stored_;  ///< On the device.
   Uploader& uploader_;
@@ -160,16 +160,16 @@ class RequestStore::Sender {
 RequestStore::RequestStore(std::size_t slots)
     : records_(zeroed_device_memory(slots * sizeof(Record))), slots_(slots) {}
 
-void RequestStore::admit(internal::Member& member) {
-  Slot& slot = slots_[static_cast<std::size_t>(member.record)];
-  slot.compiled = compile(member.request, member.sequence);
-  slot.has_earlier_tokens = member.rolled_back && (slot.sent || slot.has_earlier_tokens);
+void RequestStore::admit(internal::ActiveRequest& active) {
+  Slot& slot = slots_[static_cast<std::size_t>(active.record)];
+  slot.compiled = compile(active.request, active.sequence);
+  slot.has_earlier_tokens = active.rolled_back && (slot.sent || slot.has_earlier_tokens);
   slot.sent = false;
 }
 
-void RequestStore::prepare(const internal::Member& member, Uploader& uploader,
+void RequestStore::prepare(const internal::ActiveRequest& active, Uploader& uploader,
                            cudaStream_t stream) {
-  Sender(*this, member, uploader, stream).send();
+  Sender(*this, active, uploader, stream).send();
 }
 
 /// A buffer at least doubles when it grows, so those that it has outgrown add up to less than

@@ -23,11 +23,11 @@ class RequestStore {
   Record* records() const { return static_cast<Record*>(records_.get()); }
 
   /// Throws InputError, and changes nothing, if the kernel cannot run the request.
-  void admit(internal::Member& member);
+  void admit(internal::ActiveRequest& active);
 
   /// Sends what the device lacks for the request's next step. After the first, that is rarely
   /// anything.
-  void prepare(const internal::Member& member, Uploader& uploader, cudaStream_t stream);
+  void prepare(const internal::ActiveRequest& active, Uploader& uploader, cudaStream_t stream);
 
  private:
   struct Buffer {

@@ -4,78 +4,84 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <vector>
 
 namespace tauloop::internal {
 namespace {
 
-/// Copying or printing a value recurses, and each value takes up to 100 bytes.
-constexpr std::size_t max_data_values = 8'000'000;
-
-/// Reads a text without building it, and stops the parser once it is past a limit.
-class SizeCheck final : public nlohmann::json_sax<nlohmann::json> {
+/// Builds a value from the parser's events, and stops as soon as it is past a limit. The library's
+/// own parser has no limits, and its callback form takes quadratic time on a long list of objects.
+class LimitedBuilder {
  public:
-  SizeCheck(std::size_t max_depth, std::size_t max_values)
-      : max_depth_(max_depth), max_values_(max_values) {}
+  using json = nlohmann::json;
 
-  bool within_limits() const { return depth_ <= max_depth_ && values_ <= max_values_; }
+  LimitedBuilder(json& root, const JsonLimits& limits) : root_(root), limits_(limits) {}
 
-  bool null() override { return count(); }
-  bool boolean(bool /*value*/) override { return count(); }
-  bool number_integer(number_integer_t /*value*/) override { return count(); }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
-  bool string(string_t& /*text*/) override { return count(); }
-  bool binary(binary_t& /*bytes*/) override { return count(); }
-  bool key(string_t& /*text*/) override { return count(); }
-  bool start_array(std::size_t /*size*/) override { return enter(); }
-  bool start_object(std::size_t /*size*/) override { return enter(); }
-  bool end_array() override { return leave(); }
-  bool end_object() override { return leave(); }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
-    return false;
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(json::number_integer_t value) { return add(value); }
+  bool number_unsigned(json::number_unsigned_t value) { return add(value); }
+  bool number_float(json::number_float_t value, const std::string& /*text*/) { return add(value); }
+  bool string(std::string& text) { return add(std::move(text)); }
+  static bool binary(json::binary_t& /*bytes*/) { return false; }  // JSON text has none.
+  bool start_array(std::size_t /*size*/) { return open(json::array()); }
+  bool start_object(std::size_t /*size*/) { return open(json::object()); }
+  bool end_array() { return close(); }
+  bool end_object() { return close(); }
+
+  bool key(std::string& text) {
+    key_ = std::move(text);
+    return ++values_ <= limits_.values;
+  }
+
+  template <class Exception>
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Exception& error) {
+    throw error;
   }
 
  private:
-  bool count() {
-    ++values_;
-    return within_limits();
+  /// Where the next value goes.
+  json& next_place() {
+    if (open_.empty()) return root_;
+    json& parent = *open_.back();
+    return parent.is_array() ? parent.emplace_back() : parent[key_];
   }
-  bool enter() {
-    ++depth_;
-    return count();
+
+  bool add(json value) {
+    next_place() = std::move(value);
+    return ++values_ <= limits_.values;
   }
-  bool leave() {
-    --depth_;
+
+  bool open(json empty) {
+    json& place = next_place();
+    place = std::move(empty);
+    open_.push_back(&place);
+    return ++values_ <= limits_.values && open_.size() <= limits_.levels;
+  }
+
+  bool close() {
+    open_.pop_back();
     return true;
   }
 
-  std::size_t max_depth_;
-  std::size_t max_values_;
-  std::size_t depth_ = 0;
+  json& root_;
+  JsonLimits limits_;
+  std::vector<json*> open_;  ///< The lists and objects that have begun and not ended.
+  std::string key_;
   std::size_t values_ = 0;
 };
 
 }  // namespace
 
-void require_json_within(std::string_view text, std::size_t levels, std::size_t values,
-                         const std::string& origin) {
-  // A short text with few brackets is within the limits, and is not read twice.
-  const auto opened =
-      std::ranges::count_if(text, [](char letter) { return letter == '[' || letter == '{'; });
-  SizeCheck check(levels, values);
-  if (static_cast<std::size_t>(opened) > levels || text.size() > 2 * values)
-    nlohmann::json::sax_parse(text, &check, nlohmann::json::input_format_t::json, true, true);
-  if (!check.within_limits()) {
-    throw InputError(
-        fmt::format("{} is past the limit of {} levels or {} values", origin, levels, values));
-  }
-}
-
-nlohmann::json parse_data(std::string_view text, const std::string& origin) {
-  require_json_within(text, max_data_depth, max_data_values, origin);
-  return nlohmann::json::parse(text, nullptr, true, true);
+nlohmann::json parse_data(std::string_view text, const std::string& origin,
+                          const JsonLimits& limits) {
+  nlohmann::json value;
+  LimitedBuilder builder(value, limits);
+  if (nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json,
+                                /*strict=*/true, limits.allow_comments))
+    return value;
+  throw InputError(fmt::format("{} is past the limit of {} levels or {} values", origin,
+                               limits.levels, limits.values));
 }
 
 std::string dumped(const Json& json, int indent) {

@@ -23,7 +23,7 @@ std::size_t possible_start(std::string_view text, std::string_view stop) {
 }  // namespace
 
 std::string check_stop_texts(std::span<const std::string> texts, const std::string& what) {
-  std::string doubt;
+  std::string notice;
   for (const std::string& text : texts) {
     if (text.empty()) throw InputError(what + " is empty, and would end every text at once");
     if (text.size() > max_stop_bytes || texts.size() > max_stop_texts) {
@@ -32,12 +32,12 @@ std::string check_stop_texts(std::span<const std::string> texts, const std::stri
     }
     require_utf8(text, what);
     if (text.find("\\n") == text.npos) continue;
-    doubt = fmt::format(
+    notice = fmt::format(
         R"(note: {} has a backslash and an n, not a line end; that is "\n" in YAML, in double )"
         R"(quotes, and $'\n' in a shell)",
         what);
   }
-  return doubt;
+  return notice;
 }
 
 std::string_view name_of(Finish finish) {

@@ -1,5 +1,7 @@
 #include "request_sampler.hpp"
 
+#include "recent_values.hpp"
+
 #include <tauloop/configs/config.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/internal/node.hpp>
@@ -12,8 +14,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
-#include <map>
-#include <mutex>
 
 namespace tauloop::server {
 namespace {
@@ -28,6 +28,13 @@ std::string text_of(const llama_vocab* vocabulary, Token token) {
   return text;
 }
 
+std::vector<std::string> texts_of(const llama_vocab* vocabulary) {
+  std::vector<std::string> texts(static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary)));
+  for (std::size_t token = 0; token < texts.size(); ++token)
+    texts[token] = text_of(vocabulary, static_cast<Token>(token));
+  return texts;
+}
+
 /// A token may be part of a character, which a JSON string cannot hold.
 std::vector<unsigned char> bytes_of(const std::string& text) { return {text.begin(), text.end()}; }
 
@@ -35,21 +42,13 @@ std::vector<unsigned char> bytes_of(const std::string& text) { return {text.begi
 /// front end sends the same settings each time, so the last few pipelines are kept. Every handle is
 /// for the same model, so one vocabulary serves them all.
 Pipeline pipeline_of(const std::string& config_json, const llama_vocab* vocabulary) {
-  constexpr std::size_t most_kept = 16;
-  static std::mutex mutex;
-  static std::map<std::string, Pipeline> kept;
-  static std::vector<std::string> texts;
-  const std::scoped_lock lock(mutex);
-  for (auto token = static_cast<Token>(texts.size()); token < llama_vocab_n_tokens(vocabulary);
-       ++token)
-    texts.push_back(text_of(vocabulary, token));
-  if (const auto found = kept.find(config_json); found != kept.end()) return found->second;
-
+  static RecentValues<Pipeline> recent;
+  if (std::optional<Pipeline> known = recent.find(config_json)) return *std::move(known);
+  static const std::vector<std::string> texts = texts_of(vocabulary);
   const Config config(internal::parse_own_json(config_json), {});
   Pipeline pipeline = config.pipeline().with_vocabulary(texts);
   pipeline.check(llama_vocab_n_tokens(vocabulary));
-  if (kept.size() == most_kept) kept.clear();
-  kept.emplace(config_json, pipeline);
+  recent.add(config_json, pipeline);
   return pipeline;
 }
 

@@ -8,8 +8,17 @@ namespace tauloop::server {
 namespace {
 
 /// A JSON schema takes two levels for each of its own, and a prompt may be a million token ids.
-constexpr std::size_t max_json_levels = 128;
-constexpr std::size_t max_json_values = 2'000'000;
+constexpr internal::JsonLimits json_limits{
+    .levels = 128, .values = 2'000'000, .allow_comments = false};
+
+/// Throws RequestError past the limits, and the JSON library's exceptions for bad syntax.
+nlohmann::json parse_body(const std::string& body) {
+  try {
+    return internal::parse_data(body, "the request's JSON", json_limits);
+  } catch (const InputError& error) {
+    throw RequestError(400, error.what());
+  }
+}
 
 /// llama-server has most routes both with and without /v1.
 std::string without_version(const std::string& path) {
@@ -37,16 +46,16 @@ bool is_plain_route(const std::string& path) {
 
 void check_json_limits(const std::string& body) {
   try {
-    internal::require_json_within(body, max_json_levels, max_json_values, "the request's JSON");
-  } catch (const InputError& error) {
-    throw RequestError(400, error.what());
+    parse_body(body);
+  } catch (const nlohmann::json::exception&) {
+    return;  // It may be an upload of another kind. If it is bad, llama-server says so.
   }
 }
 
 Completion::Completion(const Request& request)
     : request_(request), has_extra_params_(is_one_of(request.path(), {"/messages", "/responses"})) {
   try {
-    fields_ = nlohmann::json::parse(request.body);
+    fields_ = parse_body(request.body);
   } catch (const nlohmann::json::exception& error) {
     const std::string cause = error.what();  // After the library's own code for it.
     throw RequestError(400,

@@ -22,7 +22,7 @@ void check_json_limits(const std::string& body);
 
 class Completion {
  public:
-  /// Throws RequestError unless the body is a JSON object.
+  /// Throws RequestError unless the body is a JSON object within those limits.
   explicit Completion(const Request& request);
 
   /// The request's fields. On the routes that have `extra_params`, those count too.

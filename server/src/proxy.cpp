@@ -65,7 +65,6 @@ void Proxy::answer(Request& request, Client& client) {
     throw RequestError(501,
                        "tauloop serve does not pass WebSockets on, and cannot sample for them");
   request.body = client.read_body();
-  check_json_limits(request.body);
 
   const std::string path = request.path();
   if (Inspector::has_route(path)) {
@@ -78,6 +77,7 @@ void Proxy::answer(Request& request, Client& client) {
     return list_models(request, client);
   if (request.method == "POST" && is_completion_route(path)) return complete(request, client);
 
+  check_json_limits(request.body);
   // A newer llama-server may generate on a route that we have never heard of.
   const bool may_generate = request.method == "POST" && !is_plain_route(path);
   if (may_generate) request.headers.erase("accept-encoding");

@@ -122,18 +122,22 @@ std::optional<Settings> SettingsChooser::named_config(const json& request) const
 }
 
 Settings SettingsChooser::own_fields(const json& request) const {
-  json fields{
-      {"prompt", ""}};  // This tells the importer that it has a request, not a saved preset.
+  // The prompt tells the importer that it has a request, and not a front end's saved preset.
+  json fields{{"prompt", ""}};
   for (const char* name : sampling_fields) {
     const json& given = field_of(request, name);
     fields[name] = given.is_null() ? field_of(model_.defaults, name) : given;
   }
+  const std::string text = fields.dump();
+  if (std::optional<Settings> known = imported_->find(text)) return *std::move(known);
   try {
     const internal::Imported imported =
-        internal::import_settings(fields.dump(), "request.json", {"llama.cpp"});
-    return {.config = Config::parse(imported.yaml + "loop_guard: {}\n"),
-            .source = "request",
-            .not_honoured = imported.losses};
+        internal::import_settings(text, "request.json", {"llama.cpp"});
+    Settings settings{.config = Config::parse(imported.yaml + "loop_guard: {}\n"),
+                      .source = "request",
+                      .not_honoured = imported.losses};
+    imported_->add(text, settings);
+    return settings;
   } catch (const InputError& error) {
     throw error_in_fields(error.what());
   }

@@ -7,10 +7,12 @@
 //   4. its own sampling fields, read as llama.cpp reads them, with the loop guard added.
 
 #include "message.hpp"
+#include "recent_values.hpp"
 
 #include <tauloop/configs/config.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,6 +59,9 @@ class SettingsChooser {
 
   ModelFacts model_;
   std::optional<Config> config_;
+
+  /// Importing takes a millisecond, and a front end sends the same fields with every request.
+  std::unique_ptr<RecentValues<Settings>> imported_ = std::make_unique<RecentValues<Settings>>();
 };
 
 /// The field's value, or null if the request lacks it.

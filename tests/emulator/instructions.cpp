@@ -196,7 +196,8 @@ void add_integer(Table& table, const std::string& type) {
   table["shl" + type] =
       computing<T, U64, U32>([](U64 a, U32 by) { return by < width ? a << by : 0; });
   table["shr" + type] = computing<T, T, U32>([](T a, U32 by) {
-    return by < width ? a >> by : std::is_signed_v<T> ? a >> (width - 1) : 0;
+    if (by < width) return static_cast<T>(a >> by);
+    return static_cast<T>(std::is_signed_v<T> ? a >> (width - 1) : 0);
   });
 }
 
@@ -254,7 +255,8 @@ U32 permute(U32 a, U32 b, U32 selector) {
   U32 result = 0;
   for (U32 i = 0; i < 4; ++i, selector >>= 4) {
     const auto byte = static_cast<U32>(bytes >> 8 * (selector & 7) & 0xFF);
-    result |= ((selector & 8) == 0 ? byte : byte > 127 ? 0xFF : 0) << 8 * i;
+    const U32 sign_extension = byte > 127 ? 0xFF : 0;
+    result |= ((selector & 8) == 0 ? byte : sign_extension) << 8 * i;
   }
   return result;
 }

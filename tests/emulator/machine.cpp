@@ -64,6 +64,8 @@ class Machine::Block {
           std::span(threads_).subspan(first, std::min<std::size_t>(32, count - first)));
   }
 
+  /// Releases the threads if all of them wait at this barrier. Barrier 0 is the whole block's, and
+  /// 1 the workers'.
   bool pass_barrier(std::uint64_t number, std::span<Thread> threads) {
     std::uint64_t latest = 0;
     for (const Thread& thread : threads) {
@@ -102,6 +104,7 @@ class Machine::Block {
       if (thread.state == State::polling) thread.state = State::running;
     }
     for (;;) {
+      // An odd stride visits each of the 32 lanes once, in an order that differs every time.
       const std::size_t first = random();
       const std::size_t stride = first >> 8 | 1;
       for (std::size_t i = 0; i < 32; ++i) {
@@ -143,7 +146,9 @@ class Machine::Block {
         throw Fault("a shuffle within part of a warp");
       const std::size_t by = operand(lane, outputs + 1) % 32;
       const bool valid = !up || lane >= by;
-      const std::size_t source = up ? lane - by : kind == State::shuffle_xor ? lane ^ by : by;
+      std::size_t source = by;
+      if (up) source = lane - by;
+      if (kind == State::shuffle_xor) source = lane ^ by;
       thread.registers[instruction.operands[0]] = values[valid ? source : lane];
       if (outputs == 2) thread.registers[instruction.operands[1]] = valid ? 1 : 0;
     }

@@ -14,7 +14,7 @@ enum class Access : std::uint8_t { read, write, atomic };
 class GlobalMemory {
  public:
   static bool holds(const void* pointer) {
-    return reinterpret_cast<std::uint64_t>(pointer) >> 60 == 5;
+    return reinterpret_cast<std::uint64_t>(pointer) >> 60 == first_address >> 60;
   }
 
   std::uint64_t allocate(std::size_t bytes) {
@@ -64,7 +64,7 @@ class SharedMemory {
     pass_barrier(true);
   }
 
-  /// Either of all the threads, or of the inner ones.
+  /// `of_all` is false for the barrier that only the inner threads, the workers, take part in.
   void pass_barrier(bool of_all) {
     ++inner_epoch_;
     if (of_all) ++epoch_;
@@ -98,7 +98,7 @@ class SharedMemory {
     std::uint8_t kinds = 0;  ///< A bit for each Access.
   };
 
-  /// Of one word, since the last barrier of all the threads.
+  /// Who has touched one word since the last barrier of all the threads.
   struct Uses {
     std::uint32_t epoch = 0;
     std::uint32_t inner_epoch = 0;

@@ -14,7 +14,7 @@ struct Model {
   std::size_t shared_bytes = std::size_t{227} << 10;  ///< The most that one block can have.
 };
 
-/// Of one launch. Instructions are PTX's, and time that is spent waiting is not counted.
+/// The work of one launch. Instructions are PTX's, and time that is spent waiting is not counted.
 struct Counts {
   std::uint64_t longest_thread = 0;
   /// The longest chain of instructions within a block that barriers force to run one after another.

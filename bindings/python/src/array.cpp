@@ -67,9 +67,8 @@ std::optional<Array> borrow(nb::handle object, bool masks) {
                      std::to_string(tensor.ndim) +
                      " dimensions, but must be [vocabulary] or [rows, vocabulary]");
   }
-  array.dtype = is(tensor.dtype, Code::Float, 16)    ? Dtype::float16
-                : is(tensor.dtype, Code::Bfloat, 16) ? Dtype::bfloat16
-                                                     : Dtype::float32;
+  if (is(tensor.dtype, Code::Float, 16)) array.dtype = Dtype::float16;
+  if (is(tensor.dtype, Code::Bfloat, 16)) array.dtype = Dtype::bfloat16;
   const bool usable = masks ? is(tensor.dtype, Code::Int, 32) || is(tensor.dtype, Code::UInt, 32)
                             : array.dtype != Dtype::float32 || is(tensor.dtype, Code::Float, 32);
   const bool cuda = tensor.device.device_type == nb::device::cuda::value;
@@ -100,7 +99,7 @@ std::optional<Array> borrow(nb::handle object, bool masks) {
   return array;
 }
 
-/// Of what a function of tauloop._arrays has made.
+/// Borrows an array that a function of tauloop._arrays has just converted.
 Array borrow_converted(nb::handle object, bool masks) {
   if (std::optional<Array> array = borrow(object, masks)) return *std::move(array);
   throw InputError("the array has no memory that can be read");

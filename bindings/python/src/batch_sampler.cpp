@@ -1,5 +1,7 @@
+#include "arguments.hpp"
 #include "array.hpp"
-#include "core.hpp"
+#include "bindings.hpp"
+#include "python_step.hpp"
 #include "vocabulary.hpp"
 
 #include <tauloop/core/batch_sampler.hpp>
@@ -74,16 +76,16 @@ class PythonBatch {
     idle().roll_back(slot, state);
   }
 
-  std::vector<Result> sample(nb::handle logits, nb::handle slots, nb::handle mask,
-                             nb::handle commit) {
+  std::vector<PythonStep> sample(nb::handle logits, nb::handle slots, nb::handle mask,
+                                 nb::handle commit) {
     Input input = read(logits, slots, mask);
     set_commits(input.rows, commit);
     return step(input,
                 [&](const BatchLogits& all, Stream stream) { batch_.forward(0, all, {}, stream); });
   }
 
-  std::vector<Result> accept(nb::handle logits, nb::handle tokens, nb::handle slots,
-                             nb::handle mask) {
+  std::vector<PythonStep> accept(nb::handle logits, nb::handle tokens, nb::handle slots,
+                                 nb::handle mask) {
     const Input input = read(logits, slots, mask);
     if (input.rows.empty()) return {};
     const Array ids = Array::of_tokens(tokens, input.logits);
@@ -141,7 +143,7 @@ class PythonBatch {
 
   /// A whole step, in which `pass` goes over the logits.
   template <class Pass>
-  std::vector<Result> step(const Input& input, const Pass& pass) {
+  std::vector<PythonStep> step(const Input& input, const Pass& pass) {
     if (input.rows.empty()) return {};
     return busy_.during([&] {
       const DeviceScope scope(device_);
@@ -149,9 +151,10 @@ class PythonBatch {
       batch_.setup(0, input.rows, input.logits.stream);
       pass(logits, input.logits.stream);
       batch_.fetch(0, input.logits.stream);
-      std::vector<Result> results;
+      std::vector<PythonStep> results;
       for (const RowResult& row : batch_.update(0)) {
-        Result& result = results.emplace_back(Result{row.step, static_cast<int>(row.status)});
+        PythonStep& result =
+            results.emplace_back(PythonStep{row.step, static_cast<int>(row.status)});
         for (const auto [token, value] : row.logprobs) result.logprobs.emplace_back(token, value);
       }
       return results;

@@ -1,5 +1,7 @@
+#include "arguments.hpp"
 #include "array.hpp"
-#include "core.hpp"
+#include "bindings.hpp"
+#include "python_step.hpp"
 #include "vocabulary.hpp"
 
 #include <tauloop/core/sampler.hpp>
@@ -36,7 +38,7 @@ class PythonSampler {
     return busy_.during([&] { return work(sampler_); });
   }
 
-  Result sample(nb::handle logits, nb::handle mask, bool statistics) {
+  PythonStep sample(nb::handle logits, nb::handle mask, bool statistics) {
     const Array row = one_row(logits);
     const Array masks = Array::of_masks(mask, row, sampler_.vocab_size());
     return {busy_.during([&] {
@@ -57,7 +59,7 @@ class PythonSampler {
     });
   }
 
-  std::vector<Result> verify(nb::handle draft, nb::handle logits, nb::handle mask) {
+  std::vector<PythonStep> verify(nb::handle draft, nb::handle logits, nb::handle mask) {
     const std::vector<Token> tokens = tokens_from(draft);
     const Array all = on_host(Array::of_logits(logits));
     const Array all_masks = Array::of_masks(mask, all, sampler_.vocab_size());
@@ -67,7 +69,7 @@ class PythonSampler {
       rows.push_back(all.row(row));
       masks.push_back(all_masks.mask(row));
     }
-    std::vector<Result> results;
+    std::vector<PythonStep> results;
     for (const Step& step : busy_.during([&] { return sampler_.verify(tokens, rows, masks); }))
       results.push_back({step});
     return results;
@@ -191,7 +193,7 @@ void bind_sampler(nb::module_& module) {
       .def(
           "accept",
           [](Self& self, Token token) {
-            return Result{self.released([=](Sampler& each) { return each.accept(token); })};
+            return PythonStep{self.released([=](Sampler& each) { return each.accept(token); })};
           },
           "token"_a)
       .def("verify", &Self::verify, "draft"_a, "logits"_a, mask)

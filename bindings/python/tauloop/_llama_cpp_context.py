@@ -9,6 +9,7 @@ moved into it: that copies one cache once, where the gap would cost a pass at ev
 
 import collections
 import ctypes
+import math
 from typing import Any
 
 import llama_cpp
@@ -52,7 +53,7 @@ class Context:
         # Two sequences can only change places through a free slot.
         slots = min(sequences + (sequences > 2), llama_cpp.llama_max_parallel_sequences())
         self._room = sequences
-        self._capacity = -(-capacity // _CAPACITY_STEP) * _CAPACITY_STEP
+        self._capacity = math.ceil(capacity / _CAPACITY_STEP) * _CAPACITY_STEP
         wanted = llama_cpp.llama_context_default_params()
         wanted.n_seq_max = slots
         wanted.n_ctx = slots * self._capacity
@@ -117,17 +118,17 @@ class Context:
         return sorted(set(range(self._slot_count)) - set(self._slots.values()))
 
     def _make_consecutive(self, fed: set[int]) -> None:
-        """Moves these sequences to the stretch of slots that takes the fewest copies to fill."""
+        """Moves these sequences to the range of slots that takes the fewest copies to fill."""
         # A free slot takes one copy to fill. One that an idle sequence must first leave takes two.
         copies = np.ones(self._slot_count, int)
         for sequence, slot in self._slots.items():
             copies[slot] = 0 if sequence in fed else 2
         first = int(np.convolve(copies, np.ones(len(fed), int), "valid").argmin())
-        stretch = range(first, first + len(fed))
-        outside = [sequence for sequence in sorted(fed) if self._slots[sequence] not in stretch]
+        wanted = range(first, first + len(fed))
+        outside = [sequence for sequence in sorted(fed) if self._slots[sequence] not in wanted]
         owners = {slot: sequence for sequence, slot in self._slots.items()}
-        # Free slots are filled first, so that idle sequences find room outside the stretch.
-        targets = sorted((slot for slot in stretch if copies[slot]), key=lambda slot: copies[slot])
+        # Free slots are filled first, so that idle sequences find room outside that range.
+        targets = sorted((slot for slot in wanted if copies[slot]), key=lambda slot: copies[slot])
         for sequence, slot in zip(outside, targets, strict=True):
             if slot in owners:
                 if not (free := self._free_slots()):

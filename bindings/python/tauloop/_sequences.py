@@ -162,14 +162,16 @@ class Sequences:
 
     def _join(self, slot: int, sequence: Sequence, **request: Any) -> None:
         """What CUDA cannot run is sampled on the CPU, with the same tokens."""
-        for sequence.device in self._batches:  # noqa: B020
+        for device, batch in self._batches.items():
             try:
-                self._batches[sequence.device].join(slot, sequence.config, **request)
-                break
+                batch.join(slot, sequence.config, **request)
             except ValueError:
-                if sequence.device == "cpu":
+                if device == "cpu":
                     raise
-        self.by_slot[slot] = sequence
+            else:
+                sequence.device = device
+                self.by_slot[slot] = sequence
+                return
 
 
 @functools.cache  # So that it is said once.

@@ -116,7 +116,8 @@ class Converter {
     } else {
       low = saved_.number("dynamic_temperature.low");
       high = saved_.number("dynamic_temperature.high");
-      also_heated_ = temperature != 1 && saved_.fact("dynamic_adds_to_temperature").text == "true";
+      has_fixed_temperature_too_ =
+          temperature != 1 && saved_.fact("dynamic_adds_to_temperature").text == "true";
     }
     return {{"low", json_number(low)},
             {"high", json_number(high)},
@@ -176,7 +177,7 @@ class Converter {
       Json settings = dynamic ? dynamic_ : settings_of(stage);
       if (settings.is_null() && stage == "penalties") std::erase(running, stage);
       if (settings.is_null()) continue;
-      if (dynamic && also_heated_)
+      if (dynamic && has_fixed_temperature_too_)
         made_.losses.push_back(
             fmt::format("temperature ({} applied it as well as the dynamic one)", title_));
       if (is_edit(stage)) check_edit(stage, settings, chain);
@@ -262,7 +263,7 @@ class Converter {
   Registry registry_;
   Json dynamic_;
   bool adaptive_ = false;
-  bool also_heated_ = false;
+  bool has_fixed_temperature_too_ = false;
   Conversion made_;
 };
 

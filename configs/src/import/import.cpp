@@ -117,12 +117,15 @@ Imported imported_from(const Source& source, const std::string& origin,
     yaml += fmt::format("# Left out, since the engine did not apply them either: {}\n",
                         fmt::join(made.left_out, ", "));
   for (const std::string& loss : made.losses) yaml += "# Not honoured: " + loss + "\n";
-  yaml += "version: 1\n" + yaml_of(made.config) +
-          "# A tau does not carry between feedback kinds: other engines aim at the surprise after "
-          "the cut\n"
-          "# (sampled), and tauloop by default at the text's cross-entropy (model). To find the "
-          "tau of\n"
-          "# these settings, run: tauloop calibrate --config THIS_FILE --prompt TEXT\n";
+  yaml += "version: 1\n" + yaml_of(made.config);
+  if (made.config.contains(Json::json_pointer("/controller/feedback"))) {
+    yaml +=
+        "# feedback: sampled measures surprise after truncation, as the source did. tauloop's "
+        "default\n"
+        "# measures it before, so the same tau would give different text. To find the tau for "
+        "that,\n"
+        "# run: tauloop calibrate --config THIS_FILE --prompt TEXT\n";
+  }
   try {
     Config::parse(yaml);
   } catch (const InputError& error) {

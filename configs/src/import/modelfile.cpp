@@ -38,9 +38,9 @@ class Cursor {
 
   /// The rest of the line, or a quoted block of any number of lines. Nothing if that never closes.
   std::optional<std::string_view> value() {
-    const std::string_view quote = rest().starts_with(R"(""")") ? R"(""")"
-                                   : rest().starts_with('"')    ? "\""
-                                                                : "";
+    std::string_view quote;
+    if (rest().starts_with('"')) quote = "\"";
+    if (rest().starts_with(R"(""")")) quote = R"(""")";
     std::string_view taken;
     if (quote.empty()) {
       taken = take(rest().find_first_of("#\n"));
@@ -92,9 +92,15 @@ class Cursor {
 
 }  // namespace
 
+/// Every config file is asked this, so it reads only as far as the first word outside comments.
 bool is_modelfile(std::string_view text) {
-  Cursor cursor(text);
-  return cursor.next_command() && importing::among(modelfile_commands, lower_case(cursor.word()));
+  const char line_end = text.find('\n') != text.npos ? '\n' : '\r';
+  std::size_t start = text.find_first_not_of(" \t\r\n");
+  while (start != text.npos && text[start] == '#')
+    start = text.find_first_not_of(" \t\r\n", text.find(line_end, start));
+  if (start == text.npos) return false;
+  const std::string_view word = text.substr(start, text.find_first_of(" \t\r\n", start) - start);
+  return importing::among(modelfile_commands, lower_case(word));
 }
 
 Node importing::parse_modelfile(std::string_view text, const std::string& origin) {

@@ -71,9 +71,9 @@ Names source_order(const Saved& saved, Names& losses) {
     const bool old = std::ranges::any_of(old_marks, [&](const std::string& mark) {
       return among(names, mark) || saved.entry({mark}) != nullptr;
     });
-    Names first = saved.fact("unlisted").text == "first" ? usual
-                  : old                                  ? Names{"penalties"}
-                                                         : Names{};
+    Names first;  // Stages that run first unless the list places them.
+    if (old) first = {"penalties"};
+    if (saved.fact("unlisted").text == "first") first = usual;
     std::erase_if(first, [&](const std::string& stage) { return among(order, stage); });
     order.insert(order.begin(), first.begin(), first.end());
   }

@@ -22,8 +22,8 @@ double cross_entropy(const FinishedRun& run) { return mean(run.surprises); }
 
 /// Per token of the run, since the judge may split the text otherwise.
 double judge_cross_entropy(const FinishedRun& run) {
-  if (run.verdict == nullptr) return NAN;
-  const std::vector<double> bits = run.verdict->column(&Step::surprise_bits);
+  if (run.judge_trace == nullptr) return NAN;
+  const std::vector<double> bits = run.judge_trace->column(&Step::surprise_bits);
   return std::accumulate(bits.begin(), bits.end(), 0.0) / size_of(run);
 }
 

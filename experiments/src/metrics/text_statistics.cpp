@@ -34,6 +34,7 @@ std::vector<double> log_precisions(std::span<const std::vector<Token>> texts, st
     double matched = 0;
     for (const auto& [key, count] : counts[t])
       matched += count < highest[key][0] ? count : highest[key][1];
+    // With no match the log would be -inf, so a tenth of one is counted, as in NLTK's smoothing.
     logs.push_back(texts[t].size() < n ? NAN
                                        : std::log(std::max(matched, 0.1) /
                                                   static_cast<double>(texts[t].size() - n + 1)));
@@ -108,16 +109,18 @@ std::vector<double> self_bleu(std::span<const std::vector<Token>> texts) {
 }
 
 std::optional<Loop> find_loop(std::span<const Token> tokens) {
-  // The failure function of the reversed text gives the shortest period of every ending.
+  constexpr std::size_t shortest_loop = 12;  // Tokens. "No, no, no" and "..." are no loops.
+  // The Knuth-Morris-Pratt failure function of the reversed text gives the shortest period of every
+  // ending.
   const std::vector<Token> reversed(tokens.rbegin(), tokens.rend());
   std::vector<std::size_t> border(reversed.size());
   std::optional<Loop> loop;
   for (std::size_t i = 1, matched = 0; i < reversed.size(); ++i) {
     while (matched > 0 && reversed[i] != reversed[matched]) matched = border[matched - 1];
-    border[i] = matched += reversed[i] == reversed[matched] ? 1 : 0;
+    if (reversed[i] == reversed[matched]) ++matched;
+    border[i] = matched;
     const std::size_t period = i + 1 - matched;
-    if (i + 1 >= std::max<std::size_t>(12, 3 * period))
-      loop = Loop{reversed.size() - i - 1, period};
+    if (i + 1 >= std::max(shortest_loop, 3 * period)) loop = Loop{reversed.size() - i - 1, period};
   }
   return loop;
 }

@@ -125,7 +125,8 @@ bool ends_in_noise(std::span<const double> surprises) {
 }  // namespace
 
 std::string_view name_of(Trap trap) {
-  return trap == Trap::bored ? "bored" : trap == Trap::confused ? "confused" : "neither";
+  if (trap == Trap::bored) return "bored";
+  return trap == Trap::confused ? "confused" : "neither";
 }
 
 Mark mark_traps(std::span<const Token> tokens, std::span<const double> surprises,

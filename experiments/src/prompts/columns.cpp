@@ -205,7 +205,8 @@ void Columns::finish() {
     node_->fail(fmt::format("columns.{} is '{}', but no list file has such a column{}", meaning,
                             name, internal::suggestion(name, study_.carried_columns)));
   }
-  const auto doubt = [&](const char* meaning, bool has_one, const internal::Names& likely) {
+  const auto note_unused_column = [&](const char* meaning, bool has_one,
+                                      const internal::Names& likely) {
     for (const std::string& name : study_.carried_columns) {
       if (has_one || std::ranges::count(likely, lower_case(name)) == 0) continue;
       note_once(meaning,
@@ -214,9 +215,11 @@ void Columns::finish() {
                             name, meaning));
     }
   };
-  doubt("answer", study_.has_answers(), {"answers", "gold", "target", "solution", "expected"});
-  doubt("reference", study_.has_references(), {"references", "continuation", "completion"});
-  doubt("system", names_.contains("system"), {"system", "system_prompt"});
+  note_unused_column("answer", study_.has_answers(),
+                     {"answers", "gold", "target", "solution", "expected"});
+  note_unused_column("reference", study_.has_references(),
+                     {"references", "continuation", "completion"});
+  note_unused_column("system", names_.contains("system"), {"system", "system_prompt"});
 }
 
 }  // namespace tauloop::study

@@ -34,6 +34,7 @@ void rank(Group& group) {
   const std::vector<Observation> first = successes(*group.ranked[0], group.by_accuracy);
   const auto settings = static_cast<double>(group.ranked.size());
   for (const Arm* arm : std::span(group.ranked).subspan(1)) {
+    // Bonferroni over every pair, since the first setting was picked by its result.
     const Estimate lead =
         estimate_difference(first, successes(*arm, group.by_accuracy), share_scale);
     if (lead.mean > 0 && lead.p_value * settings * (settings - 1) / 2 < significance)

@@ -12,8 +12,10 @@ namespace {
 
 using internal::counted;
 
-/// Bits: a mean miss up to this holds the target, and a change up to this is no drift.
+/// A controller is said to hold its target if its mean miss is at most this, in bits.
 constexpr double held = 0.1;
+
+/// A text is said to drift only if its surprise changes by more than this, in bits.
 constexpr double steady = 0.25;
 
 double miss_of(const Arm& arm) { return arm.mean_of(column::absolute_tau_miss).mean; }
@@ -29,7 +31,7 @@ std::string names_of(const Arms& arms) {
 }
 
 std::string share_in_words(const Estimate& share) {
-  const Shown percent = shown(column::correct);
+  const MetricFormat percent = format_of(column::correct);
   const std::string interval = percent.interval(share);
   return fmt::format("{}% of {}{}", percent.number(share.mean), counted(share.runs, "run"),
                      interval.empty() ? "" : fmt::format(" (95% interval {}%)", interval));
@@ -43,7 +45,7 @@ std::string leaders_of(const Group& group) {
   const char* verb = tied == 1 ? "is" : "are";
   const std::string how_often =
       tied == 1 ? share_in_words(share)
-                : fmt::format("{}% of their runs", shown(column::correct).number(share.mean));
+                : fmt::format("{}% of their runs", format_of(column::correct).number(share.mean));
   if (leaders.size() == group.ranked.size()) {
     return fmt::format("{} {} {} in {}.",
                        tied == 1 ? names_of(leaders) : fmt::format("All {} settings", tied), verb,
@@ -141,7 +143,7 @@ std::string control_in_words(const std::string& sampler, const Arms& arms) {
 }
 
 /// Such as "Variety (+0.52 bits)".
-std::string difference_in_words(const Shown& metric, const Difference& difference) {
+std::string difference_in_words(const MetricFormat& metric, const Difference& difference) {
   const std::string unit = metric.unit == "%" ? "points" : metric.unit;
   return fmt::format("{} ({}{}{})", metric.title, metric.number(difference.mean, true),
                      unit.empty() ? "" : " ", unit);
@@ -194,7 +196,7 @@ std::string finding_for(const Results& results, const Analysis& analysis, const 
   bool tested = false;
   for (const Arm* arm : std::span(level.arms).subspan(1)) {
     Words ways;
-    for (const Shown& each : shown_at_levels(results, level.arms)) {
+    for (const MetricFormat& each : formats_at_levels(results, level.arms)) {
       const Difference& difference = analysis.differences(arm, first)[each.metric];
       tested = tested || !std::isnan(difference.adjusted_p);
       if (difference.is_clear()) ways.push_back(difference_in_words(each, difference));

@@ -66,9 +66,9 @@ std::string intervals_over(std::size_t prompts) {
 
 }  // namespace
 
-std::string intervals_of(const Group& group, const std::vector<Shown>& columns) {
+std::string intervals_of(const Group& group, const std::vector<MetricFormat>& columns) {
   std::string words = intervals_over(group.prompts.size());
-  for (const Shown& column : columns) {
+  for (const MetricFormat& column : columns) {
     std::size_t most = 0;
     for (const Arm* arm : group.ranked) most = std::max(most, arm->means[column.metric].prompts);
     if (most == 0 || most == group.prompts.size()) continue;

@@ -11,7 +11,7 @@ namespace tauloop::report {
 
 /// What a group's intervals are over, and, with few prompts, what they are conditional on.
 /// It names any of the `columns` that only some of the prompts have a value of.
-std::string intervals_of(const Group& group, const std::vector<Shown>& columns);
+std::string intervals_of(const Group& group, const std::vector<MetricFormat>& columns);
 
 /// How many runs are too short for the trap rule, or nothing if none is. Without this, "no run is
 /// confused" would read as praise where the rule could not tell.

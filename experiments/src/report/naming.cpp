@@ -32,16 +32,18 @@ void add_changes(const Json& config, const Json& defaults, const std::string& pr
   }
 }
 
-std::string settings_of(const Arm& arm) {
+std::string settings_of(const Arm& arm, const Json& config) {
   if (arm.human()) return "the prompts' references";
   static const Json defaults = Json::parse(Config::parse("").json());
-  const Json config = Json::parse(Config::parse(arm.config).json());
   std::vector<std::string> words;
   if (!arm.python.empty()) words.push_back(arm.python);
   if (const Json& controller = config.at("controller"); controller.is_object()) {
     words.push_back(controller.at("type"));
     for (const char* key : {"tau", "target", "eta"}) {
-      if (controller.contains(key))
+      const bool schedule_sets_it =
+          key == std::string_view("tau") &&
+          controller.value(Json::json_pointer("/schedule/0/at"), 1.0) == 0;
+      if (controller.contains(key) && !schedule_sets_it)
         words.push_back(fmt::format("{} {}", key, spelled(controller[key])));
     }
     for (const char* key : {"schedule", "sections"}) {
@@ -87,9 +89,9 @@ void name_matched(Arm& arm, double target) {
 
 }  // namespace
 
-void name_arm(Arm& arm) {
+void name_arm(Arm& arm, const Json& config) {
   arm.name = arm.label;
-  arm.settings = settings_of(arm);
+  arm.settings = settings_of(arm, config);
   if (arm.matched_cross_entropy) name_matched(arm, *arm.matched_cross_entropy);
 }
 

@@ -4,6 +4,8 @@
 
 #include "report/results.hpp"
 
+#include <tauloop/io/json.hpp>
+
 #include <string>
 
 namespace tauloop::report {
@@ -15,8 +17,9 @@ inline constexpr double match_tolerance = 0.25;
 /// only because some runs collapse into loops while the others are far too wild.
 inline constexpr double match_run_tolerance = 1;
 
-/// Sets a measured arm's `name`, `settings` and `match_problem`.
-void name_arm(Arm& arm);
+/// Sets a measured arm's `name`, `settings` and `match_problem`. `config` is its config, with
+/// every key of this release.
+void name_arm(Arm& arm, const internal::Json& config);
 
 /// "RRGGBB". None is black or grey: those are for human text, and for lines that are no sampler's.
 std::string sampler_colour(std::size_t number);

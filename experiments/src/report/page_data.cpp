@@ -119,9 +119,9 @@ json breakdown_of(const Results& results, const Group& group, json& prompts) {
   for (const Arm* arm : settings) breakdown["arms"].push_back(arm - results.arms.data());
   for (const std::size_t prompt : rows)
     prompts.emplace(std::to_string(prompt), json_of(results, runs[prompt].begin()->second[0]));
-  std::vector<Shown> metrics = outcomes_for(results, group.ranked);
-  metrics.push_back(shown(column::cross_entropy));
-  for (const Shown& each : metrics) {
+  std::vector<MetricFormat> metrics = outcomes_for(results, group.ranked);
+  metrics.push_back(format_of(column::cross_entropy));
+  for (const MetricFormat& each : metrics) {
     json values = json::array();
     for (const std::size_t prompt : rows) {
       std::vector<double> row;

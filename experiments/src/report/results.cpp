@@ -70,13 +70,14 @@ void measure_group(const Results& results, const Arm& arm, std::span<Run> runs,
   for (std::size_t i = 0; i < runs.size(); ++i) {
     Run& run = runs[i];
     const Trace& trace = stored[i].trace;
-    const std::optional<Trace> verdict = study::read_verdict(results.folder, manifest, run, trace);
+    const std::optional<Trace> judge_trace =
+        study::read_judge_trace(results.folder, manifest, run, trace);
     FinishedRun finished(trace);
     finished.reply = stored[i].reply;
     finished.target = arm.target;
     finished.answers = manifest.prompts[run.prompt].answers;
     finished.scoring = manifest.scoring;
-    finished.verdict = verdict ? &*verdict : nullptr;
+    finished.judge_trace = judge_trace ? &*judge_trace : nullptr;
     finished.self_bleu = likeness[i];
     run.measures = measure(finished);
     for (const std::optional<double> value : own.of(manifest, run, stored[i])) {
@@ -158,15 +159,17 @@ Results::Results(const std::filesystem::path& source, const Progress& progress)
   can_end_early = manifest.stop.can_end_early();
   const study::OwnValues own = study::OwnValues::read(folder);
   for (Arm& arm : arms) {
-    arm.target = Target::of(Config::parse(arm.config).pipeline());
-    arm.temperature = nlohmann::json::parse(arm.config).value("temperature", 1.0);
+    const Config config = Config::parse(arm.config);
+    const auto settings = internal::Json::parse(config.json());
+    arm.target = Target::of(config.pipeline());
+    arm.temperature = settings.at("temperature").get<double>();
     measure_arm(*this, arm, own, [&](std::size_t runs) {
       finished += runs;
       if (progress)
         progress("measuring the runs", static_cast<double>(finished),
                  static_cast<double>(manifest.runs.size()));
     });
-    name_arm(arm);
+    name_arm(arm, settings);
     can_end_early = can_end_early || arm.count(Finish::loop) > 0;
   }
   for (const Manifest::Metric& metric : manifest.metrics) {

@@ -22,12 +22,12 @@ Cell count_cell(std::size_t count) {
   return {.text = std::to_string(count), .value = static_cast<double>(count)};
 }
 
-void add_headings(Table& table, const std::vector<Shown>& columns) {
-  for (const Shown& each : columns) table.headings.push_back(each.heading());
+void add_headings(Table& table, const std::vector<MetricFormat>& columns) {
+  for (const MetricFormat& each : columns) table.headings.push_back(each.heading());
 }
 
-void add_means(Row& row, const Arm& arm, const std::vector<Shown>& columns) {
-  for (const Shown& each : columns) {
+void add_means(Row& row, const Arm& arm, const std::vector<MetricFormat>& columns) {
+  for (const MetricFormat& each : columns) {
     const Estimate& mean = arm.means[each.metric];
     row.push_back({.text = each.number(mean.mean),
                    .interval = each.interval(mean),
@@ -37,8 +37,8 @@ void add_means(Row& row, const Arm& arm, const std::vector<Shown>& columns) {
 }
 
 void add_differences(Row& row, const std::vector<Difference>& differences,
-                     const std::vector<Shown>& columns) {
-  for (const Shown& each : columns) {
+                     const std::vector<MetricFormat>& columns) {
+  for (const MetricFormat& each : columns) {
     const Difference& difference = differences[each.metric];
     row.push_back({.text = each.number(difference.mean, true),
                    .interval = each.interval(difference),
@@ -49,8 +49,8 @@ void add_differences(Row& row, const std::vector<Difference>& differences,
 }
 
 Table ranking_of(const Results& results, const Group& group) {
-  std::vector<Shown> columns = outcomes_for(results, group.ranked);
-  columns.push_back(shown(column::cross_entropy));
+  std::vector<MetricFormat> columns = outcomes_for(results, group.ranked);
+  columns.push_back(format_of(column::cross_entropy));
   const std::string too_short = short_runs_of(group);
   Table table{
       group.title,
@@ -78,7 +78,7 @@ Arms unranked(const Group& group) {
 }
 
 Table measures_of(const Results& results, const Group& group) {
-  const std::vector<Shown> columns = shown_for(
+  const std::vector<MetricFormat> columns = formats_for(
       results, group.ranked,
       {column::tokens, column::cross_entropy, column::entropy, column::judge_cross_entropy,
        column::absolute_tau_miss, column::repetition_1, column::repetition_6, column::self_bleu,
@@ -93,11 +93,11 @@ Table measures_of(const Results& results, const Group& group) {
 }
 
 Table differences_of(const Results& results, const Analysis& analysis, const Group& group) {
-  const std::vector<Shown> columns =
-      shown_for(results, group.ranked,
-                {column::correct, column::bored, column::confused, column::ended,
-                 column::cross_entropy, column::judge_cross_entropy, column::repetition_6},
-                true);
+  const std::vector<MetricFormat> columns =
+      formats_for(results, group.ranked,
+                  {column::correct, column::bored, column::confused, column::ended,
+                   column::cross_entropy, column::judge_cross_entropy, column::repetition_6},
+                  true);
   Table table{group.title,
               fmt::format("Each setting less its baseline; bold where p is under {}. {} {}",
                           significance, correction_of(analysis), intervals_of(group, columns)),
@@ -125,14 +125,14 @@ Table differences_of(const Results& results, const Analysis& analysis, const Gro
 }
 
 Table levels_of(const Results& results, const Analysis& analysis, const Group& group) {
-  const std::vector<Shown> columns = shown_at_levels(results, group.ranked);
+  const std::vector<MetricFormat> columns = formats_at_levels(results, group.ranked);
   Table table{
       group.title,
       fmt::format(
           "At each target, the first row gives its means, and the other rows their differences "
           "from it, with a sign; bold where p is under {}. Cross-entropy is each row's own. {} {}",
           significance, correction_of(analysis), intervals_of(group, columns)),
-      {"Target (bits)", "Sampler", shown(column::cross_entropy).heading()},
+      {"Target (bits)", "Sampler", format_of(column::cross_entropy).heading()},
       2};
   add_headings(table, columns);
   for (const Level& level : analysis.levels) {
@@ -140,7 +140,7 @@ Table levels_of(const Results& results, const Analysis& analysis, const Group& g
     for (const Arm* arm : level.arms) {
       Row row{{.text = fmt::format("{}", level.bits), .value = level.bits},
               name_cell(results, *arm, arm->match_problem)};
-      add_means(row, *arm, {shown(column::cross_entropy)});
+      add_means(row, *arm, {format_of(column::cross_entropy)});
       if (arm == level.arms[0]) {
         add_means(row, *arm, columns);
       } else {

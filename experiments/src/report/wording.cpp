@@ -17,7 +17,7 @@ int decimals_for_own(const Arms& arms, std::size_t metric) {
 
 }  // namespace
 
-std::string Shown::number(double value, bool sign) const {
+std::string MetricFormat::number(double value, bool sign) const {
   if (std::isnan(value)) return "";
   const double scaled = is_share ? 100 * value : value;
   // 1 run in 400 must not read as none, nor 399 as all.
@@ -26,14 +26,15 @@ std::string Shown::number(double value, bool sign) const {
       is_share && ((size > 0.05 && size < 0.51) || (size >= 99.5 && size < 99.95));
   std::string digits = fmt::format("{:.{}f}", size, nearly_none_or_all ? 1 : decimals);
   if (digits.find_first_not_of("0.") == digits.npos) return digits;
-  return (scaled < 0 ? "-" : sign ? "+" : "") + digits;
+  if (scaled < 0) return "-" + digits;
+  return sign ? "+" + digits : digits;
 }
 
-std::string Shown::interval(const Estimate& estimate) const {
+std::string MetricFormat::interval(const Estimate& estimate) const {
   return std::isnan(estimate.low) ? "" : number(estimate.low) + " to " + number(estimate.high);
 }
 
-Shown shown(const char* column) {
+MetricFormat format_of(const char* column) {
   struct Form {
     const char* title;
     const char* unit;
@@ -61,12 +62,12 @@ Shown shown(const char* column) {
   return {metric, form.title, form.unit, form.decimals, built_in_metrics()[metric].scale.is_share};
 }
 
-std::vector<Shown> shown_for(const Results& results, const Arms& arms,
-                             std::initializer_list<const char*> columns, bool own) {
-  std::vector<Shown> all;
+std::vector<MetricFormat> formats_for(const Results& results, const Arms& arms,
+                                      std::initializer_list<const char*> columns, bool own) {
+  std::vector<MetricFormat> all;
   for (const std::string_view name : columns) {
     const bool fixed = !results.can_end_early && (name == column::ended || name == column::tokens);
-    if (!fixed && any_has(arms, name)) all.push_back(shown(name.data()));
+    if (!fixed && any_has(arms, name)) all.push_back(format_of(name.data()));
   }
   for (std::size_t metric = built_in_metrics().size(); own && metric < results.metrics.size();
        ++metric) {
@@ -77,17 +78,17 @@ std::vector<Shown> shown_for(const Results& results, const Arms& arms,
   return all;
 }
 
-std::vector<Shown> outcomes_for(const Results& results, const Arms& arms) {
-  return shown_for(
+std::vector<MetricFormat> outcomes_for(const Results& results, const Arms& arms) {
+  return formats_for(
       results, arms,
       {column::correct, column::bored, column::confused, column::looped, column::ended});
 }
 
-std::vector<Shown> shown_at_levels(const Results& results, const Arms& arms) {
-  return shown_for(results, arms,
-                   {column::correct, column::judge_cross_entropy, column::entropy, column::bored,
-                    column::confused, column::repetition_6},
-                   true);
+std::vector<MetricFormat> formats_at_levels(const Results& results, const Arms& arms) {
+  return formats_for(results, arms,
+                     {column::correct, column::judge_cross_entropy, column::entropy, column::bored,
+                      column::confused, column::repetition_6},
+                     true);
 }
 
 std::string p_in_words(double p) {

@@ -13,7 +13,7 @@ namespace tauloop::report {
 using Words = std::vector<std::string>;
 
 /// How one metric is shown. Shares are shown as percentages.
-struct Shown {
+struct MetricFormat {
   std::size_t metric;  ///< Its place among the results' metrics.
   std::string title;
   std::string unit;
@@ -29,18 +29,18 @@ struct Shown {
   std::string interval(const Estimate& estimate) const;
 };
 
-Shown shown(const char* column);
+MetricFormat format_of(const char* column);
 
 /// Those of the columns that say something of these arms: some arm has a value, and the study lets
 /// it vary. With `own`, the study's own metrics follow.
-std::vector<Shown> shown_for(const Results& results, const Arms& arms,
-                             std::initializer_list<const char*> columns, bool own = false);
+std::vector<MetricFormat> formats_for(const Results& results, const Arms& arms,
+                                      std::initializer_list<const char*> columns, bool own = false);
 
 /// The shares of runs that are correct, bored, confused, looping and ended, where they apply.
-std::vector<Shown> outcomes_for(const Results& results, const Arms& arms);
+std::vector<MetricFormat> outcomes_for(const Results& results, const Arms& arms);
 
 /// What settings of equal cross-entropy are compared by.
-std::vector<Shown> shown_at_levels(const Results& results, const Arms& arms);
+std::vector<MetricFormat> formats_at_levels(const Results& results, const Arms& arms);
 
 /// "p = 0.012" or "p < 0.001", or nothing for NaN.
 std::string p_in_words(double p);

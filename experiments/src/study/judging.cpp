@@ -17,7 +17,7 @@ bool is_judged(const std::filesystem::path& folder, const Manifest& manifest,
                const Manifest::Run& run) {
   if (folder.empty() || !std::filesystem::exists(Manifest::trace_in(folder, run.id))) return false;
   try {
-    return read_verdict(folder, manifest, run, read_trace(Manifest::trace_in(folder, run.id)))
+    return read_judge_trace(folder, manifest, run, read_trace(Manifest::trace_in(folder, run.id)))
         .has_value();
   } catch (const InputError&) {
     return false;  // What is damaged is made again.
@@ -83,10 +83,11 @@ void judge_runs(const Study& study, const Manifest& manifest, const RunnerOption
     double done = 0;
     for (const Manifest::Run& run : runs) {
       const std::string text = text_for(*model, read_run(options.folder, manifest, run));
-      const Trace verdict = score(*model, encode_after(*model, manifest.prompts[run.prompt], text));
-      if (!verdict.steps.empty()) {
-        internal::write_file(Manifest::verdict_in(options.folder, run.id, judge.name),
-                             trace_lines(verdict));
+      const Trace judge_trace =
+          score(*model, encode_after(*model, manifest.prompts[run.prompt], text));
+      if (!judge_trace.steps.empty()) {
+        internal::write_file(Manifest::judge_trace_in(options.folder, run.id, judge.name),
+                             trace_lines(judge_trace));
       }
       if (options.progress)
         options.progress("judging the texts", ++done, static_cast<double>(runs.size()));

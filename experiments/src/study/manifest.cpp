@@ -106,8 +106,8 @@ std::string digest_of(const std::string& text) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
-std::filesystem::path Manifest::verdict_in(const std::filesystem::path& folder,
-                                           const std::string& id, const std::string& judge) {
+std::filesystem::path Manifest::judge_trace_in(const std::filesystem::path& folder,
+                                               const std::string& id, const std::string& judge) {
   return folder / "judged" / fmt::format("{}-{}.jsonl", id, digest_of(judge));
 }
 

@@ -31,13 +31,13 @@ std::size_t prompt_of(std::size_t pilot, const Variant& variant, const Match& ma
   return variant.prompts[prompts > pilots ? pilot * prompts / pilots : pilot % prompts];
 }
 
-void remove_if_damaged(const Order& order, const StopRules& rules,
+void remove_if_damaged(const PendingRun& run, const StopRules& rules,
                        std::span<const Token> end_of_text) {
-  if (!std::filesystem::exists(order.trace)) return;
+  if (!std::filesystem::exists(run.trace)) return;
   try {
-    read_generated(order.trace, order.variant->tokens, rules, end_of_text);
+    read_generated(run.trace, run.variant->tokens, rules, end_of_text);
   } catch (const InputError&) {
-    std::filesystem::remove(order.trace);
+    std::filesystem::remove(run.trace);
   }
 }
 
@@ -46,13 +46,14 @@ void remove_if_damaged(const Order& order, const StopRules& rules,
 std::map<std::size_t, std::string> find_matches(
     const std::map<std::size_t, const Variant*>& variants, const Study& study,
     const Assignment& shared, std::span<const Token> end_of_text,
-    const std::filesystem::path& folder, const std::function<void(std::vector<Order>)>& execute) {
+    const std::filesystem::path& folder,
+    const std::function<void(std::vector<PendingRun>)>& execute) {
   const std::string model = conditions_of(shared);
   std::map<std::size_t, Search> searches;
   for (const auto& [key, variant] : variants) searches.emplace(key, variant->match.value());
   std::filesystem::create_directories(folder);
   for (std::size_t round = 0; round < Search::rounds; ++round) {
-    std::vector<Order> orders;
+    std::vector<PendingRun> pending;
     std::vector<std::size_t> owners;
     for (const auto& [key, search] : searches) {
       const Variant& variant = *variants.at(key);
@@ -63,16 +64,17 @@ std::map<std::size_t, std::string> find_matches(
         const std::string id =
             digest_of(fmt::format("{} {} {} {} {} {}", model, settings, variant.tokens, pilot,
                                   prompt, study.prompts[prompt].identity()));
-        orders.push_back(
+        pending.push_back(
             {folder / (id + ".jsonl"), &variant, search.value(), prompt, first_pilot_seed + pilot});
         owners.push_back(key);
       }
     }
-    for (const Order& order : orders) remove_if_damaged(order, shared.stop, end_of_text);
-    execute(orders);
+    for (const PendingRun& run : pending) remove_if_damaged(run, shared.stop, end_of_text);
+    execute(pending);
     std::map<std::size_t, std::vector<double>> measured;
-    for (std::size_t i = 0; i < orders.size(); ++i)
-      measured[owners[i]].push_back(mean(read_trace(orders[i].trace).column(&Step::surprise_bits)));
+    for (std::size_t i = 0; i < pending.size(); ++i)
+      measured[owners[i]].push_back(
+          mean(read_trace(pending[i].trace).column(&Step::surprise_bits)));
     for (auto& [key, search] : searches) search.record(mean(measured[key]));
   }
   std::map<std::size_t, std::string> values;

@@ -51,7 +51,7 @@ void read_prompts(const internal::Node& document, const std::filesystem::path& f
                   Study& study);
 
 /// Adds notices on settings that are probably not what was meant.
-void note_doubts(const internal::Node& document, Study& study);
+void note_likely_mistakes(const internal::Node& document, Study& study);
 
 const internal::Keys& model_keys();
 const internal::Keys& prompt_keys();

@@ -120,11 +120,11 @@ class Runner {
     for (std::size_t arm = 0; arm < variants_.size(); ++arm) note_edge(arm);
   }
 
-  /// A damaged trace, and a verdict on a text that is about to be written anew.
+  /// A damaged trace, and the judge's trace of a text that is about to be written anew.
   void remove_what_is_left_of_unfinished_runs() const {
     for (const Manifest::Run& run : manifest_.runs) {
       if (finished(run)) continue;
-      fs::remove(Manifest::verdict_in(options_.folder, run.id, manifest_.arms[run.arm].judge));
+      fs::remove(Manifest::judge_trace_in(options_.folder, run.id, manifest_.arms[run.arm].judge));
       fs::remove(Manifest::trace_in(options_.folder, run.id));
     }
   }
@@ -215,25 +215,24 @@ class Runner {
     if (options_.progress) options_.progress("running the study", done_cost_, total_cost_);
   }
 
-  /// Runs the orders that have no trace yet.
-  void execute(std::vector<study::Order> orders) {
-    std::ranges::stable_sort(orders, {}, [](const study::Order& order) {
-      return std::pair(order.prompt, -order.variant->tokens);
+  /// Generates those of the runs that have no trace yet.
+  void execute(std::vector<study::PendingRun> pending) {
+    std::ranges::stable_sort(pending, {}, [](const study::PendingRun& run) {
+      return std::pair(run.prompt, -run.variant->tokens);
     });
     Assignment assignment = shared_;
     std::map<std::pair<const Variant*, std::string>, std::size_t> recipes;
     std::set<fs::path> taken;
     std::vector<fs::path> traces;
-    for (const study::Order& order : orders) {
-      if (fs::exists(order.trace) || !taken.insert(order.trace).second) {
-        total_cost_ -= cost(opened_, static_cast<std::size_t>(order.variant->tokens));
+    for (const study::PendingRun& run : pending) {
+      if (fs::exists(run.trace) || !taken.insert(run.trace).second) {
+        total_cost_ -= cost(opened_, static_cast<std::size_t>(run.variant->tokens));
         continue;
       }
-      const auto [recipe, fresh] =
-          recipes.try_emplace({order.variant, order.matched}, recipes.size());
-      if (fresh) assignment.recipes[recipe->second] = order.variant->recipe(order.matched);
-      assignment.jobs.push_back({recipe->second, order.prompt, order.seed, order.variant->tokens});
-      traces.push_back(order.trace);
+      const auto [recipe, fresh] = recipes.try_emplace({run.variant, run.matched}, recipes.size());
+      if (fresh) assignment.recipes[recipe->second] = run.variant->recipe(run.matched);
+      assignment.jobs.push_back({recipe->second, run.prompt, run.seed, run.variant->tokens});
+      traces.push_back(run.trace);
     }
     if (traces.empty()) return;
     const Reports reports{
@@ -265,20 +264,20 @@ class Runner {
   }
 
   void run_missing() {
-    std::vector<study::Order> orders;
+    std::vector<study::PendingRun> pending;
     for (const Manifest::Run& run : manifest_.runs) {
       const Manifest::Arm& arm = manifest_.arms[run.arm];
       if (arm.model != opened_ || finished(run)) continue;
       const fs::path trace = Manifest::trace_in(options_.folder, run.id);
       if (run.seed) {
-        orders.push_back({trace, variants_[run.arm],
-                          arm.matched_cross_entropy ? arm.swept.back().second : "", run.prompt,
-                          *run.seed});
+        pending.push_back({trace, variants_[run.arm],
+                           arm.matched_cross_entropy ? arm.swept.back().second : "", run.prompt,
+                           *run.seed});
       } else {
         score_reference(run.prompt, arm.tokens, trace);
       }
     }
-    execute(std::move(orders));
+    execute(std::move(pending));
   }
 
   void score_reference(std::size_t prompt, int tokens, const fs::path& trace) {

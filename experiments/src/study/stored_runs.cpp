@@ -62,14 +62,14 @@ StoredRun read_run(const fs::path& folder, const Manifest& manifest, const Manif
   return checked(std::move(trace), path, arm.tokens, manifest.stop, end_of_text);
 }
 
-std::optional<Trace> read_verdict(const fs::path& folder, const Manifest& manifest,
-                                  const Manifest::Run& run, const Trace& judged) {
+std::optional<Trace> read_judge_trace(const fs::path& folder, const Manifest& manifest,
+                                      const Manifest::Run& run, const Trace& judged) {
   const std::string& judge = manifest.arms[run.arm].judge;
-  const fs::path path = Manifest::verdict_in(folder, run.id, judge);
+  const fs::path path = Manifest::judge_trace_in(folder, run.id, judge);
   if (judge.empty() || !fs::exists(path)) return std::nullopt;
-  Trace verdict = read_trace(path);
-  require_all_of(judged.text(), verdict, path);
-  return verdict;
+  Trace judge_trace = read_trace(path);
+  require_all_of(judged.text(), judge_trace, path);
+  return judge_trace;
 }
 
 }  // namespace tauloop::study

@@ -94,14 +94,20 @@ void read_extent(const Node& map, const Values& values, Variant& variant) {
   }
 }
 
+/// Whether any key has this name, at any depth.
+bool is_among(const internal::Keys& keys, const std::string& name) {
+  return std::ranges::any_of(
+      keys, [&](const internal::Key& key) { return key.name == name || is_among(key.keys, name); });
+}
+
 std::vector<Variant> read_sampler(const Node& node, Study& study, Variant variant,
                                   const fs::path& folder) {
-  const Values values = read_keys(
-      node, key_named(Study::keys(), "samplers").keys, "samplers", [](const std::string& key) {
-        return Config::parse("").json().find('"' + key + "\":") != std::string::npos
-                   ? "; a sampler's settings go under its 'config'"
-                   : "";
-      });
+  const Values values = read_keys(node, key_named(Study::keys(), "samplers").keys, "samplers",
+                                  [](const std::string& key) {
+                                    return is_among(internal::config_keys({}), key)
+                                               ? "; a sampler's settings go under its 'config'"
+                                               : "";
+                                  });
   variant.sampler = optional_text(node, "name", "");
   if (variant.sampler.empty() || variant.sampler == human_sampler) {
     node.fail(fmt::format("a sampler needs a name, and '{}' is kept for the prompts' references",
@@ -159,8 +165,8 @@ StopRules read_stop_rules(const Node& document, const std::string& end_of_text, 
   for (const Node& entry : entries_of(*stop, "stop")) rules.texts.push_back(text_of(entry, "stop"));
   // Their order changes no run, so it must not change the runs' names.
   std::ranges::sort(rules.texts);
-  if (std::string doubt = check_stop_texts(rules.texts, stop->where + ": stop"); !doubt.empty())
-    study.notices.push_back(std::move(doubt));
+  if (std::string notice = check_stop_texts(rules.texts, stop->where + ": stop"); !notice.empty())
+    study.notices.push_back(std::move(notice));
   return rules;
 }
 
@@ -248,7 +254,8 @@ Study Study::load(const fs::path& path) {
         node.fail(fmt::format("the study is past the limit of {} runs or {} sweep points; split it",
                               max_study_runs, max_study_variants));
       }
-      study::require_room(node, 1, weight += study::weight_of(variant));
+      weight += study::weight_of(variant);
+      study::require_room(node, 1, weight);
       study.variants.push_back(std::move(variant));
     }
     if (!names.insert(study.variants.back().sampler).second) {
@@ -258,7 +265,7 @@ Study Study::load(const fs::path& path) {
   }
   if (const Node* baseline = document.find("baseline")) check_baseline(*baseline, study);
   check_chat(document, study);
-  study::note_doubts(document, study);
+  study::note_likely_mistakes(document, study);
   return study;
 }
 

@@ -9,7 +9,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <map>
 #include <sstream>
 
 namespace tauloop {
@@ -28,7 +27,7 @@ nlohmann::json written(const Node& document, const nlohmann::json& filled) {
     for (const Node& entry : document.children) entries.push_back(internal::lower_case(entry.text));
     return entries;
   }
-  if (!filled.is_object() || name == "logit_bias") return filled;
+  if (!filled.is_object() || internal::maps_tokens(name)) return filled;
   nlohmann::json parts = nlohmann::json::object();
   for (const Node& entry : document.children) {
     const std::string key = internal::lower_case(entry.key);
@@ -55,14 +54,37 @@ std::string shortest_spelling(const nlohmann::json& value) {
 
 /// Keys are the same in any letter case, but tokens' texts and Python's arguments are not.
 std::string key_as_meant(const std::string& key) {
-  const bool keeps_case = key.starts_with("logit_bias.") || key.starts_with(params_prefix);
-  return keeps_case ? key : internal::lower_case(key);
+  const std::string parent = key.substr(0, key.find('.'));
+  const bool names_token =
+      parent != key && parent == internal::lower_case(parent) && internal::maps_tokens(parent);
+  return names_token || key.starts_with(params_prefix) ? key : internal::lower_case(key);
 }
 
-Variant matched_at(Variant variant, const std::string& value) {
-  if (variant.match && !value.empty())
-    variant.set(variant.match->key, {.kind = Node::Kind::scalar, .where = "match", .text = value});
-  return variant;
+bool takes_whole_numbers(const std::string& key) {
+  // A sampler of the user's own does not declare its arguments' types, but top_k is always a count.
+  if (key.starts_with(params_prefix)) return key.ends_with("top_k");
+  return internal::type_of_config_key(key) == Option::Type::integer;
+}
+
+/// `settings` with the matched key at `value`, if there is a value and the key belongs there.
+/// `prefix` is `params_prefix` for an own sampler's arguments, and empty for the config.
+Node with_matched_value(Node settings, std::string_view prefix, const std::optional<Match>& match,
+                        const std::string& value) {
+  if (match && !value.empty() && match->key.starts_with(params_prefix) == !prefix.empty()) {
+    settings.set(match->key.substr(prefix.size()),
+                 {.kind = Node::Kind::scalar, .where = "match", .text = value});
+  }
+  return settings;
+}
+
+/// `config` must be the variant's, at the same matched `value`.
+Recipe recipe_of(const Variant& variant, const Config& config, const std::string& value = "") {
+  Recipe recipe{config.json(), variant.own};
+  if (!variant.own.target.empty()) {
+    recipe.own.params = internal::dumped(
+        internal::to_json(with_matched_value(variant.params, params_prefix, variant.match, value)));
+  }
+  return recipe;
 }
 
 Config checked_config(const Variant& variant) {
@@ -74,12 +96,14 @@ Config checked_config(const Variant& variant) {
   return config;
 }
 
-/// [0,7] is two numbers to YAML, but may be one to whoever typed it.
-std::span<const Node> numbers_in(const Node& list, const std::string& path) {
+/// A list's entries. [0,7] is two numbers to YAML, but may be one to whoever typed it, so that is
+/// refused unless only whole numbers make sense.
+std::span<const Node> numbers_in(const Node& list, const std::string& path, bool are_whole) {
   const auto values = study::entries_of(list, path);
+  if (are_whole) return values;
   const bool spaced =
       std::ranges::any_of(values.subspan(1), [](const Node& each) { return !each.glued; });
-  for (std::size_t i = 1; i < values.size() && !path.ends_with("top_k"); ++i) {
+  for (std::size_t i = 1; i < values.size(); ++i) {
     const std::string joined = values[i - 1].text + "." + values[i].text;
     if (values[i].glued && (spaced || values[i - 1].text == "0") &&
         internal::parse_number<double>(joined)) {
@@ -93,7 +117,7 @@ std::span<const Node> numbers_in(const Node& list, const std::string& path) {
 
 std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axis) {
   const std::string key = key_as_meant(axis.key);
-  const auto values = numbers_in(axis, "sweep." + key);
+  const auto values = numbers_in(axis, "sweep." + key, takes_whole_numbers(key));
   std::vector<Variant> swept;
   for (const Variant& variant : variants) {
     for (const Node& value : values) {
@@ -105,14 +129,26 @@ std::vector<Variant> sweep(const std::vector<Variant>& variants, const Node& axi
   return swept;
 }
 
+/// Where a match searches if it is given no range: the value for the least cross-entropy, and that
+/// for the most.
+struct UsualRange {
+  const char* name;
+  double low;
+  double high;
+};
+constexpr UsualRange usual_ranges[] = {{"temperature", 0.25, 2},
+                                       {"top_k", 1, 65'536},
+                                       {"top_p", 0, 1},
+                                       {"min_p", 1, 1e-6},
+                                       {"controller.tau", 0, 12}};
+
 Match read_match(const Node& node) {
   const Values values = read_keys(node, study::match_keys(), "match");
   const std::string key = key_as_meant(study::text_of(*node.find("key"), "match.key"));
   const std::optional<Match> usual = Match::usual_for(key);
   Match match = usual.value_or(Match{key});
   match.pilots = static_cast<int>(values.integer("pilots"));
-  // An own sampler does not declare its arguments' types, but top_k is always a count.
-  match.whole = values.flag("whole") || key.ends_with("top_k");
+  match.whole = values.flag("whole") || takes_whole_numbers(key);
   if (const Node* range = node.find("range")) {
     if (range->children.size() != 2)
       range->fail("match.range must be [value for the least cross-entropy, value for the most]");
@@ -126,16 +162,14 @@ Match read_match(const Node& node) {
     node.fail(
         fmt::format("match needs a range for '{}', as [value for the least cross-entropy, value "
                     "for the most]{}",
-                    match.key,
-                    internal::suggestion(
-                        match.key, {"temperature", "top_k", "top_p", "min_p", "controller.tau"})));
+                    match.key, internal::suggestion(match.key, internal::names_of(usual_ranges))));
   }
   return match;
 }
 
 std::vector<Variant> with_matches(const std::vector<Variant>& variants, const Node& node) {
   Match match = read_match(node);
-  const auto targets = numbers_in(*node.find("cross_entropy"), "match.cross_entropy");
+  const auto targets = numbers_in(*node.find("cross_entropy"), "match.cross_entropy", false);
   study::require_room(node, variants.size() * targets.size(), study::weight_of(variants[0]));
   std::vector<Variant> matched;
   for (Variant variant : variants) {
@@ -148,9 +182,6 @@ std::vector<Variant> with_matches(const std::vector<Variant>& variants, const No
           {.kind = Node::Kind::scalar, .where = node.where, .text = fmt::format("{}", end)});
       checked_config(variant);
     }
-    // The loader has given a config's key its type.
-    match.whole = match.whole || (!match.key.starts_with(params_prefix) &&
-                                  loaded_value(variant.recipe(), match.key).is_number_integer());
     for (const Node& target : targets) {
       match.cross_entropy = std::get<double>(
           internal::read_value(target, Option::number("", 0.0, 0, 64), "match.cross_entropy"));
@@ -163,13 +194,10 @@ std::vector<Variant> with_matches(const std::vector<Variant>& variants, const No
 }  // namespace
 
 std::optional<Match> Match::usual_for(const std::string& key) {
-  static const std::map<std::string, std::pair<double, double>> ranges{{"temperature", {0.25, 2}},
-                                                                       {"top_k", {1, 65'536}},
-                                                                       {"top_p", {0, 1}},
-                                                                       {"min_p", {1, 1e-6}},
-                                                                       {"controller.tau", {0, 12}}};
-  if (!ranges.contains(key)) return std::nullopt;
-  return Match{.key = key, .low = ranges.at(key).first, .high = ranges.at(key).second};
+  for (const auto& [name, low, high] : usual_ranges) {
+    if (key == name) return Match{.key = key, .low = low, .high = high};
+  }
+  return std::nullopt;
 }
 
 void Variant::set(const std::string& key, Node value) {
@@ -179,20 +207,17 @@ void Variant::set(const std::string& key, Node value) {
 }
 
 Config Variant::config(const std::string& value) const {
-  return {matched_at(*this, value).document, {}};
+  return {with_matched_value(document, "", match, value), {}};
 }
 
 Recipe Variant::recipe(const std::string& value) const {
-  Recipe recipe{config(value).json(), own};
-  if (!own.target.empty())
-    recipe.own.params = internal::dumped(internal::to_json(matched_at(*this, value).params));
-  return recipe;
+  return recipe_of(*this, config(value), value);
 }
 
 std::string Variant::settings(const std::string& value) const {
-  const Recipe made = recipe(value);
-  const nlohmann::json config =
-      written(matched_at(*this, value).document, nlohmann::json::parse(made.config));
+  const Node typed = with_matched_value(document, "", match, value);
+  const Recipe made = recipe_of(*this, {typed, {}}, value);
+  const nlohmann::json config = written(typed, nlohmann::json::parse(made.config));
   if (own.target.empty()) return config.dump();
   return nlohmann::json{config, own.target, digest_of(own.source),
                         nlohmann::json::parse(made.own.params)}
@@ -259,14 +284,14 @@ std::vector<Variant> study::expand_sampler(const Node& sampler, Variant base,
       std::size_t heaviest = 0;
       for (const Node& value : entries_of(axis, "sweep." + axis.key))
         heaviest = std::max(heaviest, value.weight());
-      require_room(axis, points *= entries_of(axis, "sweep." + axis.key).size(),
-                   weight += heaviest + axis.key.size() / 4);
+      points *= entries_of(axis, "sweep." + axis.key).size();
+      weight += heaviest + axis.key.size() / 4;
+      require_room(axis, points, weight);
     }
     for (const Node& axis : axes->children) variants = sweep(variants, axis);
   }
   for (Variant& variant : variants) {
-    checked_config(variant);
-    const Recipe recipe = variant.recipe();
+    const Recipe recipe = recipe_of(variant, checked_config(variant));
     for (auto& [key, value] : variant.swept) value = shortest_spelling(loaded_value(recipe, key));
   }
   const Node* match = sampler.find("match");

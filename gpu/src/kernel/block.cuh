@@ -84,6 +84,7 @@ __device__ __forceinline__ T warp_running_sum(T value) {
 // The three summaries of a set of tokens. Each is two words, is all zeros for no tokens, and is
 // combined with another by `+`.
 
+/// The total probability mass of some tokens, and their number.
 struct alignas(16) Tally {
   Mass mass;
   std::uint64_t count;
@@ -94,27 +95,29 @@ struct alignas(16) Tally {
   }
 };
 
-struct alignas(16) Peak {
+/// The top token among some, and how many of them are allowed.
+struct alignas(16) RowMax {
   /// Stands for the top if some logit is NaN. It is above every other key.
   static constexpr Key nan = (Key{1} << (32 + internal::index_bits)) - 1;
 
   Key top;
   std::uint64_t allowed;  ///< Tokens above -inf.
 
-  __device__ Peak operator+(Peak other) const {
+  __device__ RowMax operator+(RowMax other) const {
     return {numerics::max(top, other.top), allowed + other.allowed};
   }
-  __device__ Peak over_warp() const {
+  __device__ RowMax over_warp() const {
     return {warp_max(top), warp_sum(static_cast<unsigned>(allowed))};
   }
 };
 
+/// The highest and lowest keys of some tokens. The lowest is inverted, so that both are maxima.
 struct alignas(16) Span {
   Key highest;
   Key inverted_lowest;
 
-  __device__ static Span of(Key key) { return {key, key ^ Peak::nan}; }
-  __device__ Key lowest() const { return inverted_lowest ^ Peak::nan; }
+  __device__ static Span of(Key key) { return {key, key ^ RowMax::nan}; }
+  __device__ Key lowest() const { return inverted_lowest ^ RowMax::nan; }
 
   __device__ Span operator+(Span other) const {
     return {numerics::max(highest, other.highest),

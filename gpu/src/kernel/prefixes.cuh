@@ -11,10 +11,7 @@ namespace tauloop::gpu {
 class ListSharing {
  public:
   __device__ explicit ListSharing(int size)
-      : size_(size),
-        shift_(size <= workers / 4   ? 2
-               : size <= workers / 2 ? 1
-                                     : 0) {}
+      : size_(size), shift_((size <= workers / 2 ? 1 : 0) + (size <= workers / 4 ? 1 : 0)) {}
 
   __device__ int entry() const { return worker() >> shift_; }
   __device__ bool is_first_of_entry() const { return entry() < size_ && share() == 0; }
@@ -36,15 +33,15 @@ class ListSharing {
   __device__ int share() const { return worker() & ((1 << shift_) - 1); }
 
   int size_;
-  int shift_;
+  int shift_;  ///< log2 of the workers for each entry: 1, 2 or 4, as many as there is room for.
 };
 
 class Prefixes {
  public:
-  __device__ __forceinline__ void survey() {
-    const Peak mine = here().slice.survey();
+  __device__ __forceinline__ void scan() {
+    const RowMax mine = context().slice.scan();
     own_top_ = mine.top;
-    BlockSum<Peak>::put(here().team.share(mine, query().round));
+    BlockSum<RowMax>::put(context().team.share(mine, query().round));
   }
 
   __device__ __forceinline__ void tally_row() {
@@ -54,7 +51,7 @@ class Prefixes {
     Tally mine{};
     if (term == internal::Term::mass && query().range.low == internal::uncut) {
       mine.mass =
-          Slice(here().slice).mass(top, scale);  // The lead knows the count from the survey.
+          Slice(context().slice).mass(top, scale);  // The lead knows the count from the scan.
     } else if (term == internal::Term::mass) {
       for_each([&](Key /*key*/, float logit) {
         mine = mine + Tally{internal::mass_of(logit, top, scale), 1};
@@ -64,7 +61,7 @@ class Prefixes {
         mine.mass += internal::term_of(term, logit, top, scale);
       });
     }
-    const Tally of_part = here().team.share(mine, query().round);
+    const Tally of_part = context().team.share(mine, query().round);
     part_mass() = of_part.mass;
     BlockSum<Tally>::put(of_part);
   }
@@ -76,12 +73,12 @@ class Prefixes {
   __device__ __forceinline__ void span() const {
     Span mine{};
     for_each([&](Key key, float /*logit*/) { mine = mine + Span::of(key); });
-    BlockSum<Span>::put(here().team.share(mine, query().round));
+    BlockSum<Span>::put(context().team.share(mine, query().round));
   }
 
   __device__ __forceinline__ void histogram() const {
-    const Words seen = here().team.sums_seen(query().round);
-    const Tally bin = here().team.sum(own_bin(), seen, query().round);
+    const Words seen = context().team.sums_seen(query().round);
+    const Tally bin = context().team.sum(own_bin(), seen, query().round);
     const Mass target = query().target;
     const auto count = static_cast<unsigned>(bin.count);
     const unsigned count_before = sum_before(count);
@@ -102,7 +99,7 @@ class Prefixes {
       if (const unsigned place = atomicAdd(&taken, 1); place < list_capacity) keys[place] = key;
     });
     sync_workers();
-    const auto [size, key] = here().team.gather(keys, taken, query().round);
+    const auto [size, key] = context().team.gather(keys, taken, query().round);
     Words* unsorted = in_shared<Scratch>().entries;
     unsorted[worker()].first = key;
     sync_workers();
@@ -154,9 +151,9 @@ class Prefixes {
     if (const Mass before = sum_before(part_mass()); reaches(query().target, before, part_mass()))
       found = {worker(), 0, 0, before};
     sync_workers();
-    if (found.bin / warps != here().team.member()) return;
+    if (found.bin / warps != context().team.member()) return;
 
-    const Slice slice = here().slice;
+    const Slice slice = context().slice;
     const int run = (slice.part_size() + workers - 1) / workers;
     const int part_start = found.bin % warps * slice.part_size();
     const int begin = part_start + worker() * run;
@@ -187,26 +184,26 @@ class Prefixes {
 
   __device__ static const Query& query() { return in_shared<Query>(); }
   __device__ static Answer& answer() { return in_shared<Answer>(); }
-  __device__ static const Assignment& here() { return in_shared<Assignment>(); }
+  __device__ static const RowContext& context() { return in_shared<RowContext>(); }
 
   /// For worker i: what the team's warp i summed for the last `tally_row`. Only `draw_from_list`,
   /// after which no step needs it, uses the same word.
   __device__ static Mass& part_mass() { return in_shared<Scratch>().entries[worker()].second; }
 
-  /// Over this worker's tokens in the query's range.
+  /// Calls `visit(key, logit)` for each of this worker's tokens in the query's range.
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) const {
     const KeyRange range = query().range;
     if (own_top_ < range.low) return;
     // The key just below those of logit 0 stands for -0, which as a float equals it.
-    const bool high_parts_ties =
+    const bool high_splits_ties =
         internal::token_of(range.high) != 0 || internal::logit_of(range.high) == 0;
-    const bool parts_ties = internal::token_of(range.low) != internal::last_index ||
-                            (range.high < own_top_ && high_parts_ties);
-    Slice(here().slice).for_each(range.low, range.high, parts_ties, visit);
+    const bool splits_ties = internal::token_of(range.low) != internal::last_index ||
+                             (range.high < own_top_ && high_splits_ties);
+    Slice(context().slice).for_each(range.low, range.high, splits_ties, visit);
   }
 
-  /// Of this worker's entry of the list, if that is in the query's range.
+  /// The term of this worker's entry of the list, or zeros if that is outside the query's range.
   __device__ __forceinline__ static Tally own_listed(internal::Term term) {
     const Key key = in_shared<List>().keys[worker()];
     if (key < query().range.low) return {};

@@ -1,9 +1,11 @@
 #pragma once
 
-// What the lead thread asks of the workers, and the shared memory in which they meet.
+// What the lead thread asks of the workers, and the shared memory that they use for it.
 //
-// The lead fills in the Query and meets the workers at a barrier. They answer, and meet it at
-// another. Every member of a team has a lead, and all of them ask the same things and get the same
+// The lead fills in the Query, and then all threads pass a barrier. The workers answer, and all
+// pass a second barrier. So only the lead writes the Query, and never while a worker reads it.
+//
+// Every member of a team has a lead, and all of them ask the same things and get the same
 // answers, until a token is drawn: the member whose slice holds it then ends the step alone.
 
 #include "kernel/bins.cuh"
@@ -15,10 +17,10 @@
 namespace tauloop::gpu {
 
 /// The comments say which of the Query's fields each reads, and where its answer is.
-enum class Ask : std::uint32_t {
-  load,             ///< Copies the Record and the slice, meets the lead, and surveys.
-  keep_infinities,  ///< Applies `among_infinities`, and surveys.
-  survey,           ///< BlockSum<Peak> of the row.
+enum class QueryKind : std::uint32_t {
+  load,             ///< Copies the Record and the slice, passes a barrier, and scans.
+  keep_infinities,  ///< Applies `among_infinities`, and scans.
+  scan,             ///< BlockSum<RowMax> of the row.
   edit,             ///< Applies `edit` to the slice.
 
   tally_row,   ///< BlockSum<Tally> of `term` at `scale`, over `range`.
@@ -30,9 +32,9 @@ enum class Ask : std::uint32_t {
   find_in_list,    ///< The `key` at which the list's mass reaches `target`, or 0.
   draw_from_list,  ///< The `key` in `range` that `random_bits` picks, and BlockSum<Tally>.
   draw_from_row,   ///< After `tally_row`: the `key` that `target` picks, if the slice has it, or 0.
-  write_logprobs,  ///< Of the `ranks`, in `softmax`.
-  make_zipf_terms,  ///< Of the `ranks`: ZipfTerms.
-  write_filtered,   ///< Of `range`, at `softmax`'s temperature.
+  write_logprobs,  ///< Writes the log-probabilities of the `ranks`, under `softmax`.
+  make_zipf_terms,  ///< Mirostat v1's terms for the `ranks`: ZipfTerms.
+  write_filtered,   ///< Writes the row with only `range` kept, at `softmax`'s temperature.
 
   count_quotes,   ///< BlockSum<Tally>: how often `token` would go on with the prompt, and the text.
   count_repeats,  ///< BlockSum<Tally>: the earlier short and long n-grams that `token` completes.
@@ -49,8 +51,8 @@ struct Ranks {
 };
 
 struct Query {
-  Ask ask;
-  unsigned round;  ///< Of the exchange that it takes, if any.
+  QueryKind kind;
+  unsigned round;  ///< Numbers the exchange within the team, if the query needs one.
   KeyRange range;
   float top;    ///< The row's highest logit.
   float scale;  ///< A token weighs its mass at this scale or, if this is 0, it weighs 1.
@@ -79,7 +81,7 @@ struct Answer {
 };
 
 /// The row that the block is working on. The lead sets it before it asks for `load`.
-struct Assignment {
+struct RowContext {
   Team team;
   Slice slice;
   Source source;

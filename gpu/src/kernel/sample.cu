@@ -27,15 +27,15 @@ __device__ __forceinline__ void prefetch([[maybe_unused]] const Launch& launch,
                                          [[maybe_unused]] int row) {
 #if __CUDA_ARCH__ >= 900
   if (row >= launch.pass.logits.rows) return;
-  const Assignment& here = in_shared<Assignment>();
+  const RowContext& context = in_shared<RowContext>();
   const Source source = Source::of(launch, row, false);
   const auto address_of = [&](int member) {
-    const int token = min(member * here.slice.size(), source.size);
+    const int token = min(member * context.slice.size(), source.size);
     return reinterpret_cast<std::uintptr_t>(source.data + (token << source.size_shift()));
   };
   // The instruction takes whole units of 16 bytes.
-  const std::uintptr_t begin = (address_of(here.team.member()) + 15) & ~std::uintptr_t{15};
-  const std::uintptr_t end = address_of(here.team.member() + 1) & ~std::uintptr_t{15};
+  const std::uintptr_t begin = (address_of(context.team.member()) + 15) & ~std::uintptr_t{15};
+  const std::uintptr_t end = address_of(context.team.member() + 1) & ~std::uintptr_t{15};
   if (begin < end)
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin),
                  "r"(static_cast<unsigned>(end - begin)));
@@ -54,30 +54,32 @@ __device__ __forceinline__ void lead(const Launch& launch) {
   if (team >= teams) return;
 
   rounds = rounds_so_far;
-  Assignment& here = in_shared<Assignment>();
-  here.team = Team(launch.mailboxes + blockIdx.x - member, member, header.members);
-  here.slice.layers = header.layers;
-  here.slice.cells = launch.slices != nullptr
-                         ? launch.slices + blockIdx.x * static_cast<std::size_t>(here.slice.size())
-                         : reinterpret_cast<float*>(slice_memory);
+  RowContext& context = in_shared<RowContext>();
+  context.team = Team(launch.mailboxes + blockIdx.x - member, member, header.members);
+  context.slice.layers = header.layers;
+  context.slice.cells =
+      launch.slices != nullptr
+          ? launch.slices + blockIdx.x * static_cast<std::size_t>(context.slice.size())
+          : reinterpret_cast<float*>(slice_memory);
 #pragma unroll 1
   for (int i = team; i < header.live; i += teams) {
     const Task& task = launch.tasks[i];
     const bool has_left = task.serial == 0;
-    here.row = task.row;
-    here.stored = launch.records + task.record;
-    here.source = Source::of(launch, task.row, task.masked);
-    here.slice.first = here.team.member() * here.slice.size() - here.source.skew();
-    if (here.row >= launch.pass.logits.rows) continue;  // The launch was captured for fewer rows.
+    context.row = task.row;
+    context.stored = launch.records + task.record;
+    context.source = Source::of(launch, task.row, task.masked);
+    context.slice.first = context.team.member() * context.slice.size() - context.source.skew();
+    if (context.row >= launch.pass.logits.rows)
+      continue;  // The launch was captured for fewer rows.
     if (has_left) {
-      write_token(launch, here.row, no_token, -1);
+      write_token(launch, context.row, no_token, -1);
       continue;
     }
     StepRunner(launch, task).run([&] {
       if (i + teams < header.live) prefetch(launch, launch.tasks[i + teams].row);
     });
   }
-  here.team.own_mailbox().rounds = rounds;
+  context.team.own_mailbox().rounds = rounds;
 }
 
 }  // namespace
@@ -86,7 +88,7 @@ __global__ void __launch_bounds__(block_threads, most_resident_blocks)
     sample(const __grid_constant__ Launch launch) {
   if (threadIdx.x == workers) {
     lead(launch);
-    TeamRow::start(Ask::stop);
+    TeamRow::start(QueryKind::stop);
   } else {
     report_idle_rows(launch);
     Worker(launch).serve();

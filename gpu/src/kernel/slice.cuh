@@ -44,7 +44,7 @@ struct Source {
     return widen(__ldg(reinterpret_cast<const std::uint16_t*>(data) + token));
   }
 
-  /// Of the low 16 bits.
+  /// Converts the 16-bit logit in the low half of `bits` to a float.
   __device__ float widen(std::uint32_t bits) const {
     return dtype == Dtype::bfloat16
                ? internal::from_bfloat16(bits)
@@ -94,8 +94,8 @@ struct Slice {
     if (source.mask != nullptr) apply_mask(source);
   }
 
-  /// Sums up this worker's cells.
-  __device__ __forceinline__ Peak survey() const {
+  /// Finds the top token among this worker's cells, and counts those that are allowed.
+  __device__ __forceinline__ RowMax scan() const {
     float highest = internal::minus_infinity();
     int highest_layer = 0;
     unsigned allowed = 0;
@@ -114,18 +114,22 @@ struct Slice {
       });
     }
     const float4 group = own_group(highest_layer);
-    const int within = group.x == highest ? 0 : group.y == highest ? 1 : group.z == highest ? 2 : 3;
+    int within = 3;  // Of equal logits, the first wins.
+    if (group.z == highest) within = 2;
+    if (group.y == highest) within = 1;
+    if (group.x == highest) within = 0;
     const Token token = first + own_start() + highest_layer * group_stride + within;
-    return {nan ? Peak::nan : allowed > 0 ? internal::key_of(highest, token) : 0, allowed};
+    const Key top = allowed > 0 ? internal::key_of(highest, token) : 0;
+    return {nan ? RowMax::nan : top, allowed};
   }
 
   /// Calls `visit(key, logit)` for this worker's tokens whose keys are from `low` to `high`. If
-  /// neither of those `parts_ties`, a token's logit alone says whether it is one of them.
+  /// neither of those `splits_ties`, a token's logit alone says whether it is one of them.
   ///
   /// Usually few are. They are marked first and visited afterwards, so that the lanes of a warp
   /// make their visits at the same time, wherever their tokens lie.
   template <class Visit>
-  __device__ __forceinline__ void for_each(Key low, Key high, bool parts_ties, Visit visit) const {
+  __device__ __forceinline__ void for_each(Key low, Key high, bool splits_ties, Visit visit) const {
     constexpr int layers_at_once = 32 / group_size;
     const float lowest = internal::logit_of(low);
     const float highest = internal::logit_of(high);
@@ -148,12 +152,12 @@ struct Slice {
             start + static_cast<int>(mark / group_size * group_stride + mark % group_size);
         const float logit = cells[cell];
         const Key key = internal::key_of(logit, first + cell);
-        if (!parts_ties || (key >= low && key <= high)) visit(key, logit);
+        if (!splits_ties || (key >= low && key <= high)) visit(key, logit);
       }
     }
   }
 
-  /// Of all this worker's cells.
+  /// The total mass of this worker's cells.
   __device__ __forceinline__ Mass mass(float top, float scale) const {
     Mass sum = 0;
 #pragma unroll 2

@@ -23,27 +23,26 @@ class StepRunner {
  public:
   __device__ StepRunner(const Launch& launch, const Task& task) : launch_(launch), task_(task) {}
 
-  /// The Assignment must be set. `meanwhile` is called while the workers survey the row.
+  /// The RowContext must be set. `meanwhile` is called while the workers scan the row.
   template <class Work>
   __device__ __forceinline__ void run(Work meanwhile) {
-    row().start_survey(Ask::load);
+    row().start_scan(QueryKind::load);
     const std::uint64_t serial = task_.serial;
     const internal::NewTau new_tau = task_.new_tau;
-    notes().commits = task_.commit && launch_.pass.filtered == nullptr;
-    notes().ticket = launch_.header->ticket;
+    step_state().commits = task_.commit && launch_.pass.filtered == nullptr;
+    step_state().setup_id = launch_.header->setup_id;
     meanwhile();
     sync_block();  // The Record has come.
-    RowStatus status = record().serial != serial ? RowStatus::idle
-                       : has_room()              ? RowStatus::ok
-                                                 : RowStatus::full;
+    RowStatus status = has_room() ? RowStatus::ok : RowStatus::full;
+    if (record().serial != serial) status = RowStatus::idle;  // Another request has the Record now.
     if (status == RowStatus::ok) prepare(new_tau);
-    row().finish_survey();
+    row().finish_scan();
     if (status != RowStatus::ok) return fail(status);
 
     status = sample();
     if (status == RowStatus::ok) return;
     fail(status);
-    if (is_first_member()) TeamRow::ask(Ask::store);  // A new tau holds even so.
+    if (is_first_member()) TeamRow::ask(QueryKind::store);  // A new tau holds even so.
   }
 
  private:
@@ -51,8 +50,8 @@ class StepRunner {
   using Chain = internal::Chain<TeamRow>;
 
   /// What the end of the step needs from its beginning. It is in shared memory, to spare registers.
-  struct Notes {
-    std::uint64_t ticket;
+  struct StepState {
+    std::uint64_t setup_id;
     std::uint64_t random_bits;
     double controller_temperature;  ///< NaN if it sets none.
     Mass model_mass;                ///< Of the row before its edits, if anything needs it.
@@ -64,16 +63,16 @@ class StepRunner {
     bool edited;
   };
 
-  __device__ static Notes& notes() { return in_shared<Notes>(); }
+  __device__ static StepState& step_state() { return in_shared<StepState>(); }
   __device__ static TeamRow& row() { return TeamRow::of_block(); }
   __device__ static Query& query() { return in_shared<Query>(); }
-  __device__ static const Assignment& here() { return in_shared<Assignment>(); }
+  __device__ static const RowContext& context() { return in_shared<RowContext>(); }
   __device__ static Record& record() { return in_shared<Record>(); }
   __device__ static const Plan& plan() { return record().plan; }
   __device__ static const PlainController& controller() { return plan().controller; }
   __device__ static Progress& progress() { return record().progress; }
   __device__ static SequenceState& state() { return progress().state; }
-  __device__ static bool is_first_member() { return here().team.member() == 0; }
+  __device__ static bool is_first_member() { return context().team.member() == 0; }
 
   __device__ static bool is_controlling() {
     return controller().kind != Control::none && !state().target.is_measuring();
@@ -97,28 +96,28 @@ class StepRunner {
       });
       progress().applied_tau = new_tau.serial;
     }
-    notes().random_bits = internal::random_bits(state().seed, state().step);
-    notes().controller_temperature = controller().kind == Control::cruise && is_controlling()
-                                         ? controller().cruise.temperature(state().control.mu)
-                                         : numerics::not_a_number();
-    notes().logprob_count = 0;
-    notes().edited = false;
+    step_state().random_bits = internal::random_bits(state().seed, state().step);
+    step_state().controller_temperature = controller().kind == Control::cruise && is_controlling()
+                                              ? controller().cruise.temperature(state().control.mu)
+                                              : numerics::not_a_number();
+    step_state().logprob_count = 0;
+    step_state().edited = false;
   }
 
   __device__ __forceinline__ void fail(RowStatus status) const {
     if (!is_first_member()) return;
-    write_token(launch_, here().row, no_token, -1);
-    internal::Outcome& outcome = launch_.outcomes[here().row];
-    outcome.ticket = notes().ticket;
+    write_token(launch_, context().row, no_token, -1);
+    internal::Outcome& outcome = launch_.outcomes[context().row];
+    outcome.setup_id = step_state().setup_id;
     outcome.status = status;
   }
 
   __device__ __forceinline__ RowStatus sample() {
-    if (row().top() == Peak::nan) return RowStatus::nan_logit;
-    notes().infinite = query().top > FLT_MAX;
-    if (notes().infinite) {
-      row().start_survey(Ask::keep_infinities);
-      row().finish_survey();
+    if (row().top() == RowMax::nan) return RowStatus::nan_logit;
+    step_state().infinite = query().top > FLT_MAX;
+    if (step_state().infinite) {
+      row().start_scan(QueryKind::keep_infinities);
+      row().finish_scan();
     }
     if (row().allowed() == 0) return RowStatus::no_allowed_token;
     measure_model();
@@ -136,47 +135,47 @@ class StepRunner {
     float logit = 0;
     Tally kept{};
     if (pass.filtered == nullptr && pass.accepted == nullptr) {
-      const TeamRow::Drawn drawn = row().draw(edge, scale, notes().random_bits);
+      const TeamRow::Drawn drawn = row().draw(edge, scale, step_state().random_bits);
       token = internal::token_of(drawn.key);
-      if (drawn.key == 0 || !here().slice.holds(token)) return RowStatus::ok;
-      logit = here().slice.cell_of(token);
+      if (drawn.key == 0 || !context().slice.holds(token)) return RowStatus::ok;
+      logit = context().slice.cell_of(token);
       kept = drawn.kept;
     } else {
       if (plan().statistics || pass.accepted != nullptr) kept = row().tally(edge, scale);
       if (pass.accepted != nullptr) {
-        token = pass.accepted[here().row];
+        token = pass.accepted[context().row];
         if (model_logit(token) < -FLT_MAX) return RowStatus::bad_token;
-        if (!here().slice.holds(token)) return RowStatus::ok;
-        logit = here().slice.cell_of(token);
+        if (!context().slice.holds(token)) return RowStatus::ok;
+        logit = context().slice.cell_of(token);
         if (internal::key_of(logit, token) < edge) logit = internal::minus_infinity();
       } else {
         query().range.low = edge;
         query().softmax = {query().top, chain.temperature, 0};
-        TeamRow::ask(Ask::write_filtered);
+        TeamRow::ask(QueryKind::write_filtered);
         if (!is_first_member()) return RowStatus::ok;
       }
     }
-    conclude(token, logit, chain.temperature, kept);
+    finish_step(token, logit, chain.temperature, kept);
     return RowStatus::ok;
   }
 
   /// Takes what the step needs of the model's distribution, before the edits change the slices.
   __device__ __forceinline__ void measure_model() const {
-    notes().forced = row().allowed() == 1;
-    notes().model_top = query().top;
+    step_state().forced = row().allowed() == 1;
+    step_state().model_top = query().top;
     // A token that the caller chose may have been cut, and is then fed back with its model
     // surprise.
     const bool is_fed_back =
-        controller().kind != Control::none && notes().commits &&
+        controller().kind != Control::none && step_state().commits &&
         (controller().feedback == Distribution::model || launch_.pass.accepted != nullptr);
     if (is_fed_back || (plan().statistics && launch_.pass.filtered == nullptr))
-      notes().model_mass = row().mass(internal::uncut, internal::scale_of(1));
+      step_state().model_mass = row().mass(internal::uncut, internal::scale_of(1));
     if (plan().logprobs_of == Distribution::model) write_logprobs(internal::uncut, 1);
   }
 
   __device__ __forceinline__ static float model_logit(Token token) {
-    const float logit = here().source.logit(token);
-    return notes().infinite ? among_infinities(logit) : logit;
+    const float logit = context().source.logit(token);
+    return step_state().infinite ? among_infinities(logit) : logit;
   }
 
   __device__ __forceinline__ static void apply_edits() {
@@ -184,12 +183,12 @@ class StepRunner {
     for (int i = 0; i < plan().edit_count; ++i) {
       if (plan().edits[i] == Edit::loop_guard && !progress().guard.alarm) continue;
       query().edit = plan().edits[i];
-      TeamRow::ask(Ask::edit);
-      notes().edited = true;
+      TeamRow::ask(QueryKind::edit);
+      step_state().edited = true;
     }
-    if (!notes().edited) return;
-    row().start_survey(Ask::survey);
-    row().finish_survey();
+    if (!step_state().edited) return;
+    row().start_scan(QueryKind::scan);
+    row().finish_scan();
   }
 
   /// The stages' and then the controller's, in one loop, so that the code of a cut is there once.
@@ -210,14 +209,15 @@ class StepRunner {
       }
       chain.cut(cut);
     }
-    if (const double heat = notes().controller_temperature; heat == heat)
-      chain.apply_temperature(heat);
+    const double temperature = step_state().controller_temperature;
+    if (!isnan(temperature)) chain.apply_temperature(temperature);
   }
 
   __device__ __forceinline__ static bool top_token_quotes() {
     query().token = internal::token_of(row().top());
-    query().round = row().rounds().posts++;
-    TeamRow::ask(Ask::count_quotes);
+    query().round = row().rounds().summaries++;
+    TeamRow::ask(QueryKind::count_quotes);
+    // The two sums of a Tally carry two counts here; see count_quotes.
     const auto [in_prompt, in_text] = BlockSum<Tally>::total();
     return in_prompt > in_text;
   }
@@ -225,70 +225,72 @@ class StepRunner {
   __device__ __forceinline__ static Cut controller_cut(const Chain& chain) {
     const double mu = state().control.mu;
     if (controller().kind == Control::cruise)
-      return controller().cruise.cut(notes().controller_temperature);
+      return controller().cruise.cut(step_state().controller_temperature);
     if (controller().kind == Control::mirostat_v2) return MirostatV2::cut(mu);
     if (controller().kind == Control::thermostat) {
-      notes().controller_temperature = controller().heat.temperature(
+      step_state().controller_temperature = controller().heat.temperature(
           mu, Chain::softmax_of(chain.measured, chain.temperature).top_surprise);
       return controller().heat.cut(mu);
     }
     ZipfFit fit;
     const int count = min(controller().m, static_cast<int>(row().count(chain.measured.edge)));
     row().in_order(count, chain.measured.edge, [&] {
-      TeamRow::ask(Ask::make_zipf_terms);
+      TeamRow::ask(QueryKind::make_zipf_terms);
 #pragma unroll 4
       for (int i = 0; i < query().ranks.count; ++i) fit.add(in_shared<ZipfTerms>().terms[i]);
     });
-    return MirostatV1::cut(mu, fit.exponent(chain.temperature), here().source.size);
+    return MirostatV1::cut(mu, fit.exponent(chain.temperature), context().source.size);
   }
 
   __device__ __forceinline__ static void write_logprobs(Key edge, double temperature) {
     if (plan().logprobs == 0) return;
     const Tally all = row().tally(edge, internal::scale_of(temperature));
     query().softmax = {query().top, temperature, internal::top_surprise(all.mass)};
-    notes().logprob_count = min(plan().logprobs, static_cast<int>(all.count));
-    row().in_order(notes().logprob_count, edge, [] { TeamRow::ask(Ask::write_logprobs); });
+    step_state().logprob_count = min(plan().logprobs, static_cast<int>(all.count));
+    row().in_order(step_state().logprob_count, edge,
+                   [] { TeamRow::ask(QueryKind::write_logprobs); });
   }
 
   /// Reports the step and, if it commits, moves the request past `token`. `logit` is the token's
   /// after the edits, or -inf if it was cut.
-  __device__ __forceinline__ void conclude(Token token, float logit, double temperature,
-                                           Tally kept) const {
-    const bool commits = notes().commits;
-    write_token(launch_, here().row, token, state().length + (commits ? 1 : 0));
+  __device__ __forceinline__ void finish_step(Token token, float logit, double temperature,
+                                              Tally kept) const {
+    const bool commits = step_state().commits;
+    write_token(launch_, context().row, token, state().length + (commits ? 1 : 0));
     const bool watches = commits && plan().guarded;
     if (watches) {
       query().token = token;
-      TeamRow::start(Ask::count_repeats);
+      TeamRow::start(QueryKind::count_repeats);
     }
 
     const double unknown = numerics::not_a_number();
     const bool was_cut = logit < -FLT_MAX;
     const bool reports = plan().statistics && token != no_token;
-    const bool feeds = commits && controller().kind != Control::none && !notes().forced;
+    const bool feeds = commits && controller().kind != Control::none && !step_state().forced;
     const bool feeds_sampled = controller().feedback == Distribution::sampled && !was_cut;
     double model_bits = unknown;
     double sampled_bits = unknown;
     if (reports || (feeds && !feeds_sampled)) {
-      const Softmax model{notes().model_top, 1, internal::top_surprise(notes().model_mass)};
-      model_bits = model.surprise(notes().edited || was_cut ? model_logit(token) : logit);
+      const Softmax model{step_state().model_top, 1,
+                          internal::top_surprise(step_state().model_mass)};
+      model_bits = model.surprise(step_state().edited || was_cut ? model_logit(token) : logit);
     }
     if (reports || (feeds && feeds_sampled))
       sampled_bits =
           Softmax{query().top, temperature, internal::top_surprise(kept.mass)}.surprise(logit);
 
-    internal::Outcome& outcome = launch_.outcomes[here().row];
-    outcome.ticket = notes().ticket;
+    internal::Outcome& outcome = launch_.outcomes[context().row];
+    outcome.setup_id = step_state().setup_id;
     outcome.status = RowStatus::ok;
     outcome.committed = commits;
-    outcome.forced = notes().forced;
-    outcome.logprob_count = notes().logprob_count;
+    outcome.forced = step_state().forced;
+    outcome.logprob_count = step_state().logprob_count;
     Step& step = outcome.step;
     step.token = token;
     step.kept = plan().statistics ? static_cast<std::int32_t>(kept.count) : 0;
     step.surprise_bits = reports ? model_bits : unknown;
     step.sampled_surprise_bits = reports ? sampled_bits : unknown;
-    step.temperature = notes().controller_temperature;
+    step.temperature = step_state().controller_temperature;
     step.looping = progress().guard.alarm;
     step.should_stop =
         progress().guard.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
@@ -300,7 +302,7 @@ class StepRunner {
     step.unreachable = state().control.unreachable;
     if (watches) update_guard(token);
     if (commits) remember(token);
-    TeamRow::ask(Ask::store);
+    TeamRow::ask(QueryKind::store);
   }
 
   __device__ __forceinline__ static void feed_back(Token token, double bits) {
@@ -320,7 +322,7 @@ class StepRunner {
   /// Ends the query for the repeats that `token` completes.
   __device__ __forceinline__ static void update_guard(Token token) {
     const Recent text = Recent::watched(record(), 2);
-    internal::loops::Observation seen{.forced = notes().forced};
+    internal::loops::Observation seen{.forced = step_state().forced};
     if (text.size() >= 1) {
       seen.context = static_cast<std::uint64_t>(text.token(1));
       seen.same_as_last = text.token(1) == token;

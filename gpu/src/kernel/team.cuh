@@ -30,10 +30,10 @@ class Team {
     const auto words = numerics::bit_cast<Words>(mine.over_warp());
     const std::uint64_t tag = tag_of(round);
     if (lane() == 0)
-      send(own_mailbox().posts[round % 2][warp()], {words.first | tag, words.second | tag});
+      send(own_mailbox().summaries[round % 2][warp()], {words.first | tag, words.second | tag});
     if (worker() >= members_ * warps) return {};
     const Words theirs =
-        await(mailboxes_[threadIdx.x / warps].posts[round % 2][threadIdx.x % warps],
+        await(mailboxes_[threadIdx.x / warps].summaries[round % 2][threadIdx.x % warps],
               [tag](Words now) { return is_tagged(now.first, tag) && is_tagged(now.second, tag); });
     return numerics::bit_cast<Summary>(Words{theirs.first ^ tag, theirs.second ^ tag});
   }

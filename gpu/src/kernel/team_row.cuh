@@ -6,6 +6,9 @@ namespace tauloop::gpu {
 
 /// The row as the lead thread sees it. It gives the answers that the CPU's Row gives, by asking the
 /// workers.
+///
+/// Invariant: every member of a team makes the same calls with the same arguments, since each
+/// exchange waits for all of them. So no decision here may depend on the member's own slice.
 class TeamRow {
  public:
   /// It is in shared memory, to spare registers.
@@ -15,33 +18,33 @@ class TeamRow {
   __device__ static Query& query() { return in_shared<Query>(); }
 
   /// Sets the workers going. The lead may do other work until it calls `finish`.
-  __device__ __forceinline__ static void start(Ask what) {
-    query().ask = what;
+  __device__ __forceinline__ static void start(QueryKind what) {
+    query().kind = what;
     sync_block();
   }
   __device__ __forceinline__ static void finish() { sync_block(); }
 
-  __device__ __forceinline__ static void ask(Ask what) {
+  __device__ __forceinline__ static void ask(QueryKind what) {
     start(what);
     finish();
   }
 
-  /// For the queries that end in a survey. Call `finish_survey` afterwards.
-  __device__ __forceinline__ void start_survey(Ask what) {
-    query().round = rounds_.posts++;
+  /// For the queries that end in a scan. Call `finish_scan` afterwards.
+  __device__ __forceinline__ void start_scan(QueryKind what) {
+    query().round = rounds_.summaries++;
     start(what);
     listed_from_ = tallied_edge_ = nothing;
   }
 
-  __device__ __forceinline__ void finish_survey() {
+  __device__ __forceinline__ void finish_scan() {
     finish();
-    const Peak peak = BlockSum<Peak>::total();
-    peak_ = peak;
-    query().top = internal::logit_of(peak.top);
+    const RowMax row_max = BlockSum<RowMax>::total();
+    row_max_ = row_max;
+    query().top = internal::logit_of(row_max.top);
   }
 
-  __device__ Key top() const { return peak_.top; }
-  __device__ unsigned allowed() const { return static_cast<unsigned>(peak_.allowed); }
+  __device__ Key top() const { return row_max_.top; }
+  __device__ unsigned allowed() const { return static_cast<unsigned>(row_max_.allowed); }
 
   __device__ __forceinline__ Tally tally(Key edge, float scale) {
     if (edge == top()) return only_top();
@@ -100,14 +103,14 @@ class TeamRow {
       query().range.low = edge;
       query().scale = scale;
       query().random_bits = random_bits;
-      return {ask_for_key(Ask::draw_from_list), BlockSum<Tally>::total()};
+      return {ask_for_key(QueryKind::draw_from_list), BlockSum<Tally>::total()};
     }
     if (edge != tallied_edge_ || scale != tallied_scale_ || !parts_are_tallied_)
       tally_anew(edge, scale);
     query().range.low = edge;
     query().scale = scale;
     query().target = internal::scale_bits(random_bits, tallied_.mass) + 1;
-    return {ask_for_key(Ask::draw_from_row), tallied_};
+    return {ask_for_key(QueryKind::draw_from_row), tallied_};
   }
 
   /// Brings the first `count` tokens of a prefix, which must have that many, into the list a few at
@@ -154,7 +157,7 @@ class TeamRow {
   __device__ static Tally only_top() { return {Mass{1} << internal::mass_bits, 1}; }
   __device__ static Answer& answer() { return in_shared<Answer>(); }
 
-  __device__ __forceinline__ static Key ask_for_key(Ask what) {
+  __device__ __forceinline__ static Key ask_for_key(QueryKind what) {
     answer().key = 0;
     ask(what);
     return answer().key;
@@ -165,8 +168,8 @@ class TeamRow {
     query().term = term;
     query().range = {edge, top()};
     query().scale = scale;
-    if (!is_listed) query().round = rounds_.posts++;
-    ask(is_listed ? Ask::tally_list : Ask::tally_row);
+    if (!is_listed) query().round = rounds_.summaries++;
+    ask(is_listed ? QueryKind::tally_list : QueryKind::tally_row);
     return BlockSum<Tally>::total();
   }
 
@@ -181,8 +184,8 @@ class TeamRow {
   /// The lowest and highest keys that tokens have in a range. `high` is 0 if there are none.
   __device__ __forceinline__ KeyRange span_of(KeyRange range) {
     query().range = range;
-    query().round = rounds_.posts++;
-    ask(Ask::span);
+    query().round = rounds_.summaries++;
+    ask(QueryKind::span);
     const Span span = BlockSum<Span>::total();
     return {span.lowest(), span.highest};
   }
@@ -191,7 +194,7 @@ class TeamRow {
   __device__ __forceinline__ bool gather(KeyRange range) {
     query().range = range;
     query().round = rounds_.lists++;
-    ask(Ask::gather);
+    ask(QueryKind::gather);
     const bool fitted = answer().list_size <= list_capacity;
     listed_from_ = fitted && range.high >= top() ? range.low : nothing;
     return fitted;
@@ -203,7 +206,7 @@ class TeamRow {
     query().range.low = internal::uncut;
     query().scale = scale;
     query().target = target;
-    return ask_for_key(Ask::find_in_list);
+    return ask_for_key(QueryKind::find_in_list);
   }
 
   /// Finds the bin in which the weight reaches `target`, and narrows `range` to it if there is one.
@@ -216,7 +219,7 @@ class TeamRow {
     query().target = target;
     query().only_maxima = only_maxima;
     query().round = rounds_.sums++;
-    ask(Ask::histogram);
+    ask(QueryKind::histogram);
     const Answer::Crossing crossing = answer().crossing;
     if (crossing.bin >= 0) range = bins.keys_in(range, crossing.bin);
     return crossing;
@@ -250,8 +253,8 @@ class TeamRow {
   /// the range, it goes on there.
   __device__ __forceinline__ Key search_by_histograms(Search wanted, KeyRange range) {
     // 16-bit logits have few values, so a crowded bin is mostly ties, which only their ids can
-    // part.
-    bool expects_ties = in_shared<Assignment>().source.dtype != Dtype::float32;
+    // separate.
+    bool expects_ties = in_shared<RowContext>().source.dtype != Dtype::float32;
     Mass weight_above = 0;
     unsigned count_above = 0;
 #pragma unroll 1
@@ -285,7 +288,7 @@ class TeamRow {
   }
 
   Rounds rounds_;
-  Peak peak_;
+  RowMax row_max_;
   /// The list holds every token from this key up. It is `nothing` if the list is no prefix.
   Key listed_from_;
   /// The last tally of a mass, since a step often needs the same one several times.

@@ -14,7 +14,7 @@ class Worker {
   __device__ __forceinline__ void serve() {
     for (int i = worker() * 4; i < Counters::size; i += workers * 4)
       *reinterpret_cast<uint4*>(in_shared<Counters>().values + i) = {};
-    for (sync_block(); query().ask != Ask::stop; sync_block()) {
+    for (sync_block(); query().kind != QueryKind::stop; sync_block()) {
       answer();
       sync_block();
     }
@@ -22,54 +22,54 @@ class Worker {
 
  private:
   __device__ static const Query& query() { return in_shared<Query>(); }
-  __device__ static const Assignment& here() { return in_shared<Assignment>(); }
+  __device__ static const RowContext& context() { return in_shared<RowContext>(); }
   __device__ static Record& record() { return in_shared<Record>(); }
 
   __device__ __forceinline__ void answer() {
-    switch (query().ask) {
-      case Ask::load:
+    switch (query().kind) {
+      case QueryKind::load:
         load();
         break;
-      case Ask::keep_infinities:
+      case QueryKind::keep_infinities:
         keep_infinities();
         break;
-      case Ask::survey:
+      case QueryKind::scan:
         break;
-      case Ask::edit:
+      case QueryKind::edit:
         return edit();
-      case Ask::tally_row:
+      case QueryKind::tally_row:
         return prefixes_.tally_row();
-      case Ask::tally_list:
+      case QueryKind::tally_list:
         return prefixes_.tally_list();
-      case Ask::span:
+      case QueryKind::span:
         return prefixes_.span();
-      case Ask::histogram:
+      case QueryKind::histogram:
         return prefixes_.histogram();
-      case Ask::gather:
+      case QueryKind::gather:
         return prefixes_.gather();
-      case Ask::find_in_list:
+      case QueryKind::find_in_list:
         return prefixes_.find_in_list();
-      case Ask::draw_from_list:
+      case QueryKind::draw_from_list:
         return prefixes_.draw_from_list();
-      case Ask::draw_from_row:
+      case QueryKind::draw_from_row:
         return prefixes_.draw_from_row();
-      case Ask::write_logprobs:
+      case QueryKind::write_logprobs:
         return write_logprobs();
-      case Ask::make_zipf_terms:
+      case QueryKind::make_zipf_terms:
         return make_zipf_terms();
-      case Ask::write_filtered:
+      case QueryKind::write_filtered:
         return write_filtered();
-      case Ask::count_quotes:
-        return BlockSum<Tally>::put(
-            here().team.share(count_quotes(record(), here().team, query().token), query().round));
-      case Ask::count_repeats:
+      case QueryKind::count_quotes:
+        return BlockSum<Tally>::put(context().team.share(
+            count_quotes(record(), context().team, query().token), query().round));
+      case QueryKind::count_repeats:
         return BlockSum<Tally>::put(count_repeats(record(), query().token));
-      case Ask::store:
+      case QueryKind::store:
         return store();
       default:
         __builtin_unreachable();
     }
-    prefixes_.survey();
+    prefixes_.scan();
   }
 
   /// Each worker moves one word of an object.
@@ -83,28 +83,28 @@ class Worker {
   }
 
   __device__ __forceinline__ static void load() {
-    const std::uint64_t word = has_word_of<Record>() ? own_word(here().stored) : 0;
-    Slice(here().slice).load(Source(here().source));
+    const std::uint64_t word = has_word_of<Record>() ? own_word(context().stored) : 0;
+    Slice(context().slice).load(Source(context().source));
     if (has_word_of<Record>()) own_word(&record()) = word;
     sync_block();
   }
 
   __device__ __forceinline__ void store() const {
     Progress& progress = record().progress;
-    if (has_word_of<Progress>()) own_word(&here().stored->progress) = own_word(&progress);
+    if (has_word_of<Progress>()) own_word(&context().stored->progress) = own_word(&progress);
     if (has_word_of<SequenceState>())
-      own_word(&launch_.outcomes[here().row].state) = own_word(&progress.state);
+      own_word(&launch_.outcomes[context().row].state) = own_word(&progress.state);
   }
 
   __device__ __forceinline__ static void keep_infinities() {
-    Slice(here().slice).rewrite([](Token /*first*/, float4 group) {
+    Slice(context().slice).rewrite([](Token /*first*/, float4 group) {
       return float4{among_infinities(group.x), among_infinities(group.y), among_infinities(group.z),
                     among_infinities(group.w)};
     });
   }
 
   __device__ __forceinline__ static void edit() {
-    const Slice slice = here().slice;
+    const Slice slice = context().slice;
     switch (query().edit) {
       case Edit::logit_bias:
         return apply_biases(slice, record().plan);
@@ -119,9 +119,9 @@ class Worker {
 
   __device__ __forceinline__ void write_logprobs() const {
     const Ranks ranks = query().ranks;
-    if (worker() >= ranks.count || here().team.member() != 0) return;
+    if (worker() >= ranks.count || context().team.member() != 0) return;
     const Key key = in_shared<List>().keys[ranks.first_place + worker()];
-    launch_.logprobs[here().row * launch_.logprob_stride + ranks.first_rank + worker()] = {
+    launch_.logprobs[context().row * launch_.logprob_stride + ranks.first_rank + worker()] = {
         internal::token_of(key),
         internal::logprob_of(query().softmax.surprise(internal::logit_of(key)))};
   }
@@ -140,10 +140,10 @@ class Worker {
   }
 
   __device__ __forceinline__ void write_filtered() const {
-    const Slice slice = here().slice;
+    const Slice slice = context().slice;
     const Key edge = query().range.low;
     const Softmax softmax = query().softmax;
-    float* out = launch_.pass.filtered + here().row * launch_.pass.filtered_stride;
+    float* out = launch_.pass.filtered + context().row * launch_.pass.filtered_stride;
     const Token end = min(slice.first + slice.size(), launch_.vocab_size);
 #pragma unroll 1
     for (Token token = max(slice.first, 0) + worker(); token < end; token += workers) {

@@ -102,6 +102,7 @@ class Gpt2 final : public LanguageModel {
       layer.mlp_in.apply(narrow_.data(), rows_.size(), wide_.data(), pool_);
       each_row([&](std::size_t row) {
         Vector x(wide_.data() + row * shape_.inner, length(shape_.inner));
+        // GELU, in the tanh form that GPT-2 was trained with. The first factor is sqrt(2 / pi).
         x = 0.5F * x * (1 + (0.7978845608F * (x + 0.044715F * x.cube())).tanh());
       });
       add_to_stream(layer.mlp_out, wide_);
@@ -220,9 +221,9 @@ class Gpt2 final : public LanguageModel {
 
   std::vector<Row> rows_;
   std::vector<float> stream_;  ///< The residual stream, a row per token.
-  std::vector<float> narrow_;
-  std::vector<float> wide_;
-  std::vector<float> change_;
+  std::vector<float> narrow_;  ///< Activations as wide as the stream.
+  std::vector<float> wide_;    ///< Queries, keys and values; or the MLP's hidden layer.
+  std::vector<float> change_;  ///< What a sublayer adds to the stream.
   std::vector<Eigen::VectorXf> scores_;
 };
 

@@ -102,7 +102,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text) const {
     }
     encode_plain(text.substr(plain, at - plain), tokens);
     tokens.push_back(special->second);
-    plain = at += special->first.size();
+    at += special->first.size();
+    plain = at;
   }
   encode_plain(text.substr(plain), tokens);
   return tokens;

@@ -119,10 +119,14 @@ class Registry {
   const std::vector<ControllerDefinition>& controllers() const { return controllers_; }
 
  private:
+  struct Empty {};
+  explicit Registry(Empty /*tag*/) {}
+  static const Registry& built_in();
+
   std::vector<StageDefinition> stages_;
   std::map<std::string, std::string> places_;
   std::vector<ControllerDefinition> controllers_;
-  std::vector<std::string> replaceable_;
+  std::vector<std::string> replaceable_;  ///< Built-in names that a user may take over.
 };
 
 }  // namespace tauloop

@@ -13,8 +13,8 @@ namespace tauloop::internal {
 
 struct Imported {
   std::string yaml;
-  Names
-      losses;  ///< The active settings that it does not honour. The YAML's comments name them too.
+  /// The active settings that it does not honour. The YAML's comments name them too.
+  Names losses;
 };
 
 struct ImportOptions {

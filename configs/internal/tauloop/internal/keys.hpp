@@ -6,7 +6,9 @@
 #include <tauloop/configs/registry.hpp>
 #include <tauloop/internal/settings.hpp>
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tauloop::internal {
@@ -40,7 +42,16 @@ Keys general_keys(const Names& stages);
 
 Keys config_keys(const Registry& registry);
 
-/// Without a title, it is to be a part of another.
+/// The type of a built-in config key, such as "dry.last_n", in any letter case. Nothing for an
+/// unknown key, or one that is not a plain option.
+std::optional<Option::Type> type_of_config_key(std::string_view dotted);
+
+/// Whether the key's value is a map whose own keys are tokens, and so keep their letter case.
+inline bool maps_tokens(std::string_view dotted) {
+  return type_of_config_key(dotted) == Option::Type::biases;
+}
+
+/// The JSON Schema of a file with these keys. Without a title, it is for use inside another.
 std::string schema_of(const Keys& keys, const std::string& title);
 
 /// A Markdown table.

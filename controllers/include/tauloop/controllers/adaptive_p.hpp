@@ -9,7 +9,9 @@ namespace tauloop {
 /// aim, a probability. Every survivor keeps some chance, so put a filter such as min-p before it.
 class AdaptiveP final : public Controller {
  public:
-  explicit AdaptiveP(double target, double decay = 0.9);
+  static constexpr double default_decay = 0.9;
+
+  explicit AdaptiveP(double target, double decay = default_decay);
 
   std::string_view name() const override { return "adaptive_p"; }
   Distribution feedback() const override { return Distribution::received; }
@@ -17,7 +19,6 @@ class AdaptiveP final : public Controller {
   ControlState start() const override;
   void apply(Candidates& candidates, const ControlState& state) const override;
   void update(ControlState& state, double surprise_bits) const override;
-  std::vector<double> settings() const override { return {target_, decay_}; }
 
  private:
   double target_;

@@ -15,8 +15,8 @@ struct CruiseOptions {
   double max_temperature = 3;
 };
 
-/// Cruise's law, as plain data for host and device. docs/controllers.md explains it, and says how
-/// its constants were found.
+/// Cruise's law, as plain data for host and device. docs/controllers.md explains it, and its
+/// figures must be measured again if a constant here changes.
 ///
 /// mu is about how many bits a token sampling adds to greedy decoding. It is the sum of a baseline,
 /// which slowly learns what this model and text need, and a correction in proportion to the text's
@@ -46,15 +46,17 @@ struct CruiseLaw {
                                         : (mu - mu_at_1) / mu_per_doubling);
   }
 
-  /// It is made before the temperature. A low temperature tightens it, just as it would a min-p
+  /// The cut comes before the temperature. A low temperature tightens it, just as it would a min-p
   /// that came after. A high one does not loosen it, so a step that the model is sure of stays
   /// sure.
   TAULOOP_PORTABLE Cut cut(double temperature) const {
     return Cut::gap(cut_bits * numerics::min(temperature, 1.0));
   }
 
-  /// A first guess, from the surprise of greedy text under small models.
-  TAULOOP_PORTABLE double first_mu(double tau) const { return bounded(tau - 1.3); }
+  /// About the cross-entropy of greedy text under small models, which sampling adds mu to.
+  static constexpr double greedy_bits = 1.3;
+
+  TAULOOP_PORTABLE double first_mu(double tau) const { return bounded(tau - greedy_bits); }
 
   /// The stages already give this tau, so it starts at a temperature of 1, and with nothing to
   /// learn in a hurry.
@@ -68,21 +70,26 @@ struct CruiseLaw {
   }
 
   TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
-    constexpr double most_owed = 64;  // So that a long quotation is not made up for with noise.
+    // In bits. Without a limit, a long quotation would be made up for with noise afterwards.
+    constexpr double max_summed_miss = 64;
     double& summed_miss = state.own[0];
     double& steps = state.own[1];
     // These bounds matter only for a state that was made by hand.
-    summed_miss = numerics::clamp(summed_miss, -most_owed, most_owed);
+    summed_miss = numerics::clamp(summed_miss, -max_summed_miss, max_summed_miss);
     steps = numerics::max(steps, 0.0);
     const double miss = surprise_bits - state.tau;
-    internal::watch_reach(state, miss, miss < 0 ? state.mu >= mu_max : state.mu <= mu_min);
+    const bool saturated = miss < 0 ? state.mu >= mu_max : state.mu <= mu_min;
+    internal::update_unreachable(state, miss, saturated);
 
-    // The baseline is a running mean of mu: at first over all the steps, later over the last 128 or
-    // so.
+    // The baseline is a running mean of mu. The first guess counts as some steps of it, so that a
+    // few odd tokens cannot throw it off. Later it forgets, so that it can follow a change of
+    // topic.
+    constexpr double weight_of_first_guess = 32;
+    constexpr double longest_memory = 128;
+    const double steps_averaged = numerics::min(steps + weight_of_first_guess, longest_memory);
     double baseline = bounded(state.mu + correction(summed_miss, steps));
-    baseline =
-        bounded(baseline + (bounded(state.mu) - baseline) / numerics::min(steps + 32, 128.0));
-    summed_miss = numerics::clamp(summed_miss + miss, -most_owed, most_owed);
+    baseline = bounded(baseline + (bounded(state.mu) - baseline) / steps_averaged);
+    summed_miss = numerics::clamp(summed_miss + miss, -max_summed_miss, max_summed_miss);
     state.mu = baseline - correction(summed_miss, ++steps);
   }
 
@@ -92,8 +99,11 @@ struct CruiseLaw {
   /// The gain starts high, while the baseline is still a guess, and falls toward eta. It also grows
   /// with a summed miss that is too large to be the luck of the draw.
   TAULOOP_PORTABLE double correction(double summed_miss, double steps) const {
-    const double size = summed_miss / 24;
-    return eta * (1 + 80 / (steps + 24)) * (1 + size * size) * summed_miss;
+    // Sampling alone moves the summed miss by a few bits a token, so up to about this much is luck.
+    constexpr double usual_miss_bits = 24;
+    const double early_boost = 1 + 80 / (steps + 24);  // 4.3 at first, and 2 after 56 steps.
+    const double size = summed_miss / usual_miss_bits;
+    return eta * early_boost * (1 + size * size) * summed_miss;
   }
 };
 
@@ -111,11 +121,10 @@ class Cruise final : public Controller {
   void apply(Candidates& candidates, const ControlState& state) const override;
   void lower(internal::Lowering& lowering) const override;
   void update(ControlState& state, double surprise_bits) const override;
-  std::vector<double> settings() const override;
 
  private:
   CruiseOptions options_;
-  CruiseLaw law_;
+  CruiseLaw law_{};
 };
 
 }  // namespace tauloop

@@ -42,13 +42,13 @@ class ZipfFit {
 /// ICLR 2021.
 class MirostatV1 final : public MuController {
  public:
-  explicit MirostatV1(const MuOptions& options = {}, int m = 100);
+  static constexpr int default_m = 100;
+
+  explicit MirostatV1(const MuOptions& options = {}, int m = default_m);
 
   std::string_view name() const override { return "mirostat_v1"; }
   void apply(Candidates& candidates, const ControlState& state) const override;
   void lower(internal::Lowering& lowering) const override;
-
-  std::vector<double> settings() const override;
 
   int m() const { return static_cast<int>(weights_.size()) + 1; }
 

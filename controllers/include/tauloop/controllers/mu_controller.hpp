@@ -25,8 +25,8 @@ struct MuLaw {
   double mu_min;
   double mu_max;
 
-  /// From here up, a higher mu cannot raise surprise. For a cut, it is where under 2^-32 a token is
-  /// lost.
+  /// From here up, a higher mu cannot raise the surprise. For Mirostat it is 32, where the cut
+  /// drops only tokens whose probability is under 2^-32.
   double mu_open;
 
   /// Unless it is given, mu starts at 2 tau, but not above this.
@@ -45,9 +45,9 @@ struct MuLaw {
   /// (first mu - last mu) / (eta * steps), which is why mu is unbounded by default.
   TAULOOP_PORTABLE void update(ControlState& state, double surprise_bits) const {
     const double miss = surprise_bits - state.tau;
-    internal::watch_reach(state, miss,
-                          miss < 0 ? state.mu >= numerics::min(mu_open, mu_max)
-                                   : state.mu <= numerics::max(0.0, mu_min));
+    const bool saturated = miss < 0 ? state.mu >= numerics::min(mu_open, mu_max)
+                                    : state.mu <= numerics::max(0.0, mu_min);
+    internal::update_unreachable(state, miss, saturated);
     state.mu = numerics::clamp(state.mu - eta * miss, mu_min, mu_max);
   }
 };
@@ -60,12 +60,10 @@ class MuController : public Controller {
   void update(ControlState& state, double surprise_bits) const final;
   void move_tau(ControlState& state, double tau) const override;
 
-  std::vector<double> settings() const override;
-
   const MuLaw& law() const { return law_; }
 
  protected:
-  /// The last two are MuLaw's.
+  /// MuLaw explains `mu_open` and `highest_first_mu`.
   explicit MuController(const MuOptions& options, double mu_open = 32,
                         double highest_first_mu = DBL_MAX);
 

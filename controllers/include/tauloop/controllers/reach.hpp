@@ -7,20 +7,27 @@
 
 namespace tauloop::internal {
 
-/// Decides ControlState::unreachable, for the built-in controllers. `helpless` says that moving mu
-/// can do no more about this step's miss.
+/// Decides ControlState::unreachable, for the built-in controllers. `miss` is this token's surprise
+/// less tau. `saturated` says that mu is already at the limit toward which that miss would move it.
 ///
-/// A stretch begins with such a miss, and lasts until it is made up for. tau is out of reach once
-/// the stretch has 64 steps, and misses 64 bits at 0.25 or more a step.
-TAULOOP_PORTABLE void watch_reach(ControlState& state, double miss, bool helpless) {
-  if (state.stretch_steps == 0 && !helpless) return;
-  const double before = state.stretch_steps == 0 ? miss : state.stretch_miss;
+/// When the controller is saturated and the text still misses tau, this starts to add up the
+/// misses. It stops when the text has made up for them, or is missing by too little to matter.
+TAULOOP_PORTABLE void update_unreachable(ControlState& state, double miss, bool saturated) {
+  // One sure phrase, such as a name, saturates a controller for a few tokens. These are well beyond
+  // that: several sentences, and a miss that would show in the text's cross-entropy.
+  constexpr double min_steps = 64;
+  constexpr double min_shortfall_bits = 64;
+  constexpr double min_bits_a_step = 0.25;
+
+  if (state.stretch_steps == 0 && !saturated) return;
+  const bool is_below_tau = (state.stretch_steps == 0 ? miss : state.stretch_miss) < 0;
   state.stretch_miss = numerics::clamp(state.stretch_miss + miss, -DBL_MAX, DBL_MAX);
   const auto steps = static_cast<double>(++state.stretch_steps);
-  const double owed = before < 0 ? -state.stretch_miss : state.stretch_miss;
-  const bool over = owed <= 0 || (steps >= 64 && owed < 0.25 * steps);
-  state.unreachable = !over && steps >= 64 && owed >= 64;
-  if (over) {
+  const double shortfall = is_below_tau ? -state.stretch_miss : state.stretch_miss;
+  const bool recovered =
+      shortfall <= 0 || (steps >= min_steps && shortfall < min_bits_a_step * steps);
+  state.unreachable = !recovered && steps >= min_steps && shortfall >= min_shortfall_bits;
+  if (recovered) {
     state.stretch_steps = 0;
     state.stretch_miss = 0;
   }

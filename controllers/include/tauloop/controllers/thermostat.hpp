@@ -4,11 +4,11 @@
 
 namespace tauloop {
 
-/// How mu beyond `max_surprise` turns into heat, as plain data for host and device.
+/// How mu beyond `max_surprise` turns into a temperature, as plain data for host and device.
 struct HeatLaw {
   double max_surprise = 16;  ///< The cut goes no further than this, in bits.
   double bits_per_doubling = 20;
-  double confidence = 0.9;  ///< A step whose top token is likelier than this is not heated.
+  double confidence = 0.9;  ///< With a likelier top token, the temperature stays at 1.
   double max_temperature = 4;
 
   TAULOOP_PORTABLE Cut cut(double mu) const {
@@ -32,7 +32,6 @@ class Thermostat final : public MuController {
   std::string_view name() const override { return "thermostat"; }
   void apply(Candidates& candidates, const ControlState& state) const override;
   void lower(internal::Lowering& lowering) const override;
-  std::vector<double> settings() const override;
 
   const HeatLaw& heat() const { return heat_; }
 

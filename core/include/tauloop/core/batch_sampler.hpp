@@ -31,7 +31,7 @@ struct BatchOptions {
   int edits = 1024;
 };
 
-/// Whose a row of the logits is.
+/// Maps one row of the logits to the request that it belongs to.
 struct BatchRow {
   static constexpr int idle = -1;
 
@@ -87,7 +87,7 @@ class BatchSampler {
   /// A request's state as of its last `update`.
   const SequenceState& state(int slot) const;
 
-  /// The same with its history, as Sampler::save gives it.
+  /// That state with the request's history, in the format of Sampler::save.
   std::vector<std::byte> save(int slot) const;
 
   /// Goes back to an earlier state of a request, as Sampler::roll_back does. Its rows in flight
@@ -97,19 +97,21 @@ class BatchSampler {
   /// Changes a request's target as Sampler::set_tau does, from its next `setup` on.
   void set_tau(int slot, double tau, Mu mu = Mu::keep);
 
-  /// Says whose each row is, and sends the back end what it lacks of them.
+  /// Says which request each row belongs to, and sends the back end any requests that are new to
+  /// it.
   void setup(int phase, std::span<const BatchRow> rows, Stream stream = nullptr);
 
   /// Draws a token for each row, and accepts it where the row commits.
   void forward(int phase, const BatchLogits& logits, BatchTokens out = {}, Stream stream = nullptr);
 
   /// Writes fp32 rows whose softmax is the sampled distribution: -inf for a token that was cut, and
-  /// at temperature 1 its own logit for a survivor. Nothing moves; bad and idle rows are left
-  /// alone.
+  /// at temperature 1 its own logit for a survivor. No state changes, and bad and
+  /// idle rows are not written.
   void filter(int phase, const BatchLogits& logits, float* out, std::size_t out_stride,
               Stream stream = nullptr);
 
-  /// As `forward`, with the caller's token for each row, in the back end's memory.
+  /// Accepts the caller's token for each row, in place of drawing one. `tokens` is in the back
+  /// end's memory.
   void accept(int phase, const BatchLogits& logits, const Token* tokens, Stream stream = nullptr);
 
   /// Starts to bring the results to the host.

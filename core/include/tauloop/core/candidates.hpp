@@ -69,7 +69,7 @@ class Candidates {
   /// a step, however often it asks.
   virtual double random() const = 0;
 
-  /// Working memory, with anything in it, valid until the next call for some.
+  /// Uninitialised working memory, which is valid until the next call of `scratch`.
   virtual std::span<std::int32_t> scratch(std::size_t size) = 0;
 
   /// The surprise of the first token of the measured distribution.
@@ -81,7 +81,7 @@ class Candidates {
   /// A copy of the survivors whose logit is at least `lowest`, and of the first one, by index.
   virtual std::span<Candidate> survivors(double lowest = -DBL_MAX) = 0;
 
-  /// Of the renormalised survivors.
+  /// The number of survivors, and the softmax and entropy of their renormalised distribution.
   virtual int survivor_count() = 0;
   virtual Softmax survivor_softmax() = 0;
   virtual double survivor_entropy_bits() = 0;

@@ -10,8 +10,8 @@
 
 namespace tauloop {
 
-/// A feedback law: it cuts last, and learns from each accepted token. All that moves is the
-/// sequence's ControlState, and its Memory if the controller makes one.
+/// Runs after the stages, and adjusts itself after each accepted token to hold a target. The object
+/// is shared and immutable: what it learns goes into the sequence's ControlState, or its Memory.
 class Controller : public Component {
  public:
   /// Where `update`'s surprise is taken. A token that was cut always has its model surprise.

@@ -6,8 +6,9 @@
 
 namespace tauloop {
 
-/// Where to end a prefix of the one order that every cut shares: logit descending, then index
-/// ascending. A back end finds that place without sorting the row.
+/// A truncation. Think of the tokens as sorted by logit, highest first, with ties in the order of
+/// their ids: a cut keeps a prefix of that order, and this says where the prefix ends. A back end
+/// finds that place without sorting the row.
 struct Cut {
   enum class Kind : std::int32_t {
     none,

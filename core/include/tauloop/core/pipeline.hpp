@@ -46,8 +46,11 @@ class Pipeline {
   /// make no sense.
   Pipeline with_targets(Targets targets) const;
 
-  /// Null without targets.
+  /// What carries out the targets of `with_targets`, or null if there are none.
   const internal::MovingTarget* moving_target() const { return moving_target_.get(); }
+
+  /// Whether any part of it names a token by its text, and so needs `with_vocabulary` first.
+  bool needs_vocabulary() const;
 
   /// A copy whose stages and controller know the ids of the tokens that they name by text.
   Pipeline with_vocabulary(Vocabulary vocabulary) const;

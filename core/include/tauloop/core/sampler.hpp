@@ -29,13 +29,15 @@ class Sampler {
   Sampler& operator=(Sampler&& other) noexcept;
   ~Sampler();
 
-  /// Prepares, draws and accepts.
+  /// Draws the next token from a row of logits, and advances the sequence. It is `prepare`, `draw`
+  /// and `accept` in one call.
   Step sample(Logits logits, Mask mask = {});
 
   /// The same token as `sample`, without the cost of statistics that the chain does not need.
   Token sample_token(Logits logits, Mask mask = {});
 
-  /// Runs the chain and moves nothing. The row is borrowed until `accept` or the next `prepare`.
+  /// Runs the pipeline on a row, and changes no state. The row is borrowed until `accept` or the
+  /// next `prepare`.
   void prepare(Logits logits, Mask mask = {});
 
   /// The prepared step's token, from the sequence's random stream or from the caller's bits.
@@ -55,7 +57,8 @@ class Sampler {
   /// Writes the prepared step's likeliest tokens in order, and returns those that were written.
   std::span<Logprob> top_logprobs(Distribution distribution, std::span<Logprob> out);
 
-  /// Ends the prepared step with any allowed token. Only this moves mu and the random stream.
+  /// Ends the prepared step with any allowed token. Only this updates mu and advances the random
+  /// stream.
   Step accept(Token token);
 
   /// Adds tokens to the history that stages see. The stream does not move, and nor does the

@@ -12,7 +12,7 @@
 
 namespace tauloop {
 
-/// One link of a chain.
+/// One step of a Pipeline, such as a temperature, a truncation or a penalty.
 class Stage : public Component {
  public:
   virtual void apply(Candidates& candidates) const = 0;

@@ -13,17 +13,18 @@ struct ControlState {
   double tau = 0;
   double mu = 0;
 
-  /// The stretch since the controller could do no more, and its summed surprise less tau.
+  /// When mu is already at its limit and the text still misses tau, the sampler starts to count how
+  /// far off it is. These are the steps since then, and their summed surprise minus tau.
   std::int64_t stretch_steps = 0;
   double stretch_miss = 0;
 
-  /// Whether that stretch shows tau to be out of reach.
+  /// Whether that count has grown so large that tau must be out of reach.
   bool unreachable = false;
 
   /// Free for a controller of one's own.
   double own[2] = {};
 
-  /// A new target starts a new stretch. mu stays, and finds its way from there.
+  /// Sets tau, and clears the count above. mu stays, and feedback moves it from there.
   TAULOOP_PORTABLE void retarget(double new_tau) {
     if (new_tau == tau) return;
     tau = new_tau;
@@ -37,7 +38,7 @@ struct ControlState {
 
 /// What `set_tau` does with mu.
 enum class Mu : std::uint8_t {
-  keep,     ///< It finds its way from where it is, which can take dozens of tokens.
+  keep,     ///< Feedback moves it from where it is, which can take dozens of tokens.
   restart,  ///< The controller starts afresh, as in a new sequence with that tau.
 };
 
@@ -50,9 +51,9 @@ struct TargetState {
   bool set_by_hand = false;  ///< `set_tau` has ended the schedule.
   /// For each section, how much of its next marker the text ends in.
   std::uint8_t matched[max_sections] = {};
-  /// Under `tau: auto`, how many more tokens are to be measured in each.
+  /// Under `tau: auto`, how many more tokens are to be measured in each section.
   std::uint8_t to_measure[max_sections + 1] = {};
-  /// The controller's state in each, as it was last left.
+  /// The controller's state in each section, as it was when the text last left that section.
   ControlState waiting[max_sections + 1] = {};
 
   TAULOOP_PORTABLE bool is_measuring() const { return to_measure[section] > 0; }
@@ -71,13 +72,15 @@ struct Seed {
   bool operator==(const Seed&) const = default;
 };
 
-/// All that accepting a token moves, apart from the history. Keep a copy to roll back to.
+/// Everything that changes when a token is accepted, apart from the history. Keep a copy to roll
+/// back to.
 struct SequenceState {
   Seed seed;
   std::uint64_t step = 0;  ///< Tokens accepted so far.
   ControlState control;
 
-  // The sampler fills these in, so that `roll_back` can find its place and refuse a stranger's.
+  // The sampler fills these in, so that `roll_back` can find the state's position, and refuse a
+  // state of another sequence.
   std::int32_t length = 0;        ///< Of the sequence, with its prompt.
   std::uint64_t fingerprint = 0;  ///< Of the pipeline and any tokens that it keeps; 0 if unknown.
 
@@ -101,8 +104,9 @@ struct Step {
   bool unreachable = false;          ///< The controller cannot bring the mean surprise to tau.
   double temperature =
       std::numeric_limits<double>::quiet_NaN();  ///< The controller's own, if it sets one.
-  bool looping = false;      ///< The loop guard's alarm was up when this step was taken.
-  bool should_stop = false;  ///< And its action is `stop`: end the sequence with this token.
+  bool looping = false;  ///< The loop guard's alarm was up when this step was taken.
+  bool should_stop =
+      false;  ///< The alarm was up, and the action is `stop`: end the sequence with this token.
   /// This step's target, if the pipeline has Targets and tau is not still being measured.
   double tau = std::numeric_limits<double>::quiet_NaN();
 };
@@ -111,7 +115,7 @@ struct Step {
 enum class Distribution : std::int32_t {
   model,     ///< The softmax of the allowed logits at temperature 1.
   sampled,   ///< The renormalised survivors.
-  received,  ///< The same, before the controller. CPU only.
+  received,  ///< The survivors that the controller was given. CPU only.
 };
 
 struct Logprob {

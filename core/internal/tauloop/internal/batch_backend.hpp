@@ -19,7 +19,7 @@ namespace tauloop::internal {
 struct NewTau {
   double tau = 0;
   std::uint64_t serial = 0;
-  double restart_tau = 0;            ///< Of the last call that restarts the controller.
+  double restart_tau = 0;            ///< The tau of the last call that restarts the controller.
   std::uint64_t restart_serial = 0;  ///< 0 if none does.
 
   /// Applies the calls that came after the one numbered `applied`.
@@ -30,8 +30,9 @@ struct NewTau {
   }
 };
 
-/// A request, from its `join` until the last step in flight lets go of it.
-struct Member {
+/// A request, from its `join` until it has left and no step in flight refers to it. The slot and
+/// each such step share it, so a slot can be used again while its last request's step still runs.
+struct ActiveRequest {
   Request request;
   Sequence sequence;        ///< The CPU back end moves it as it runs; for any other, `update` does.
   std::int32_t record = 0;  ///< Its place in a back end's table, which swaps do not change.
@@ -47,7 +48,7 @@ struct Member {
 
 /// One row of a step.
 struct Job {
-  std::shared_ptr<Member> member;  ///< Null for an idle row.
+  std::shared_ptr<ActiveRequest> active;  ///< Null for an idle row.
   bool commit = false;
   bool masked = false;
   std::optional<NewTau> new_tau;
@@ -64,7 +65,7 @@ struct Pass {
 
 /// A row's result, as plain data for host and device.
 struct Outcome {
-  std::uint64_t ticket = 0;  ///< Of the setup that it answers.
+  std::uint64_t setup_id = 0;  ///< Shows that a pass has run since that call of `setup`.
   RowStatus status = RowStatus::idle;
   bool committed = false;
   bool forced = false;  ///< The step allowed one token. Only a device has to say.
@@ -85,13 +86,14 @@ class BatchBackend {
   virtual ~BatchBackend() = default;
 
   /// Takes note of a new request. Throws InputError, naming the stage, if it cannot be run here.
-  virtual void admit(Member& member) = 0;
+  virtual void admit(ActiveRequest& active) = 0;
 
   /// The request has left: its rows that are set up but have not run must become idle.
-  virtual void release(const Member& /*member*/) {}
+  virtual void release(const ActiveRequest& /*active*/) {}
 
   /// `jobs` stays valid until the phase's next setup.
-  virtual void setup(int phase, std::uint64_t ticket, std::span<const Job> jobs, Stream stream) = 0;
+  virtual void setup(int phase, std::uint64_t setup_id, std::span<const Job> jobs,
+                     Stream stream) = 0;
   virtual void run(int phase, const Pass& pass, Stream stream) = 0;
   virtual void fetch(int phase, Stream stream) = 0;
   virtual Results wait(int phase) = 0;

@@ -28,12 +28,15 @@ class MovingTarget {
   MovingTarget with_vocabulary(Vocabulary vocabulary,
                                std::shared_ptr<const Controller> controller) const;
 
+  /// Whether a marker is a text, and `with_vocabulary` has not been called.
+  bool needs_vocabulary() const;
+
   /// Throws InputError if a marker has an id beyond the vocabulary, or is a text and there is none.
   void check(int vocab_size) const;
 
   const Targets& targets() const { return targets_; }
 
-  /// As Component::settings.
+  /// The numbers that distinguish these targets from others, for the hash in a saved state.
   std::vector<double> settings() const;
 
   void start(SequenceState& state) const;

@@ -16,7 +16,7 @@ struct SavedState {
   std::vector<SeenToken> tokens = {};  ///< All of them, or none if nothing reads them.
 };
 
-/// What a state is saved for. Bytes are refused by any other.
+/// Describes the pipeline that a state belongs to. Loading it for any other is refused.
 struct SavedFor {
   std::uint64_t digest;
   int vocab_size;
@@ -25,11 +25,11 @@ struct SavedFor {
   int targets;       ///< 0 unless tau moves; then one for each section, and one for the other text.
 };
 
-/// Of the names and settings of the pipeline's parts, and of the vocabulary's size.
+/// A hash of the names and settings of the pipeline's parts, and of the vocabulary's size.
 std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size);
 
 /// Whether a state that came from outside is safe to go on from. `targets` is as in SavedFor.
-bool is_sound(const SequenceState& state, int targets);
+bool is_valid(const SequenceState& state, int targets);
 
 std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner);
 

@@ -15,6 +15,10 @@ namespace tauloop::internal {
 
 /// All that a Sampler, or a slot of a BatchSampler, keeps from one step to the next: the state, the
 /// tokens if the pipeline reads them, and the memories that follow from those.
+///
+/// Invariants: `entries_` and `tokens_` are equally long. That length is `state_.length` if the
+/// pipeline reads the history (unless `follow` has missed a step), and 0 if not. Each memory has
+/// been given a prefix of the entries, and nothing else.
 class Sequence {
  public:
   /// Throws InputError if the pipeline cannot run on a vocabulary of this size.
@@ -44,7 +48,7 @@ class Sequence {
   void follow(const SeenToken& token, const SequenceState& after);
 
   /// A state of this sequence with its fingerprint filled in, so that `roll_back` will know it.
-  SequenceState signed_copy(SequenceState state) const;
+  SequenceState with_fingerprint(SequenceState state) const;
 
   /// Throws InputError, and changes nothing, unless the sequence has passed through that state.
   void roll_back(const SequenceState& earlier);
@@ -66,18 +70,19 @@ class Sequence {
     std::uint64_t fingerprint;  ///< Of the pipeline and the tokens up to this one.
   };
 
-  /// A copy starts empty, and is filled again from the entries when it is next asked for.
-  struct Reader {
-    Reader() = default;
-    Reader(const Reader& /*other*/) {}
-    Reader(Reader&&) = default;
-    Reader& operator=(const Reader&) = delete;
-    Reader& operator=(Reader&&) = default;
-    ~Reader() = default;
+  /// A stage's memory, which catches up with the entries when it is asked for. Memories cannot be
+  /// copied, so a copy starts empty.
+  struct LazyMemory {
+    LazyMemory() = default;
+    LazyMemory(const LazyMemory& /*other*/) {}
+    LazyMemory(LazyMemory&&) = default;
+    LazyMemory& operator=(const LazyMemory&) = delete;
+    LazyMemory& operator=(LazyMemory&&) = default;
+    ~LazyMemory() = default;
 
     std::unique_ptr<Memory> memory;
     bool made = false;
-    std::size_t told = 0;  ///< How many of the entries it has been given.
+    std::size_t tokens_added = 0;  ///< How many of the entries it has been given.
   };
 
   SavedFor saved_for() const;
@@ -95,7 +100,7 @@ class Sequence {
   SequenceState state_;
   std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
   std::vector<Entry> entries_;
-  std::vector<Reader> readers_;
+  std::vector<LazyMemory> memories_;
 };
 
 }  // namespace tauloop::internal

@@ -81,8 +81,8 @@ struct Manifest {
   }
 
   /// The same text as its judge reads it.
-  static std::filesystem::path verdict_in(const std::filesystem::path& folder,
-                                          const std::string& id, const std::string& judge);
+  static std::filesystem::path judge_trace_in(const std::filesystem::path& folder,
+                                              const std::string& id, const std::string& judge);
 
   /// Throws InputError if there is none, or it is damaged, or it is of a later format.
   static Manifest read(const std::filesystem::path& folder);

@@ -35,7 +35,7 @@ struct Target {
   static Target of(const Pipeline& pipeline);
 };
 
-/// All that a metric may look at. It borrows the trace, the answers and the verdict.
+/// All that a metric may look at. It borrows the trace, the answers and the judge_trace.
 struct FinishedRun {
   explicit FinishedRun(const Trace& its_trace);
 
@@ -49,8 +49,8 @@ struct FinishedRun {
   Target target;
   std::span<const std::string> answers;  ///< Any one of them is right.
   Scoring scoring = Scoring::contains;
-  const Trace* verdict = nullptr;  ///< The same text as a judge reads it.
-  double self_bleu = NAN;          ///< It needs the prompt's other texts, so the caller gives it.
+  const Trace* judge_trace = nullptr;  ///< The same text as a judge reads it.
+  double self_bleu = NAN;  ///< It needs the prompt's other texts, so the caller gives it.
 };
 
 struct Metric {

@@ -7,7 +7,7 @@
 namespace tauloop::report {
 namespace {
 
-/// A journal's text width, and a column of it.
+/// All lengths here are in inches. These are a journal's text width, and one column of it.
 constexpr double page_width = 6.5;
 constexpr double column_width = page_width / 2;
 
@@ -18,7 +18,7 @@ constexpr double title_height = 0.27;
 constexpr double x_axis_height = 0.42;
 constexpr double y_axis_width = 0.52;
 
-/// 1, 2 or 5 times a power of ten, for about five tics.
+/// The distance between tics: 1, 2 or 5 times a power of ten, so that there are about five.
 double round_step(double span) {
   const double power = std::pow(10, std::floor(std::log10(span / 5)));
   const double times = span / 5 / power;

@@ -64,7 +64,7 @@ Figure outcomes_figure(const Results& results, const Analysis& analysis, std::si
                         rows.size(), all.size())
           : "");
   for (const Arm* arm : rows) figure.rows.push_back(arm->name);
-  for (const Shown& outcome : outcomes_for(results, group.ranked)) {
+  for (const MetricFormat& outcome : outcomes_for(results, group.ranked)) {
     Panel& panel =
         figure.panels.emplace_back(Panel{outcome.title, {"% of runs", {{0, 100}}}, {""}});
     for (const auto& [sampler, arms] : grouped(rows, sampler_of)) {

@@ -73,7 +73,7 @@ void add_fit(Panel& panel, const Arms& arms, std::string& caption) {
        {{low, line.intercept + line.slope * low}, {high, line.intercept + line.slope * high}},
        true});
   const auto rounded = [](double value, double unit) {
-    return std::round(value / unit) * unit + 0.0;
+    return std::round(value / unit) * unit + 0.0;  // Adding 0 turns -0 into 0.
   };
   caption += fmt::format(
       " The line is fitted to the first panel's {} generated runs: repeated tokens (%) = {:.1f} {} "
@@ -137,14 +137,15 @@ Figure repetition_figure(const Results& results) {
     return arms;
   };
   const std::size_t model = usual[0]->model;
-  const auto heated = [](const Arm& arm) {
+  const auto sweeps_temperature = [](const Arm& arm) {
     return std::ranges::count(arm.swept, "temperature", &Setting::first) > 0;
   };
 
   // Where there are many samplers, sweeps at one temperature cover the range, and the rest would
   // only crowd it.
-  Arms methods = among_usual(
-      [&](const Arm& arm) { return arm.model == model && !heated(arm) && !arm.swept.empty(); });
+  Arms methods = among_usual([&](const Arm& arm) {
+    return arm.model == model && !sweeps_temperature(arm) && !arm.swept.empty();
+  });
   if (grouped(usual, sampler_of).size() <= max_series || methods.empty())
     methods = among_usual([&](const Arm& arm) { return arm.model == model; });
   Arms with_human = methods;
@@ -167,7 +168,8 @@ Figure repetition_figure(const Results& results) {
   add_panels(figure, by_n);
 
   add_panel_by(figure, "By temperature", among_usual([&](const Arm& arm) {
-                 return arm.model == model && heated(arm) && arm.swept[0].first != "temperature";
+                 return arm.model == model && sweeps_temperature(arm) &&
+                        arm.swept[0].first != "temperature";
                }),
                [](const Arm& arm) { return fmt::format("T = {}", arm.temperature); });
   std::map<std::string, std::set<std::size_t>> models;

@@ -32,6 +32,7 @@ class Dry final : public Stage {
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
   std::vector<double> settings() const override;
+  bool needs_vocabulary() const override;
   std::shared_ptr<const Stage> with_vocabulary(Vocabulary vocabulary) const override;
   void check(int vocab_size) const override;
   void lower(internal::Lowering& lowering) const override;

@@ -23,6 +23,7 @@ class LogitBias final : public Stage {
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return phrases_ != nullptr; }
   std::vector<double> settings() const override;
+  bool needs_vocabulary() const override;
   std::shared_ptr<const Stage> with_vocabulary(Vocabulary vocabulary) const override;
   void check(int vocab_size) const override;
   void lower(internal::Lowering& lowering) const override;

@@ -32,7 +32,6 @@ class LoopGuard final : public Stage {
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
-  std::vector<double> settings() const override;
   void lower(internal::Lowering& lowering) const override;
 
  private:

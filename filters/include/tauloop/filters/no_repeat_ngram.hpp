@@ -15,7 +15,6 @@ class NoRepeatNgram final : public Stage {
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
-  std::vector<double> settings() const override;
 
  private:
   int size_;

@@ -23,14 +23,15 @@ struct PenaltyLaw {
 /// Keskar et al., "CTRL", 2019, for `repeat`.
 class Penalties final : public Stage {
  public:
+  static constexpr int default_last_n = 64;
+
   /// Without `prompt`, only the generated tokens are looked at.
-  explicit Penalties(PenaltyLaw law, int last_n = 64, bool prompt = true);
+  explicit Penalties(PenaltyLaw law, int last_n = default_last_n, bool prompt = true);
 
   std::string_view name() const override { return "penalties"; }
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }
   std::unique_ptr<Memory> make_memory() const override;
-  std::vector<double> settings() const override;
   void lower(internal::Lowering& lowering) const override;
 
   const PenaltyLaw& law() const { return law_; }

@@ -13,7 +13,6 @@ class TopH final : public Stage {
 
   std::string_view name() const override { return "top_h"; }
   void apply(Candidates& candidates) const override;
-  std::vector<double> settings() const override { return {share_, static_cast<double>(min_keep_)}; }
 
  private:
   double share_;

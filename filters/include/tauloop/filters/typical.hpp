@@ -13,7 +13,6 @@ class Typical final : public Stage {
 
   std::string_view name() const override { return "typical_p"; }
   void apply(Candidates& candidates) const override;
-  std::vector<double> settings() const override { return {p_, static_cast<double>(min_keep_)}; }
 
  private:
   double p_;

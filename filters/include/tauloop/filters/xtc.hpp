@@ -8,13 +8,12 @@ namespace tauloop {
 /// the threshold, except the last of them. It does nothing if fewer than `min_keep` would be left.
 class Xtc final : public Stage {
  public:
-  explicit Xtc(double probability, double threshold = 0.1, int min_keep = 1);
+  static constexpr double default_threshold = 0.1;
+
+  explicit Xtc(double probability, double threshold = default_threshold, int min_keep = 1);
 
   std::string_view name() const override { return "xtc"; }
   void apply(Candidates& candidates) const override;
-  std::vector<double> settings() const override {
-    return {probability_, threshold_, static_cast<double>(min_keep_)};
-  }
 
  private:
   double probability_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// When the loop guard's alarm goes up and down, and how hard it steers. The constants were chosen
-// on tuning texts; a change to one needs the figures of docs/loop_guard.md measured again. All the
+// When the loop guard's alarm goes up and down, and how hard it steers. If a constant
+// changes, the figures of docs/loop_guard.md must be measured again. All the
 // arithmetic is exact or plain IEEE, so every CPU and GPU gets the same bits.
 
 #include <tauloop/core/logits.hpp>
@@ -39,8 +39,8 @@ struct State {
 
   int streak = 0;                       ///< How many tokens in a row have repeated.
   std::uint64_t break_context = ~0ULL;  ///< The context in which the last long streak ended.
-  int fresh = 0;     ///< Under the alarm: new tokens less repeated ones, never below 0.
-  int wary_for = 0;  ///< After an alarm: for how many more tokens `circling` counts.
+  int fresh = 0;                ///< Under the alarm: new tokens less repeated ones, never below 0.
+  int circling_counts_for = 0;  ///< After an alarm: for how many more tokens `circling` counts.
 };
 
 struct Law {
@@ -55,14 +55,17 @@ struct Law {
     score_counting(state, seen, weight);
     // A text may quote itself once, so only the third time counts. Boilerplate brings a new name
     // now and then, which a word-for-word loop never does, so a new 3-gram takes much off.
-    const int relief = seen.repeats ? 1 : 17;
-    state.verbatim = numerics::max(0.0, state.verbatim + (seen.third_time ? weight : -relief));
+    const int decrease = seen.repeats ? 1 : long_gram + 1;
+    state.verbatim = numerics::max(0.0, state.verbatim + (seen.third_time ? weight : -decrease));
     // This rises once more than a third of the tokens repeat, as they also do in ordinary code.
-    const bool wary = strict || state.wary_for > 0;
-    state.circling = wary ? numerics::max(0.0, state.circling + (seen.repeats ? 1 : -0.5)) : 0;
-    state.wary_for = numerics::max(0, state.wary_for - 1);
-    press(state, seen);
+    const bool counts_circling = strict || state.circling_counts_for > 0;
+    state.circling =
+        counts_circling ? numerics::max(0.0, state.circling + (seen.repeats ? 1 : -0.5)) : 0;
+    state.circling_counts_for = numerics::max(0, state.circling_counts_for - 1);
+    update_pressure(state, seen);
     if (state.alarm) return lowered_if_over(state, seen);
+    // Ordinary text has long runs of one token, and tables that look like counting, so those scores
+    // need more than `patience`. Circling counts only once a loop is likely, so it needs far less.
     state.alarm = state.stuck > 1.5 * patience || state.verbatim > patience ||
                   state.counting > 1.875 * patience || state.circling > patience / 12;
     return state;
@@ -81,7 +84,7 @@ struct Law {
       state.streak = numerics::min(state.streak + weight, longest_line);
       return;
     }
-    double change = -0.5;
+    double change = -0.5;  // Each new token takes a little off, so that prose stays at 0.
     if (state.streak >= shortest_line) {
       change += seen.context == state.break_context ? state.streak : -new_place;
       state.break_context = seen.context;
@@ -94,18 +97,26 @@ struct Law {
   /// a natural place such as the start of a sentence. It also grows by a share of itself, so that
   /// no loop is too sure for it. It fades slowly, and so a second alarm does not start from
   /// nothing.
-  TAULOOP_PORTABLE static void press(State& state, const Observation& seen) {
+  TAULOOP_PORTABLE static void update_pressure(State& state, const Observation& seen) {
+    constexpr double step = 0.3;  // Nats a repeat: a usual sentence's worth outweighs a sure token.
+    constexpr double growth = 1 + 1.0 / 128;
+    constexpr double decay = 0.99;  // It halves in about 70 tokens.
+    constexpr double negligible = 0.01;
+    constexpr double highest = 1e6;  // Far beyond any gap between logits, but still finite.
     if (!state.alarm || !seen.repeats) {
-      state.pressure = state.pressure < 0.01 ? 0 : 0.99 * state.pressure;
+      state.pressure = state.pressure < negligible ? 0 : decay * state.pressure;
     } else if (!seen.forced) {
-      state.pressure = numerics::min(state.pressure * (1 + 1.0 / 128) + 0.3, 1e6);
+      state.pressure = numerics::min(state.pressure * growth + step, highest);
     }
   }
 
   TAULOOP_PORTABLE static State lowered_if_over(State state, const Observation& seen) {
     state.fresh = numerics::max(0, state.fresh + (seen.repeats ? -1 : 1));
-    if (state.fresh < 64) return state;
-    return {.pressure = state.pressure, .wary_for = 1024};
+    // One new sentence does not end a loop, since the model often falls straight back into it.
+    constexpr int fresh_tokens_needed = 64;
+    constexpr int tokens_of_relapse_risk = 1024;
+    if (state.fresh < fresh_tokens_needed) return state;
+    return {.pressure = state.pressure, .circling_counts_for = tokens_of_relapse_risk};
   }
 };
 

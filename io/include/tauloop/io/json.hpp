@@ -12,16 +12,16 @@ namespace tauloop::internal {
 /// Keeps an object's keys in the order in which they were added.
 using Json = nlohmann::ordered_json;
 
-inline constexpr std::size_t max_data_depth = 32;
+struct JsonLimits {
+  std::size_t levels = 32;         ///< Copying or printing a value recurses.
+  std::size_t values = 8'000'000;  ///< Each takes up to about 100 bytes.
+  bool allow_comments = true;
+};
 
-/// Throws InputError if the text has more levels or values than these. It builds nothing, and
-/// leaves errors of syntax to the parser.
-void require_json_within(std::string_view text, std::size_t levels, std::size_t values,
-                         const std::string& origin);
-
-/// For a large file of data. Throws InputError past the limits of depth and size, and else what the
-/// parser throws. Comments are allowed.
-nlohmann::json parse_data(std::string_view text, const std::string& origin);
+/// Parses JSON that may be large, in one pass. Throws InputError past the limits, and the JSON
+/// library's own exceptions for bad syntax.
+nlohmann::json parse_data(std::string_view text, const std::string& origin,
+                          const JsonLimits& limits = {});
 
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string dumped(const Json& json, int indent = -1);

@@ -10,7 +10,7 @@
 
 namespace tauloop::internal {
 
-/// A stage's memory of these tokens, made on the spot.
+/// Makes a new memory for the stage, and gives it these tokens.
 inline std::unique_ptr<Memory> memory_of(const Component& stage, std::span<const Token> history,
                                          std::size_t prompt_length) {
   std::unique_ptr<Memory> memory = stage.make_memory();
@@ -21,9 +21,9 @@ inline std::unique_ptr<Memory> memory_of(const Component& stage, std::span<const
 /// A built-in stage's memory. When a user's stage calls a built-in one, the sequence has none for
 /// it, so one is made for this step from the history.
 template <class Kind>
-class Recalled {
+class StageMemory {
  public:
-  Recalled(const Component& stage, Candidates& candidates) : memory_(candidates.memory<Kind>()) {
+  StageMemory(const Component& stage, Candidates& candidates) : memory_(candidates.memory<Kind>()) {
     if (memory_ != nullptr) return;
     made_ = memory_of(stage, candidates.history(), candidates.prompt_length());
     memory_ = static_cast<const Kind*>(made_.get());

@@ -1,12 +1,14 @@
-// The module tauloop._core: its errors and plain values. _core.pyi documents the interface.
+// Step and State, and how they are pickled.
 
-#include "core.hpp"
+#include "bindings.hpp"
+#include "python_step.hpp"
+
+#include <tauloop/core/error.hpp>
 
 #include <nanobind/operators.h>
 
 #include <array>
 #include <cmath>
-#include <cstring>
 
 namespace tauloop::python {
 namespace {
@@ -19,30 +21,6 @@ std::optional<double> known(double figure) {
   return std::isnan(figure) ? std::nullopt : std::optional(figure);
 }
 
-void raise(PyObject* type, const std::exception& error) {
-  // A message may quote a file that is not UTF-8.
-  const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
-  PyErr_SetObject(type, nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "replace")).ptr());
-}
-
-void bind_errors(nb::module_& module) {
-  PyObject* row_error = PyErr_NewException("tauloop.RowError", PyExc_ValueError, nullptr);
-  module.attr("RowError") = nb::handle(row_error);
-  nb::register_exception_translator(
-      [](const std::exception_ptr& thrown, void* type) {
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const RowError& error) {
-          raise(static_cast<PyObject*>(type), error);
-        } catch (const InputError& error) {
-          raise(PyExc_ValueError, error);
-        } catch (const Error& error) {
-          raise(PyExc_RuntimeError, error);
-        }
-      },
-      row_error);
-}
-
 /// Pickles a plain value as the format and the fields that `each` visits. Format 1 had only the
 /// first `fields_of_format_1` of them.
 template <class Value, class Each>
@@ -52,13 +30,16 @@ void make_picklable(nb::class_<Value>& type, std::size_t fields_of_format_1, Eac
   });
   type.def("__setstate__", [=](Value* place, const nb::tuple& state) {
     Value value;
-    each(value, [&]<class... Field>(Field&... fields) {
+    each(value, [&](auto&... fields) {
       const int format = !state.empty() ? nb::cast<int>(state[0]) : 0;
       const std::size_t count = format == 1 ? fields_of_format_1 : sizeof...(fields);
       if (format < 1 || format > pickle_format || state.size() != 1 + count)
         throw InputError("the pickle is damaged, or needs a newer tauloop");
-      std::size_t next = 0;
-      ((fields = ++next <= count ? nb::cast<Field>(state[next]) : fields), ...);
+      std::size_t position = 0;
+      const auto read = [&]<class Type>(Type& field) {
+        if (++position <= count) field = nb::cast<Type>(state[position]);
+      };
+      (read(fields), ...);
     });
     new (place) Value(value);
   });
@@ -76,29 +57,32 @@ auto section_fields(TargetState& target, std::index_sequence<section...> /*secti
       fields_of(target.waiting[0]), fields_of(target.waiting[section + 1])...);
 }
 
+}  // namespace
+
 void bind_values(nb::module_& module) {
-  nb::class_<Result> step(module, "Step");
-  step.def_ro("token", &Result::token)
-      .def_ro("kept", &Result::kept)
-      .def_ro("surprise_bits", &Result::surprise_bits)
-      .def_ro("sampled_surprise_bits", &Result::sampled_surprise_bits)
-      .def_ro("unreachable", &Result::unreachable)
-      .def_ro("looping", &Result::looping)
-      .def_ro("should_stop", &Result::should_stop)
-      .def_ro("logprobs", &Result::logprobs)
-      .def_prop_ro("tau", [](const Result& self) { return known(self.tau); })
-      .def_prop_ro("mu", [](const Result& self) { return known(self.mu); })
-      .def_prop_ro("temperature", [](const Result& self) { return known(self.temperature); })
-      .def_prop_ro(
-          "status",
-          [](const Result& self) { return status_names.at(static_cast<std::size_t>(self.status)); })
+  nb::class_<PythonStep> step(module, "Step");
+  step.def_ro("token", &PythonStep::token)
+      .def_ro("kept", &PythonStep::kept)
+      .def_ro("surprise_bits", &PythonStep::surprise_bits)
+      .def_ro("sampled_surprise_bits", &PythonStep::sampled_surprise_bits)
+      .def_ro("unreachable", &PythonStep::unreachable)
+      .def_ro("looping", &PythonStep::looping)
+      .def_ro("should_stop", &PythonStep::should_stop)
+      .def_ro("logprobs", &PythonStep::logprobs)
+      .def_prop_ro("tau", [](const PythonStep& self) { return known(self.tau); })
+      .def_prop_ro("mu", [](const PythonStep& self) { return known(self.mu); })
+      .def_prop_ro("temperature", [](const PythonStep& self) { return known(self.temperature); })
+      .def_prop_ro("status",
+                   [](const PythonStep& self) {
+                     return status_names.at(static_cast<std::size_t>(self.status));
+                   })
       .def("__repr__", [](nb::handle self) {
         return nb::str(
                    "Step(token={0.token}, surprise_bits={0.surprise_bits:.4g}, mu={0.mu}, "
                    "kept={0.kept}, status={0.status!r})")
             .format(self);
       });
-  make_picklable(step, 8, [](Result& self, auto visit) {
+  make_picklable(step, 8, [](PythonStep& self, auto visit) {
     return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
                  self.unreachable, self.temperature, self.status, self.looping, self.should_stop,
                  self.tau, self.logprobs);
@@ -126,29 +110,4 @@ void bind_values(nb::module_& module) {
   });
 }
 
-}  // namespace
-
-std::vector<Token> tokens_from(nb::handle tokens) {
-  const nb::object list = nb::isinstance<nb::list>(tokens) || nb::isinstance<nb::tuple>(tokens)
-                              ? nb::borrow(tokens)
-                              : call_helper("tauloop._arrays", "as_list", tokens);
-  std::vector<Token> ids;
-  for (const nb::handle token : list) {
-    if (!nb::try_cast(token, ids.emplace_back()))
-      throw InputError("tokens must be a flat list of ids");
-  }
-  return ids;
-}
-
 }  // namespace tauloop::python
-
-NB_MODULE(_core, module) {
-  using namespace tauloop::python;
-  nb::set_leak_warnings(false);  // Hosts keep their processors until after the interpreter ends.
-  module.attr("__version__") = TAULOOP_VERSION;
-  bind_errors(module);
-  bind_values(module);
-  bind_config(module);
-  bind_sampler(module);
-  bind_batch_sampler(module);
-}

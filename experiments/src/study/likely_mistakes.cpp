@@ -13,8 +13,8 @@ namespace {
 
 using internal::Node;
 
-void note(Study& study, const Node& node, const std::string& doubt) {
-  study.notices.push_back(fmt::format("note: {}: {}", node.where, doubt));
+void note(Study& study, const Node& node, const std::string& notice) {
+  study.notices.push_back(fmt::format("note: {}: {}", node.where, notice));
 }
 
 void note_lone_seed(const Node& map, Study& study) {
@@ -79,7 +79,7 @@ void note_equal_prompts(const Node& document, Study& study) {
 
 }  // namespace
 
-void note_doubts(const Node& document, Study& study) {
+void note_likely_mistakes(const Node& document, Study& study) {
   note_lone_seed(document, study);
   for (const Node& sampler : entries_of(*document.find("samplers"), "samplers")) {
     note_lone_seed(sampler, study);

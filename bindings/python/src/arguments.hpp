@@ -1,19 +1,13 @@
 #pragma once
 
-#include "gil.hpp"
+// Converts the Python objects that several classes take as arguments.
 
 #include <tauloop/configs/config.hpp>
-#include <tauloop/core/error.hpp>
 #include <tauloop/core/state.hpp>
 
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,13 +15,6 @@
 namespace tauloop::python {
 
 namespace nb = nanobind;
-using namespace nb::literals;
-
-/// Python's Step.
-struct Result : Step {
-  int status = 0;  ///< A RowStatus.
-  std::vector<std::pair<Token, float>> logprobs = {};
-};
 
 /// A Config, or the one that a dict, a preset's name or a path gives.
 Config config_from(nb::handle config);
@@ -51,9 +38,5 @@ inline nb::bytes bytes_from(std::span<const std::byte> bytes) {
 inline std::span<const std::byte> span_of(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
-
-void bind_config(nb::module_& module);
-void bind_sampler(nb::module_& module);
-void bind_batch_sampler(nb::module_& module);
 
 }  // namespace tauloop::python
