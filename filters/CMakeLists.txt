@@ -8,7 +8,9 @@ target_include_directories(tauloop_filters_internal INTERFACE internal)
 target_link_libraries(tauloop_filters_internal INTERFACE tauloop_internal)
 target_link_libraries(tauloop_filters PRIVATE $<BUILD_INTERFACE:tauloop_filters_internal>)
 
-# So that its loop over a whole row is vectorised. Neither flag changes a result.
-set_source_files_properties(src/penalties.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+tauloop_use_highway(tauloop_filters src/probabilities.cpp)
+
+# So that their loops are vectorised. Neither flag changes a result.
+set_source_files_properties(src/probabilities.cpp src/penalties.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 tauloop_install(filters)

@@ -52,6 +52,7 @@ if(TAULOOP_CONFIGS)
   tauloop_test(config_test LABEL configs SOURCES configs/config_test.cpp configs/examples_test.cpp
     LIBRARIES tauloop::configs)
   target_include_directories(config_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_definitions(config_test PRIVATE TAULOOP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 endif()
 if(TAULOOP_COMMAND)
   tauloop_test(experiments_test LABEL experiments

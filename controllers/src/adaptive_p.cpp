@@ -5,7 +5,34 @@
 #include <algorithm>
 #include <cmath>
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "adaptive_p.cpp"
+#include <hwy/foreach_target.h>  // Must come before highway.h.
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tauloop::HWY_NAMESPACE {
+
+/// Replaces each probability by a logit that peaks at `aim`. The curve and its constants are
+/// llama.cpp's. The compiler vectorises this loop once for each instruction set.
+void peak_at(float aim, std::span<float> values) {
+  constexpr float peak_logit = 5;
+  constexpr float sharpness = 10;
+  constexpr float width = 0.3F;
+  for (float& value : values) {
+    const float distance = std::abs(value - aim) * (1 / width);
+    value = peak_logit - sharpness * distance * distance / (1 + distance);
+  }
+}
+
+}  // namespace tauloop::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace tauloop {
+
+HWY_EXPORT(peak_at);
 
 AdaptiveP::AdaptiveP(double target, double decay)
     : target_(keep_setting(internal::parameters::adaptive_p::target, target)),
@@ -17,11 +44,7 @@ ControlState AdaptiveP::start() const {
 
 void AdaptiveP::apply(Candidates& candidates, const ControlState& state) const {
   candidates.reshape([aim = static_cast<float>(state.mu)](std::span<float> values) {
-    const float centre = aim;  // A local, which the loop's stores cannot alias.
-    for (float& value : values) {
-      const float distance = std::abs(value - centre) * (1 / 0.3F);
-      value = 5 - 10 * distance * distance / (1 + distance);
-    }
+    HWY_DYNAMIC_DISPATCH(peak_at)(aim, values);
   });
 }
 
@@ -33,3 +56,4 @@ void AdaptiveP::update(ControlState& state, double surprise_bits) const {
 }
 
 }  // namespace tauloop
+#endif

@@ -31,7 +31,10 @@ Evaluator::Evaluator(int vocab_size)
       rows_{Row(checked_size(vocab_size), selector_), Row(checked_size(vocab_size), selector_),
             Row(checked_size(vocab_size), selector_), Row(checked_size(vocab_size), selector_)},
       probabilities_(checked_size(vocab_size)),
-      candidates_(checked_size(vocab_size)) {}
+      candidates_(checked_size(vocab_size)) {
+  // The built-in stages need no more, so their steps do not allocate.
+  scratch_.reserve(checked_size(vocab_size) + 1);
+}
 
 void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   const auto size = static_cast<std::size_t>(vocab_size_);
@@ -44,8 +47,8 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   chain_ = Chain<Row>::over(model_, pipeline.compose());
   looping_ = should_stop_ = false;
   random_numbers_ = 0;
-  for (place_ = 0; place_ < pipeline.stages().size(); ++place_)
-    pipeline.stages()[place_]->apply(*this);
+  for (stage_index_ = 0; stage_index_ < pipeline.stages().size(); ++stage_index_)
+    pipeline.stages()[stage_index_]->apply(*this);
   received_ = {chain_.kept, chain_.temperature};
   protect_received();
   controller_temperature_ = numerics::not_a_number();
@@ -56,7 +59,7 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
 
 /// The row that the controller was given is read again afterwards, so it must not be written to.
 void Evaluator::protect_received() {
-  for (Row** row : {&edited_, &thinned_, &reshaped_}) {
+  for (Row** row : {&edited_, &subset_, &reshaped_}) {
     if (*row == received_.prefix.row) std::swap(*row, spare_);
   }
 }
@@ -92,9 +95,9 @@ double Evaluator::random() const {
   const auto xtc = std::ranges::find(stages, "xtc", [](const auto& each) { return each->name(); });
   const bool has_xtc = xtc != stages.end();
   std::uint64_t number = 0;
-  if (!has_xtc || static_cast<std::size_t>(xtc - stages.begin()) != place_) {
-    if (random_numbers_ == 0 || last_random_place_ != place_) ++random_numbers_;
-    last_random_place_ = place_;
+  if (!has_xtc || static_cast<std::size_t>(xtc - stages.begin()) != stage_index_) {
+    if (random_numbers_ == 0 || last_random_stage_ != stage_index_) ++random_numbers_;
+    last_random_stage_ = stage_index_;
     number = has_xtc ? random_numbers_ : random_numbers_ - 1;
   }
   // No sequence has 2^48 steps, so the counter's top bits are free.
@@ -103,7 +106,7 @@ double Evaluator::random() const {
 }
 
 std::span<std::int32_t> Evaluator::scratch(std::size_t size) {
-  if (size > scratch_.size()) scratch_.resize(2 * size);
+  if (size > scratch_.size()) scratch_.resize(size);
   return std::span(scratch_).first(size);
 }
 
@@ -114,8 +117,10 @@ std::span<Candidate> Evaluator::survivors(double lowest) {
 
 double Evaluator::survivor_entropy_bits() {
   const float scale = scale_of(chain_.temperature);
+  // In this order, one pass over the row gives both sums.
+  const Mass gaps = chain_.kept.row->sum(Term::mass_times_gap, chain_.kept.edge, scale);
   const Mass total = chain_.kept.row->mass(chain_.kept.edge, scale);
-  return top_surprise(total) + mean_gap(*chain_.kept.row, chain_.kept.edge, scale, total);
+  return top_surprise(total) + mean_gap(gaps, total);
 }
 
 void Evaluator::apply_temperature(double temperature) {
@@ -137,36 +142,43 @@ void Evaluator::keep_only(std::span<const Candidate> kept) {
   }
   if (count == 0 || chain_.has_one_survivor())
     return chain_.keep({chain_.kept.row, chain_.kept.row->top()});
-  thinned_->assign({candidates_.data(), count});
-  chain_.keep({thinned_, thinned_->whole(count)});
+  subset_->assign({candidates_.data(), count});
+  chain_.keep({subset_, subset_->whole(count)});
 }
 
 void Evaluator::drop(std::span<const Candidate> dropped) {
   const Key first = chain_.kept.row->top();
   if (dropped.empty() || chain_.kept.edge == first) return;
   std::size_t left = chain_.kept.row->count(chain_.kept.edge);
-  thinned_->assign(*chain_.kept.row, chain_.kept.edge);
-  chain_.keep({thinned_, thinned_->whole(left)});
+  subset_->assign(*chain_.kept.row, chain_.kept.edge);
+  chain_.keep({subset_, subset_->whole(left)});
   for (const Candidate candidate : dropped) {
     if (logit(candidate.token) == -INFINITY) continue;
-    thinned_->set(candidate.token, -INFINITY);
+    subset_->set(candidate.token, -INFINITY);
     --left;
   }
-  if (left == 0) thinned_->set(token_of(first), logit_of(first));
+  if (left == 0) subset_->set(token_of(first), logit_of(first));
 }
 
 void Evaluator::reshape(const std::function<void(std::span<float>)>& rewrite) {
   const float scale = scale_of(chain_.temperature);
-  const auto factor =
-      static_cast<float>(1 / static_cast<double>(chain_.kept.row->mass(chain_.kept.edge, scale)));
-  const auto [logits, tokens] = chain_.kept.row->list(chain_.kept.edge);
-  kernels::scaled_masses(logits, logit_of(chain_.kept.row->top()), scale, factor,
-                         probabilities_.data());
-  const std::span<float> values(probabilities_.data(), tokens.size());
-  rewrite(values);
-  reshaped_->assign(Row::List{values, tokens});
-  if (!reshaped_->index()) throw RowError(RowStatus::nan_logit);
-  chain_.measured = chain_.kept = {reshaped_, reshaped_->whole(values.size())};
+  const auto [row, edge] = chain_.kept;
+  const std::size_t count = row->count(edge);
+  if (count == static_cast<std::size_t>(vocab_size_) && row != reshaped_) {
+    // Every token has its place in the row, so they need not be listed.
+    const std::span<float> values = reshaped_->edit();
+    row->write_probabilities(scale, values.data());
+    rewrite(values);
+    if (!reshaped_->index()) throw RowError(RowStatus::nan_logit);
+  } else {
+    const auto factor = static_cast<float>(1 / static_cast<double>(row->mass(edge, scale)));
+    const auto [logits, tokens] = row->list(edge);
+    kernels::scaled_masses(logits, logit_of(row->top()), scale, factor, probabilities_.data());
+    const std::span<float> values(probabilities_.data(), count);
+    rewrite(values);
+    reshaped_->assign(Row::List{values, tokens});
+  }
+  chain_.measured = chain_.kept = {reshaped_, reshaped_->whole(count)};
   chain_.temperature = 1;
 }
 
@@ -188,6 +200,7 @@ std::span<Candidate> Evaluator::listed(Prefix prefix) {
 std::span<const Candidate> Evaluator::ranked(Prefix prefix, int count) {
   if (count <= 0) return {};
   const Key edge = prefix.row->rank_edge(static_cast<std::size_t>(count), prefix.edge);
+  // Up to this many are quicker to rank by comparing each with each, in SIMD, than to sort.
   constexpr std::size_t few = 4 * kernels::block_size;
   if (const auto [logits, tokens] = prefix.row->list(edge); tokens.size() <= few) {
     std::array<std::int32_t, few> ranks;
@@ -206,14 +219,15 @@ std::span<const Candidate> Evaluator::ranked(Prefix prefix, int count) {
   return first;
 }
 
-Softmax Evaluator::softmax_of(Heated heated) {
-  return Chain<Row>::softmax_of(heated.prefix, heated.temperature);
+Softmax Evaluator::softmax_of(PrefixAtTemperature tokens) {
+  return Chain<Row>::softmax_of(tokens.prefix, tokens.temperature);
 }
 
-Evaluator::Heated Evaluator::heated_of(Distribution distribution) {
+Evaluator::PrefixAtTemperature Evaluator::tokens_of(Distribution distribution) {
   if (distribution == Distribution::model) return {{&model_, uncut}, 1};
-  return distribution == Distribution::received ? received_
-                                                : Heated{chain_.kept, chain_.temperature};
+  return distribution == Distribution::received
+             ? received_
+             : PrefixAtTemperature{chain_.kept, chain_.temperature};
 }
 
 Token Evaluator::draw(std::uint64_t random_bits) {
@@ -239,8 +253,8 @@ void Evaluator::filtered_logits(std::span<float> out) {
 
 std::size_t Evaluator::top_logprobs(Distribution distribution, std::span<Logprob> out) {
   if (out.empty()) return 0;
-  const Softmax softmax = softmax_of(heated_of(distribution));
-  const auto first = ranked(heated_of(distribution).prefix,
+  const Softmax softmax = softmax_of(tokens_of(distribution));
+  const auto first = ranked(tokens_of(distribution).prefix,
                             static_cast<int>(rank_target(static_cast<double>(out.size()))));
   std::ranges::transform(first, out.begin(), [&](Candidate candidate) {
     return Logprob{candidate.token, logprob_of(softmax.surprise(candidate.logit))};
@@ -255,8 +269,8 @@ void Evaluator::require_allowed(Token token) const {
 }
 
 double Evaluator::surprise_in(Distribution distribution, Token token) {
-  const Heated heated = heated_of(distribution);
-  return softmax_of(heated).surprise(logit_in(heated.prefix, token));
+  const PrefixAtTemperature tokens = tokens_of(distribution);
+  return softmax_of(tokens).surprise(logit_in(tokens.prefix, token));
 }
 
 double Evaluator::moving_tau(const SequenceState& state) const {
@@ -291,7 +305,7 @@ Step Evaluator::accept(Token token, bool statistics, Sequence& sequence) {
   if (controller_ != nullptr || sequence.keeps_details()) seen.forced = !model_.offers_choice();
   if (controller_ != nullptr) {
     const Distribution wanted = controller_->feedback();
-    const bool was_cut = logit_in(heated_of(wanted).prefix, token) == -INFINITY;
+    const bool was_cut = logit_in(tokens_of(wanted).prefix, token) == -INFINITY;
     seen.feedback_bits =
         seen.forced ? 0 : surprise_in(was_cut ? Distribution::model : wanted, token);
   }

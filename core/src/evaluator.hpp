@@ -71,17 +71,18 @@ class Evaluator final : public Candidates {
  private:
   using Prefix = Chain<Row>::Prefix;
 
-  struct Heated {
+  /// A distribution: the softmax of some tokens.
+  struct PrefixAtTemperature {
     Prefix prefix;
     double temperature;
   };
 
-  const Memory* any_memory() override { return sequence_->memory(place_); }
+  const Memory* any_memory() override { return sequence_->memory(stage_index_); }
   void protect_received();
 
   static float logit_in(Prefix prefix, Token token);
-  static Softmax softmax_of(Heated heated);
-  Heated heated_of(Distribution distribution);
+  static Softmax softmax_of(PrefixAtTemperature tokens);
+  PrefixAtTemperature tokens_of(Distribution distribution);
   double surprise_in(Distribution distribution, Token token);
   double moving_tau(const SequenceState& state) const;
   std::span<Candidate> listed(Prefix prefix);
@@ -89,28 +90,35 @@ class Evaluator final : public Candidates {
 
   int vocab_size_;
   Selector selector_;
-  Row model_;  ///< After the mask.
-  // Changed rows are written into these. Each kind of change has one to itself, since another may
-  // still hold the measured distribution; and the fourth is kept spare for the controller.
+  Row model_;  ///< The model's logits, after the mask.
+
+  // The caller's logits are never written to, so a stage that changes them gets a copy in one of
+  // these four rows. Up to three rows can still be needed when a fourth is written: the measured
+  // distribution, the survivors, and what the controller was given. Two rules keep those apart:
+  //  - Each kind of change has its own row. `subset_` is the only one that leaves the measured
+  //    distribution where it was, and it is measured itself only when it is also the survivors.
+  //  - Before the controller runs, the pointer to the row that it is given is swapped with
+  //  `spare_`,
+  //    so nothing that the controller does can overwrite that row.
   std::array<Row, 4> rows_;
   Row* edited_ = rows_.data();  ///< After `set_logit`.
-  Row* thinned_ = &rows_[1];    ///< After `keep_only` or `drop`.
-  Row* reshaped_ = &rows_[2];
+  Row* subset_ = &rows_[1];     ///< After `keep_only` or `drop`.
+  Row* reshaped_ = &rows_[2];   ///< After `reshape`.
   Row* spare_ = &rows_[3];
   Buffer<float> probabilities_;
   std::vector<std::int32_t> scratch_;
   Buffer<Candidate> candidates_;
 
   Sequence* sequence_ = nullptr;
-  std::size_t place_ = 0;  ///< Of the running stage in the pipeline; past the last, the controller.
+  std::size_t stage_index_ = 0;  ///< The stage that is running; past the last one, the controller.
   const Controller* controller_ = nullptr;
   Chain<Row> chain_;
-  Heated received_{};                  ///< What the controller was given.
+  PrefixAtTemperature received_{};     ///< What the controller was given.
   double controller_temperature_ = 0;  ///< NaN if it set none.
   bool looping_ = false;
   bool should_stop_ = false;
-  /// The last place that was given a random number, and how many that made, XTC's apart.
-  mutable std::size_t last_random_place_ = 0;
+  /// The last stage that was given a random number, and how many stages have been, apart from XTC.
+  mutable std::size_t last_random_stage_ = 0;
   mutable std::uint64_t random_numbers_ = 0;
 };
 

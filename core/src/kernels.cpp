@@ -50,6 +50,7 @@ Scan scan(Logits row, float* block_maxima) {
     }
   });
   const std::size_t done = 4 * fours * block_size;
+  const bool all_finite = hn::AllTrue(df, hn::IsFinite(sum));  // Before any padding is added.
   for_each_block(row.slice(done, row.size - done), no_logit,
                  [&](const auto* block, std::size_t first) TAULOOP_INLINE {
                    const Floats block_top = lane_maxima(block, sum);
@@ -57,7 +58,8 @@ Scan scan(Logits row, float* block_maxima) {
                        hn::GetLane(hn::MaxOfLanes(df, block_top));
                    top = hn::Max(top, block_top);
                  });
-  return {hn::GetLane(hn::MaxOfLanes(df, top)), !hn::AllFalse(df, hn::IsNaN(sum))};
+  return {hn::GetLane(hn::MaxOfLanes(df, top)), !hn::AllFalse(df, hn::IsNaN(sum)),
+          all_finite ? done : 0};
 }
 
 void widen(Logits row, Mask mask, float* out) {
@@ -79,20 +81,26 @@ void widen(Logits row, Mask mask, float* out) {
   });
 }
 
-/// The polynomial is one long chain of dependent steps, so several vectors go through it abreast.
-constexpr std::size_t abreast = 4;
-using Group = Floats[abreast];  // A std::array's constructor would lack the target's attributes.
+/// The polynomial is one long chain of dependent steps, so several vectors go through it side by
+/// side.
+constexpr std::size_t interleaved = 4;
+using Group =
+    Floats[interleaved];  // A std::array's constructor would lack the target's attributes.
 
-/// `mass_of` before its last rounding.
+HWY_INLINE Floats exponent_of(Floats logit, Floats top, Floats scale) {
+  return hn::Max(hn::Mul(hn::Sub(logit, top), scale), hn::Set(df, lowest_exponent));
+}
+
+/// `mass_of` before its last rounding. The exponent is split into a whole number and a fraction
+/// `f`. A polynomial gives 2^f, and the whole number is then added to that float's exponent bits.
 template <class T>
 HWY_INLINE void unrounded_masses(const T* logits, Floats top, Floats scale, Group& power) {
   const Floats rounder = hn::Set(df, exponent_rounder);
   Group rounded;
   Group f;
   TAULOOP_UNROLL
-  for (std::size_t i = 0; i < abreast; ++i) {
-    f[i] = hn::Max(hn::Mul(hn::Sub(load(logits + i * lanes), top), scale),
-                   hn::Set(df, lowest_exponent));
+  for (std::size_t i = 0; i < interleaved; ++i) {
+    f[i] = exponent_of(load(logits + i * lanes), top, scale);
     rounded[i] = hn::Add(f[i], rounder);
     f[i] = hn::Sub(f[i], hn::Sub(rounded[i], rounder));
     power[i] = hn::Set(df, exp2_c6);
@@ -102,95 +110,207 @@ HWY_INLINE void unrounded_masses(const T* logits, Floats top, Floats scale, Grou
   TAULOOP_UNROLL
   for (const float coefficient : coefficients) {
     TAULOOP_UNROLL
-    for (std::size_t i = 0; i < abreast; ++i)
+    for (std::size_t i = 0; i < interleaved; ++i)
       power[i] = hn::MulAdd(power[i], f[i], hn::Set(df, coefficient));
   }
 #else
-  std::array<float, abreast * lanes> each{};
-  for (std::size_t i = 0; i < abreast; ++i) hn::StoreU(f[i], df, &each[i * lanes]);
+  std::array<float, interleaved * lanes> each{};
+  for (std::size_t i = 0; i < interleaved; ++i) hn::StoreU(f[i], df, &each[i * lanes]);
   for (float& value : each) value = exp2_fraction(value);
-  for (std::size_t i = 0; i < abreast; ++i) power[i] = hn::LoadU(df, &each[i * lanes]);
+  for (std::size_t i = 0; i < interleaved; ++i) power[i] = hn::LoadU(df, &each[i * lanes]);
 #endif
   TAULOOP_UNROLL
-  for (std::size_t i = 0; i < abreast; ++i) {
+  for (std::size_t i = 0; i < interleaved; ++i) {
     power[i] = hn::BitCast(
         df, hn::Add(hn::BitCast(du, power[i]), hn::ShiftLeft<23>(hn::BitCast(du, rounded[i]))));
   }
 }
 
-/// `term_of` before its last rounding.
+/// The term for an entropy: each mass times its token's gap from the top, in bits.
+HWY_INLINE Floats times_gap(Floats mass, Floats logit, Floats top, Floats scale) {
+  return hn::Mul(mass, hn::Neg(exponent_of(logit, top, scale)));
+}
+
+/// `term_of` before its last rounding, for a mass or a depth.
 template <Term What, class T>
 HWY_INLINE void unrounded_terms(const T* logits, Floats top, Floats scale, Group& terms) {
-  if constexpr (What == Term::mass || What == Term::mass_times_gap)
+  if constexpr (What == Term::mass) {
     unrounded_masses(logits, top, scale, terms);
-  TAULOOP_UNROLL
-  for (std::size_t i = 0; i < abreast; ++i) {
-    const Floats logit = load(logits + i * lanes);
-    const Floats depth = hn::Mul(hn::Sub(top, logit), scale);
-    if constexpr (What == Term::mass_times_gap) {
-      terms[i] = hn::Mul(terms[i], hn::Min(depth, hn::Set(df, -lowest_exponent)));
-    } else if constexpr (What != Term::mass) {
-      const Floats held =
-          hn::IfThenElseZero(hn::Gt(logit, hn::Set(df, no_logit)), hn::Min(depth, hn::Set(df, 1)));
+  } else {
+    TAULOOP_UNROLL
+    for (std::size_t i = 0; i < interleaved; ++i) {
+      const Floats logit = load(logits + i * lanes);
+      const Floats depth = hn::Min(hn::Mul(hn::Sub(top, logit), scale), hn::Set(df, 1));
+      const Floats held = hn::IfThenElseZero(hn::Gt(logit, hn::Set(df, no_logit)), depth);
       terms[i] = hn::Mul(What == Term::depth ? held : hn::Mul(held, held), hn::Set(df, 0x1p44F));
     }
   }
 }
 
-template <Term What>
-Mass sum_of(Logits row, float top, float scale, Mass* chunk_sums) {
-  // Adding a rounder leaves a whole number in a float's low bits, so the bits can be summed as they
-  // are and the rounders taken off afterwards. The high limb counts 2^22s; the low one is signed.
-  constexpr float high_rounder = 0x1.8p45F;
-  constexpr float low_rounder = 0x1.8p23F;
+/// Adds up floats of at most 2^44, each rounded to a whole number, exactly. Vectors have no quick
+/// conversion to 64-bit integers, so each float is split into two 32-bit limbs.
+///
+/// Adding 1.5 * 2^23 to a float rounds it to a whole number, and leaves that number in its low
+/// bits. 1.5 * 2^45 does the same in units of 2^22. So the bits can be summed as they are, and the
+/// two constants taken off afterwards. The low limb is what the high one leaves over, and is
+/// signed.
+class LimbSum {
+ public:
+  HWY_INLINE LimbSum() : highs_(hn::Zero(du)), lows_(hn::Zero(du)) {}
+
+  HWY_INLINE void add(Floats value) {
+    const Floats high = hn::Add(value, hn::Set(df, high_rounder));
+    const Floats rest = hn::Sub(value, hn::Sub(high, hn::Set(df, high_rounder)));
+    highs_ = hn::Add(highs_, hn::BitCast(du, high));
+    lows_ = hn::Add(lows_, hn::BitCast(du, hn::Add(rest, hn::Set(df, low_rounder))));
+  }
+
+  /// Call this after each block, with the index of the block's first logit. At the end of a chunk
+  /// it empties the limbs, before they can overflow.
+  HWY_INLINE void end_block(std::size_t first, std::size_t row_size, Mass* chunk_sums) {
+    const auto added = static_cast<std::uint32_t>(first % chunk_size + block_size);
+    if (added < chunk_size && first + block_size < row_size) return;
+    const std::uint32_t high = hn::GetLane(hn::SumOfLanes(du, highs_)) -
+                               added * std::bit_cast<std::uint32_t>(high_rounder);
+    const std::uint32_t low =
+        hn::GetLane(hn::SumOfLanes(du, lows_)) - added * std::bit_cast<std::uint32_t>(low_rounder);
+    const Mass sum = (Mass{high} << 22) + static_cast<Mass>(static_cast<std::int32_t>(low));
+    if (chunk_sums != nullptr) chunk_sums[first / chunk_size] = sum;
+    total_ += sum;
+    highs_ = lows_ = hn::Zero(du);
+  }
+
+  HWY_INLINE Mass total() const { return total_; }
+
+ private:
+  static constexpr float high_rounder = 0x1.8p45F;
+  static constexpr float low_rounder = 0x1.8p23F;
+
+  hn::Vec<decltype(du)> highs_;
+  hn::Vec<decltype(du)> lows_;
+  Mass total_ = 0;
+};
+
+template <Term What, bool Store = false>
+Mass sum_of(Logits row, float top, float scale, Mass* chunk_sums, float* stored) {
   const Floats tops = hn::Set(df, top);
   const Floats scales = hn::Set(df, scale);
-  auto highs = hn::Zero(du);
-  auto lows = hn::Zero(du);
-  Mass total = 0;
+  LimbSum sum;
   for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
-    for (std::size_t i = 0; i < block_size; i += abreast * lanes) {
+    for (std::size_t i = 0; i < block_size; i += interleaved * lanes) {
       Group terms;
       unrounded_terms<What>(block + i, tops, scales, terms);
       TAULOOP_UNROLL
-      for (const Floats mass : terms) {
-        const Floats high = hn::Add(mass, hn::Set(df, high_rounder));
-        const Floats rest = hn::Sub(mass, hn::Sub(high, hn::Set(df, high_rounder)));
-        highs = hn::Add(highs, hn::BitCast(du, high));
-        lows = hn::Add(lows, hn::BitCast(du, hn::Add(rest, hn::Set(df, low_rounder))));
+      for (std::size_t j = 0; j < interleaved; ++j) {
+        sum.add(terms[j]);
+        if constexpr (Store) hn::StoreU(terms[j], df, stored + first + i + j * lanes);
       }
     }
-    const auto summed = static_cast<std::uint32_t>(first % chunk_size + block_size);
-    if (summed < chunk_size && first + block_size < row.size) return;
-    const std::uint32_t high = hn::GetLane(hn::SumOfLanes(du, highs)) -
-                               summed * std::bit_cast<std::uint32_t>(high_rounder);
-    const std::uint32_t low =
-        hn::GetLane(hn::SumOfLanes(du, lows)) - summed * std::bit_cast<std::uint32_t>(low_rounder);
-    const Mass sum = (Mass{high} << 22) + static_cast<Mass>(static_cast<std::int32_t>(low));
-    if (chunk_sums != nullptr) chunk_sums[first / chunk_size] = sum;
-    total += sum;
-    highs = lows = hn::Zero(du);
+    sum.end_block(first, row.size, chunk_sums);
   });
-  return total;
+  return sum.total();
 }
 
 Mass sum_mass(Logits row, float top, float scale, Mass* chunk_sums) {
-  return sum_of<Term::mass>(row, top, scale, chunk_sums);
+  return sum_of<Term::mass>(row, top, scale, chunk_sums, nullptr);
+}
+
+Mass sum_and_store_mass(Logits row, float top, float scale, Mass* chunk_sums, float* masses) {
+  return sum_of<Term::mass, true>(row, top, scale, chunk_sums, masses);
+}
+
+MassAndGaps sum_mass_and_gaps(Logits row, float top, float scale, Mass* chunk_sums) {
+  const Floats tops = hn::Set(df, top);
+  const Floats scales = hn::Set(df, scale);
+  LimbSum mass;
+  LimbSum gaps;
+  for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
+    for (std::size_t i = 0; i < block_size; i += interleaved * lanes) {
+      Group masses;
+      unrounded_masses(block + i, tops, scales, masses);
+      TAULOOP_UNROLL
+      for (std::size_t j = 0; j < interleaved; ++j) {
+        mass.add(masses[j]);
+        gaps.add(times_gap(masses[j], load(block + i + j * lanes), tops, scales));
+      }
+    }
+    mass.end_block(first, row.size, chunk_sums);
+    gaps.end_block(first, row.size, nullptr);
+  });
+  return {mass.total(), gaps.total()};
 }
 
 Mass sum_terms(Term term, Logits row, float top, float scale) {
-  constexpr std::array sums{sum_of<Term::mass>, sum_of<Term::mass_times_gap>, sum_of<Term::depth>,
-                            sum_of<Term::depth_squared>};
-  return sums[static_cast<std::size_t>(term)](row, top, scale, nullptr);
+  if (term == Term::mass) return sum_mass(row, top, scale, nullptr);
+  if (term == Term::mass_times_gap)
+    return sum_mass_and_gaps(row, top, scale, nullptr).mass_times_gap;
+  return term == Term::depth ? sum_of<Term::depth>(row, top, scale, nullptr, nullptr)
+                             : sum_of<Term::depth_squared>(row, top, scale, nullptr, nullptr);
+}
+
+PrefixSum sum_stored_mass(Logits row, const float* masses, Key edge, Mass* chunk_sums) {
+  // A logit that ties with the edge's is kept up to the edge's token. Whole blocks are decided
+  // here, and the rest of that token's block is taken off below.
+  const auto last_tie = static_cast<std::size_t>(token_of(edge));
+  const float next_logit = logit_of(edge + (Key{1} << index_bits));
+  LimbSum sum;
+  auto counts = hn::Zero(di);
+  for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
+    const Floats lowest = hn::Set(df, first <= last_tie ? logit_of(edge) : next_logit);
+    TAULOOP_UNROLL
+    for (std::size_t i = 0; i < block_size; i += lanes) {
+      const Choice kept = hn::Ge(load(block + i), lowest);
+      sum.add(hn::IfThenElseZero(kept, load(masses + first + i)));
+      counts = count_if(kept, counts);
+    }
+    sum.end_block(first, row.size, chunk_sums);
+  });
+  PrefixSum prefix{sum.total(), total_of(counts)};
+  for (std::size_t i = last_tie + 1; i % block_size != 0 && i < row.size; ++i) {
+    if (load_logit(row.data, row.dtype, i) != logit_of(edge)) continue;
+    chunk_sums[i / chunk_size] -= nearest_whole(masses[i]);
+    prefix = {prefix.mass - nearest_whole(masses[i]), prefix.count - 1};
+  }
+  return prefix;
+}
+
+float estimate_mass_under(std::span<const float> masses, float limit) {
+  // The sample is 256 evenly spaced runs of one cache line each. It soon lies in the L1 cache, and
+  // is large enough to put a wide prefix's tail within about 4%.
+  constexpr std::size_t runs = 256;
+  constexpr std::size_t run_size = 16;
+  const std::size_t stride = std::max(run_size, masses.size() / runs);
+  Floats sums[interleaved];
+  for (Floats& sum : sums) sum = hn::Zero(df);
+  std::size_t sampled = 0;
+  for (std::size_t first = 0; first + interleaved * stride <= masses.size();
+       first += interleaved * stride, sampled += interleaved * run_size) {
+    TAULOOP_UNROLL
+    for (std::size_t j = 0; j < interleaved; ++j) {
+      for (std::size_t i = 0; i < run_size; i += lanes) {
+        const Floats mass = load(&masses[first + j * stride + i]);
+        sums[j] = hn::Add(sums[j], hn::IfThenElseZero(hn::Lt(mass, hn::Set(df, limit)), mass));
+      }
+    }
+  }
+  float total = 0;
+  for (const Floats sum : sums) total += hn::GetLane(hn::SumOfLanes(df, sum));
+  return total * static_cast<float>(masses.size()) /
+         static_cast<float>(std::max<std::size_t>(1, sampled));
+}
+
+void multiply(std::span<const float> values, float factor, float* out) {
+  for (std::size_t i = 0; i < values.size(); i += lanes)
+    hn::StoreU(hn::Mul(load(values.data() + i), hn::Set(df, factor)), df, out + i);
 }
 
 void scaled_masses(Logits row, float top, float scale, float factor, float* out) {
   for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
-    for (std::size_t i = 0; i < block_size; i += abreast * lanes) {
+    for (std::size_t i = 0; i < block_size; i += interleaved * lanes) {
       Group masses;
       unrounded_masses(block + i, hn::Set(df, top), hn::Set(df, scale), masses);
       TAULOOP_UNROLL
-      for (std::size_t j = 0; j < abreast; ++j)
+      for (std::size_t j = 0; j < interleaved; ++j)
         hn::StoreU(hn::Mul(masses[j], hn::Set(df, factor)), df, out + first + i + j * lanes);
     }
   });
@@ -214,11 +334,10 @@ std::size_t count_allowed(Logits row) {
   for_each_block(row, no_logit, [&](const auto* block, std::size_t /*first*/) TAULOOP_INLINE {
     TAULOOP_UNROLL
     for (std::size_t i = 0; i < block_size; i += lanes) {
-      const auto allowed = hn::Gt(load(block + i), hn::Set(df, no_logit));
-      count = hn::Sub(count, hn::VecFromMask(di, hn::RebindMask(di, allowed)));
+      count = count_if(hn::Gt(load(block + i), hn::Set(df, no_logit)), count);
     }
   });
-  return static_cast<std::size_t>(hn::GetLane(hn::SumOfLanes(di, count)));
+  return total_of(count);
 }
 
 std::size_t find_nth(Logits row, float value, std::size_t n) {
@@ -241,10 +360,14 @@ std::size_t find_nth(Logits row, float value, std::size_t n) {
   return position;
 }
 
-std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
+std::size_t gather(Logits row, std::span<const Token> blocks, float low, float high, bool sparse,
                    float* values, Token* tokens) {
+  // Up to this many of a block are copied one by one, always as many, so that no branch depends on
+  // their number. The spare ones are overwritten by the next block's.
   constexpr std::size_t picked = 3;
-  const Floats thresholds = hn::Set(df, threshold);
+  const auto is_wanted =
+      [lows = hn::Set(df, low), highs = hn::Set(df, high)](Floats logits)
+          TAULOOP_INLINE { return hn::And(hn::Ge(logits, lows), hn::Le(logits, highs)); };
   std::size_t size = 0;
   for_blocks(
       row, no_logit, blocks.size(),
@@ -254,7 +377,7 @@ std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, b
           std::uint64_t reached = 0;
           TAULOOP_UNROLL
           for (std::size_t i = 0; i < block_size; i += lanes)
-            reached |= bits_of(hn::Ge(load(block + i), thresholds)) << i;
+            reached |= bits_of(is_wanted(load(block + i))) << i;
           if (const std::size_t count = hwy::PopCount(reached); count <= picked) {
             TAULOOP_UNROLL
             for (std::size_t i = 0; i < picked; ++i, reached &= reached - 1) {
@@ -270,7 +393,7 @@ std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, b
         TAULOOP_UNROLL
         for (std::size_t i = 0; i < block_size; i += lanes) {
           const Floats logits = load(block + i);
-          const Compactor keep(hn::Ge(logits, thresholds));
+          const Compactor keep(is_wanted(logits));
           keep.store(logits, df, values + size);
           hn::StoreU(hn::Add(keep.lane_numbers(), start), di, tokens + size);
           size += keep.count();
@@ -293,7 +416,7 @@ std::size_t reaching(std::span<const float> values, float threshold, Token* plac
 }
 
 float rank_bound(std::span<float> values, std::size_t count, float top) {
-  constexpr std::size_t stride = abreast * lanes;
+  constexpr std::size_t stride = interleaved * lanes;
   std::fill_n(values.data() + values.size(), stride, no_logit);
 
   // If `count` of the maxima of some groups reach a threshold, so do as many values.
@@ -309,6 +432,7 @@ float rank_bound(std::span<float> values, std::size_t count, float top) {
     values = std::span(folded).first(groups);
   }
 
+  // Bisection within 32 logits of the top, which holds all of a model's likely tokens.
   float bound = no_logit;
   float guess = top - 16;
   for (float step = 8; step > 1.0F / 256; step /= 2) {
@@ -317,17 +441,15 @@ float rank_bound(std::span<float> values, std::size_t count, float top) {
       auto some = hn::Zero(di);
       TAULOOP_UNROLL
       for (std::size_t j = 0; j < stride; j += lanes)
-        some =
-            hn::Sub(some, hn::VecFromMask(di, hn::RebindMask(di, hn::Ge(load(values.data() + i + j),
-                                                                        hn::Set(df, guess)))));
+        some = count_if(hn::Ge(load(values.data() + i + j), hn::Set(df, guess)), some);
       sum = hn::Add(sum, some);
     }
-    const auto reached = static_cast<std::size_t>(hn::GetLane(hn::SumOfLanes(di, sum)));
+    const auto reached = total_of(sum);
     // Written without a branch, which would be a coin's toss.
     const std::array bounds{bound, guess};
     bound = bounds[reached >= count];
     guess += step * static_cast<float>(2 * static_cast<int>(reached >= count) - 1);
-    if (reached - count <= count / 8) break;
+    if (reached >= count && reached - count <= count / 8) break;
   }
   return bound;
 }
@@ -341,8 +463,8 @@ void count_greater(std::span<const float> values, std::int32_t* out) {
     auto rights = hn::Zero(di);
     for (const float value : values) {
       const Floats other = hn::Set(df, value);
-      lefts = hn::Sub(lefts, hn::VecFromMask(di, hn::RebindMask(di, hn::Gt(other, left))));
-      rights = hn::Sub(rights, hn::VecFromMask(di, hn::RebindMask(di, hn::Gt(other, right))));
+      lefts = count_if(hn::Gt(other, left), lefts);
+      rights = count_if(hn::Gt(other, right), rights);
     }
     hn::StoreU(lefts, di, out + first);
     hn::StoreU(rights, di, out + first + lanes);
@@ -398,6 +520,11 @@ HWY_EXPORT(scan);
 HWY_EXPORT(widen);
 HWY_EXPORT(sum_mass);
 HWY_EXPORT(sum_terms);
+HWY_EXPORT(sum_and_store_mass);
+HWY_EXPORT(sum_mass_and_gaps);
+HWY_EXPORT(sum_stored_mass);
+HWY_EXPORT(estimate_mass_under);
+HWY_EXPORT(multiply);
 HWY_EXPORT(scaled_masses);
 HWY_EXPORT(lowest);
 HWY_EXPORT(count_allowed);
@@ -417,6 +544,26 @@ Mass sum_mass(Logits row, float top, float scale, Mass* chunk_sums) {
   return HWY_DYNAMIC_DISPATCH(sum_mass)(row, top, scale, chunk_sums);
 }
 
+Mass sum_and_store_mass(Logits row, float top, float scale, Mass* chunk_sums, float* masses) {
+  return HWY_DYNAMIC_DISPATCH(sum_and_store_mass)(row, top, scale, chunk_sums, masses);
+}
+
+MassAndGaps sum_mass_and_gaps(Logits row, float top, float scale, Mass* chunk_sums) {
+  return HWY_DYNAMIC_DISPATCH(sum_mass_and_gaps)(row, top, scale, chunk_sums);
+}
+
+PrefixSum sum_stored_mass(Logits row, const float* masses, Key edge, Mass* chunk_sums) {
+  return HWY_DYNAMIC_DISPATCH(sum_stored_mass)(row, masses, edge, chunk_sums);
+}
+
+float estimate_mass_under(std::span<const float> masses, float limit) {
+  return HWY_DYNAMIC_DISPATCH(estimate_mass_under)(masses, limit);
+}
+
+void multiply(std::span<const float> values, float factor, float* out) {
+  HWY_DYNAMIC_DISPATCH(multiply)(values, factor, out);
+}
+
 Mass sum_terms(Term term, Logits row, float top, float scale) {
   return HWY_DYNAMIC_DISPATCH(sum_terms)(term, row, top, scale);
 }
@@ -433,9 +580,9 @@ std::size_t find_nth(Logits row, float value, std::size_t n) {
   return HWY_DYNAMIC_DISPATCH(find_nth)(row, value, n);
 }
 
-std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
+std::size_t gather(Logits row, std::span<const Token> blocks, float low, float high, bool sparse,
                    float* values, Token* tokens) {
-  return HWY_DYNAMIC_DISPATCH(gather)(row, blocks, threshold, sparse, values, tokens);
+  return HWY_DYNAMIC_DISPATCH(gather)(row, blocks, low, high, sparse, values, tokens);
 }
 
 std::size_t reaching(std::span<const float> values, float threshold, Token* places) {

@@ -1,3 +1,5 @@
+// A Row's contents, its caches and its draw. row_search.cpp finds where a cut falls.
+
 #include "row.hpp"
 
 #include <tauloop/core/error.hpp>
@@ -11,9 +13,6 @@ namespace {
 
 using kernels::block_size;
 using kernels::chunk_size;
-
-/// Stricter than any edge, so no prefix is taken to be listed.
-constexpr Key nothing = ~Key{0};
 
 std::size_t blocks_in(std::size_t size) { return (size + block_size - 1) / block_size; }
 
@@ -39,27 +38,24 @@ Row::Row(std::size_t size, Selector& selector)
       selector_(selector),
       copy_(size),
       maxima_(blocks_),
-
       reached_blocks_(blocks_),
       list_logits_(size),
       list_tokens_(size),
+      masses_(size),
       sums_{Sums(size), Sums(size), Sums(size)} {
   std::fill_n(maxima_.data() + blocks_, kernels::slack, -INFINITY);
 }
 
 void Row::load(Logits logits, Mask mask) {
   view_ = logits.slice(0, size_);
-  if (!mask.empty()) {
-    kernels::widen(view_, mask, copy_.data());
-    own();
-  }
+  if (!mask.empty()) kernels::widen(logits.slice(0, size_), mask, edit().data());
   if (!index()) {
-    kernels::widen(view_, {}, copy_.data());
-    own();
-    const std::span<float> row(copy_.data(), size_);
-    if (std::ranges::any_of(row, [](float logit) { return std::isnan(logit); })) {
+    const Logits source = view_;
+    const std::span<float> row = edit();
+    kernels::widen(source, {}, row.data());
+    if (std::ranges::any_of(row, [](float logit) { return std::isnan(logit); }))
       throw RowError(RowStatus::nan_logit);
-    }
+    // Tokens at +inf share the probability equally.
     if (std::ranges::find(row, INFINITY) != row.end()) {
       for (float& logit : row) logit = logit == INFINITY ? 0 : -INFINITY;
     }
@@ -67,78 +63,118 @@ void Row::load(Logits logits, Mask mask) {
   top();
 }
 
-void Row::own() {
-  view_ = std::span(copy_.data(), size_);
+std::span<float> Row::edit() {
+  const std::span<float> logits(copy_.data(), size_);
+  view_ = logits;
   indexed_ = false;
+  return logits;
+}
+
+std::span<float> Row::clear() {
+  if (indexed_ && view_.data == copy_.data()) {
+    // The index shows which blocks hold anything. After a few tokens, that is only a few blocks.
+    for (const Token block : blocks_reaching(-FLT_MAX))
+      std::fill_n(copy_.data() + static_cast<std::size_t>(block) * block_size, block_size,
+                  -INFINITY);
+  } else {
+    std::fill_n(copy_.data(), size_, -INFINITY);
+  }
+  return edit();
 }
 
 void Row::assign(Row& source, Key edge) {
   if (edge != uncut) return assign(source.list(edge));
-  kernels::widen(source.view_, {}, copy_.data());
-  own();
+  const Logits logits = source.view_;
+  kernels::widen(logits, {}, edit().data());
 }
 
 void Row::assign(List list) {
-  if (list.tokens.size() == size_) {
-    std::ranges::copy(list.logits, copy_.data());
-  } else {
-    std::fill_n(copy_.data(), size_, -INFINITY);
-    for (std::size_t i = 0; i < list.tokens.size(); ++i)
-      copy_[static_cast<std::size_t>(list.tokens[i])] = list.logits[i];
-  }
-  own();
+  assign_entries(list.tokens.size(), [list](std::size_t i) {
+    return Candidate{list.tokens[i], list.logits[i]};
+  });
 }
 
 void Row::assign(std::span<const Candidate> candidates) {
-  std::fill_n(copy_.data(), size_, -INFINITY);
-  for (const auto [token, logit] : candidates) set(token, logit);
-  own();
+  assign_entries(candidates.size(), [candidates](std::size_t i) { return candidates[i]; });
 }
 
-void Row::set(Token token, float logit) {
-  copy_[static_cast<std::size_t>(token)] = logit;
-  indexed_ = false;
+/// It builds the index and the list as it goes, so a few tokens cost no pass over the row. The
+/// entries may be this row's own list: each is read before its place is written.
+template <class Entry>
+void Row::assign_entries(std::size_t count, Entry entry) {
+  const std::span<float> logits = clear();
+  std::fill_n(maxima_.data(), blocks_, -INFINITY);
+  Candidate best{0, -INFINITY};
+  std::size_t listed = 0;
+  Token previous = no_token;
+  bool is_ascending = true;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto [token, logit] = entry(i);
+    if (!(logit < INFINITY)) throw RowError(RowStatus::nan_logit);
+    const auto id = static_cast<std::size_t>(token);
+    logits[id] = logit;
+    maxima_[id / block_size] = std::max(maxima_[id / block_size], logit);
+    if (logit > best.logit) best = {token, logit};
+    list_logits_[listed] = logit;
+    list_tokens_[listed] = token;
+    listed += logit > -INFINITY ? 1 : 0;
+    is_ascending = is_ascending && token > previous;
+    previous = token;
+  }
+  if (!is_ascending) return;  // The list would be out of order, so `top` builds the index anew.
+  drop_caches();
+  top_ = key_of(best.logit, best.token);
+  list_edge_ = uncut + 1;
+  list_size_ = listed;
+  indexed_ = true;
 }
 
-std::span<float> Row::edit() {
-  indexed_ = false;
-  return {copy_.data(), size_};
+void Row::drop_caches() {
+  known_finite_ = 0;
+  list_edge_ = no_list;
+  masses_scale_ = 0;
+  sums_made_ = 0;
 }
 
 bool Row::index() {
-  const auto [highest, maybe_nan] = kernels::scan(view_, maxima_.data());
+  const auto [highest, maybe_nan, finite] = kernels::scan(view_, maxima_.data());
   const std::size_t first =
       kernels::find_nth(std::span(maxima_.data(), blocks_in(blocks_) * block_size), highest, 0) *
       block_size;
   const std::size_t token =
       first < size_ ? first + kernels::find_nth(piece(view_, first, block_size), highest, 0) : 0;
+  drop_caches();
   top_ = key_of(highest, static_cast<Token>(token));
-  list_edge_ = nothing;
-  sums_made_ = 0;
-  indexed_ = true;
+  known_finite_ = finite;
+  // A NaN can hide from a maximum, and `clear` trusts the maxima.
+  indexed_ = !maybe_nan;
   return !maybe_nan && highest != INFINITY;
 }
 
-Key Row::top() {
+void Row::index_or_throw() {
   if (!indexed_) index();
+  indexed_ = true;  // Whoever wrote the row has checked it for NaN.
   if (top_ < uncut) throw RowError(RowStatus::no_allowed_token);
-  return top_;
 }
 
 bool Row::offers_choice() {
   const std::size_t first = static_cast<std::size_t>(token_of(top())) / block_size * block_size;
-  return kernels::count_allowed(piece(view_, first, block_size)) > 1 ||
+  return known_finite_ > 1 || kernels::count_allowed(piece(view_, first, block_size)) > 1 ||
          kernels::count_allowed(maxima()) > 1;
+}
+
+std::span<const Token> Row::blocks_reaching(float threshold) {
+  return {reached_blocks_.data(), kernels::reaching(maxima(), threshold, reached_blocks_.data())};
 }
 
 Row::List Row::list(Key edge) {
   top();
   if (edge < list_edge_) {
-    const float threshold = logit_of(edge);
-    const std::size_t reached = kernels::reaching(maxima(), threshold, reached_blocks_.data());
-    list_size_ = kernels::gather(view_, {reached_blocks_.data(), reached}, threshold,
-                                 reached < blocks_ / 2, list_logits_.data(), list_tokens_.data());
-    list_edge_ = edge & ~Key{last_index};
+    const std::span<const Token> blocks = blocks_reaching(logit_of(edge));
+    list_size_ =
+        kernels::gather(view_, blocks, logit_of(edge), INFINITY, blocks.size() < blocks_ / 2,
+                        list_logits_.data(), list_tokens_.data());
+    list_edge_ = edge & ~Key{last_index};  // It has every token that ties with the edge's.
   }
   if (edge > list_edge_) {
     list_size_ = kernels::trim(list_logits_.data(), list_tokens_.data(), list_size_, edge);
@@ -148,25 +184,72 @@ Row::List Row::list(Key edge) {
 }
 
 std::size_t Row::count(Key edge) {
-  return edge == uncut ? kernels::count_allowed(view_) : list(edge).tokens.size();
+  if (edge == uncut) {
+    const std::size_t known = indexed_ ? known_finite_ : 0;
+    return known + kernels::count_allowed(piece(view_, known, size_));
+  }
+  if (edge == top()) return 1;
+  for (const Sums& known : known_sums()) {
+    if (known.edge == edge && known.unlisted_count) return *known.unlisted_count;
+  }
+  return list(edge).tokens.size();
+}
+
+const Row::Sums* Row::find_sums(Key edge, float scale) {
+  top();
+  for (const Sums& known : known_sums()) {
+    if (known.edge == edge && known.scale == scale) return &known;
+  }
+  return nullptr;
+}
+
+Row::Sums& Row::new_sums(Key edge, float scale) {
+  Sums& oldest = sums_[sums_made_++ % sums_.size()];
+  oldest.edge = edge;
+  oldest.scale = scale;
+  oldest.unlisted_count.reset();
+  return oldest;
 }
 
 const Row::Sums& Row::sums(Key edge, float scale) {
-  const float highest = logit_of(top());
-  for (const Sums& known : std::span(sums_).first(std::min(sums_made_, sums_.size()))) {
-    if (known.edge == edge && known.scale == scale) return known;
+  if (const Sums* known = find_sums(edge, scale)) return *known;
+  const float highest = logit_of(top_);
+  if (edge == uncut) {
+    Sums& whole_row = new_sums(edge, scale);
+    whole_row.total =
+        kernels::sum_and_store_mass(view_, highest, scale, whole_row.chunks.data(), masses_.data());
+    masses_scale_ = scale;
+    return whole_row;
   }
-  if (edge != uncut && list(edge).tokens.size() == size_) return sums(uncut, scale);
-  Sums& fresh = sums_[sums_made_++ % sums_.size()];
-  fresh.edge = edge;
-  fresh.scale = scale;
-  const Logits logits = logits_to(edge);
-  fresh.total = kernels::sum_mass(logits, highest, scale, fresh.chunks.data());
-  return fresh;
+  // Gathering from a block costs more than summing its stored masses does.
+  if (scale == masses_scale_ && edge < list_edge_ &&
+      blocks_reaching(logit_of(edge)).size() > blocks_ * 3 / 4)
+    return sums_from_masses(edge);
+  const List listed = list(edge);
+  Sums& prefix = new_sums(edge, scale);
+  prefix.total = kernels::sum_mass(listed.logits, highest, scale, prefix.chunks.data());
+  return prefix;
+}
+
+const Row::Sums& Row::sums_from_masses(Key edge) {
+  Sums& prefix = new_sums(edge, masses_scale_);
+  const auto [total, count] =
+      kernels::sum_stored_mass(view_, masses_.data(), edge, prefix.chunks.data());
+  prefix.total = total;
+  prefix.unlisted_count = count;
+  return prefix;
 }
 
 Mass Row::sum(Term term, Key edge, float scale) {
-  return kernels::sum_terms(term, logits_to(edge), logit_of(top()), scale);
+  const float highest = logit_of(top());
+  if (term != Term::mass_times_gap || find_sums(edge, scale) != nullptr)
+    return kernels::sum_terms(term, logits_to(edge), highest, scale);
+  // An entropy needs the mass next, which the same pass gives.
+  Sums& prefix = new_sums(edge, scale);
+  const auto [total, gaps] =
+      kernels::sum_mass_and_gaps(logits_to(edge), highest, scale, prefix.chunks.data());
+  prefix.total = total;
+  return gaps;
 }
 
 Extent Row::extent(Key edge) {
@@ -174,77 +257,20 @@ Extent Row::extent(Key edge) {
           logit_of(top()) - kernels::lowest(logits_to(edge))};
 }
 
-Key Row::edge_of(Selector::Place place, List list) const {
-  return key_of(place.logit,
-                list.tokens[kernels::find_nth(list.logits, place.logit, place.ties - 1)]);
+void Row::write_probabilities(float scale, float* out) {
+  const auto factor = static_cast<float>(1 / static_cast<double>(mass(uncut, scale)));
+  if (scale == masses_scale_) return kernels::multiply({masses_.data(), size_}, factor, out);
+  kernels::scaled_masses(view_, logit_of(top_), scale, factor, out);
 }
 
-float Row::sampled_bound(std::size_t count) {
-  constexpr std::size_t size = 1024;
-  std::array<float, size + kernels::slack> sample;
-  for (std::size_t i = 0; i < size; ++i) sample[i] = logit(static_cast<Token>(i * size_ / size));
-  const double expected = static_cast<double>(count * size) / static_cast<double>(size_);
-  return kernels::rank_bound({sample.data(), size},
-                             static_cast<std::size_t>(expected + 2.5 * std::sqrt(expected) + 2),
-                             logit_of(top_));
-}
-
-Key Row::rank_edge(std::size_t count, Key within) {
-  const Key first = top();
-  if (count == 1) return first;
-  if (count >= size_) return within;
-  Key edge = within;
-  if (list_edge_ != nothing && list_size_ >= count) {
-    edge = std::max(within, list_edge_);
-  } else if (count > blocks_ / 2 && size_ > 4096 && list_edge_ > within) {
-    const Key guess = std::max(within, key_of(sampled_bound(count), last_index));
-    if (list(guess).tokens.size() >= count) edge = guess;
-  } else if (count <= blocks_ && list_edge_ > within) {
-    // If `count` blocks reach a threshold, so do as many tokens.
-    float bound = kernels::rank_bound({maxima_.data(), blocks_}, count, logit_of(first));
-    if (bound == -INFINITY) bound = selector_.by_count(maxima(), count).logit;
-    edge = std::max(within, key_of(bound, last_index));
-  }
-  List listed = list(edge);
-  if (listed.tokens.size() > std::max(block_size, count + count / 4) &&
-      listed.tokens.size() <= 1024) {
-    const float bound =
-        kernels::rank_bound({list_logits_.data(), list_size_}, count, logit_of(first));
-    listed = list(edge = std::max(edge, key_of(bound, last_index)));
-  }
-  if (listed.tokens.size() <= count) return edge;
-  return edge_of(selector_.by_count(listed.logits, count), listed);
-}
-
-Key Row::mass_edge(Mass target, Mass total, double temperature, Key within) {
-  const Key first = top();
-  const float highest = logit_of(first);
-  const float scale = scale_of(temperature);
-  if (target <= mass_of(highest, highest, scale)) return first;
-
-  // Gather ever deeper until the list holds the target. The guesses decide only the speed: in a
-  // language model's row, the mass beyond a gap halves about every 2.5 bits.
-  const double spare_bits = top_surprise(total - target + 1);
-  double gap = std::max(2.0, 5 - spare_bits);
-  for (;;) {
-    const bool guess = list_edge_ > within && gap < -lowest_exponent;
-    const Key edge = guess ? std::max(within, edge_at_gap(gap, highest, temperature)) : within;
-    const Mass listed_mass = mass(edge, scale);
-    if (listed_mass >= target) {
-      const List listed = list(edge);
-      return edge_of(selector_.by_mass(listed.logits, target, listed_mass, highest, scale), listed);
-    }
-    if (edge == within) return within;
-    gap += 1 + 2.5 * (top_surprise(total - listed_mass) - spare_bits);
-  }
-}
-
+/// It walks the chunks' sums, then the blocks of one chunk, and then the tokens of one block.
 Token Row::draw(Key edge, float scale, std::uint64_t random_bits) {
   if (edge == top()) return token_of(edge);
   const float highest = logit_of(top_);
   const Sums& summed = sums(edge, scale);
-  const Logits logits = logits_to(edge);
   Mass point = scale_bits(random_bits, summed.total);
+  if (summed.unlisted_count) return draw_unlisted(summed, point);
+  const Logits logits = logits_to(edge);
   std::size_t position =
       walk(0, chunk_size, point, [&](std::size_t i) { return summed.chunks[i / chunk_size]; });
   if (logits.size - position > block_size) {
@@ -256,6 +282,27 @@ Token Row::draw(Key edge, float scale, std::uint64_t random_bits) {
   kernels::scaled_masses(piece(logits, position, block_size), highest, scale, 1, masses.data());
   position += walk(0, 1, point, [&](std::size_t i) { return nearest_whole(masses[i]); });
   return edge == uncut ? static_cast<Token>(position) : list_tokens_[position];
+}
+
+/// Lists the prefix's tokens in the one chunk that holds `point`, and walks those.
+Token Row::draw_unlisted(const Sums& summed, Mass point) {
+  const std::size_t first =
+      walk(0, chunk_size, point, [&](std::size_t i) { return summed.chunks[i / chunk_size]; });
+  const Logits chunk = piece(view_, first, chunk_size);
+  static_assert(chunk_size / block_size == 8);
+  constexpr Token all_blocks[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  std::array<float, chunk_size + kernels::slack> logits;
+  std::array<Token, chunk_size + kernels::slack> places;
+  const std::size_t size =
+      kernels::gather(chunk, std::span(all_blocks).first(blocks_in(chunk.size)),
+                      logit_of(summed.edge), INFINITY, false, logits.data(), places.data());
+  std::array<float, chunk_size> masses;
+  kernels::scaled_masses(std::span(logits.data(), size), logit_of(top_), summed.scale, 1,
+                         masses.data());
+  const auto token_at = [&](std::size_t i) { return static_cast<Token>(first) + places[i]; };
+  return token_at(walk(0, 1, point, [&](std::size_t i) {
+    return key_of(logits[i], token_at(i)) >= summed.edge ? nearest_whole(masses[i]) : 0;
+  }));
 }
 
 }  // namespace tauloop::internal

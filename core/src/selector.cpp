@@ -70,21 +70,23 @@ struct Ranked {
   }
 
   std::size_t size;
-  std::uint64_t starts = 0;
+  std::uint64_t starts = 0;  ///< A bit for each rank at which a run starts.
   Few logits;
   Few weights;
 };
 
-/// Guesses the answer from a sample, from the light end, whose weights a sample shows best. It
-/// leans toward the middle, so that the answer is likely to lie in the smaller part. The pivots
-/// decide only how long the search takes.
+/// Guesses the answer from a random sample. `spare` is the weight beyond the answer. It is counted
+/// off from the lowest logits up, because a sample usually misses the few heavy tokens at the top.
+/// The guess is then moved a little toward the middle, so that the answer is likely to lie in the
+/// smaller part of the split. The pivots decide only how long the search takes.
 template <class Weights>
 float choose_pivot(std::span<const float> logits, Mass spare, const Weights& weigh,
                    std::uint64_t& random) {
   Few sample;
+  // Ranking a sample takes quadratic time, so only a long list repays a large one.
   const std::size_t size = logits.size() > 1000 ? few : 16;
   for (std::size_t i = 0; i < size; ++i) {
-    random = random * 6364136223846793005ULL + 1442695040888963407ULL;
+    random = random * 6364136223846793005ULL + 1442695040888963407ULL;  // Knuth's LCG.
     sample[i] = logits[(random >> 32) * logits.size() >> 32];
   }
   const Ranked ranked({sample.data(), size}, weigh);
@@ -102,6 +104,8 @@ float choose_pivot(std::span<const float> logits, Mass spare, const Weights& wei
 template <class Weights>
 Selector::Place Selector::select(std::span<const float> logits, Mass target, Mass total,
                                  const Weights& weigh) {
+  // Invariant: the answer lies among `logits`, `total` is their weight, and `target` counts from
+  // the highest of them.
   for (std::uint64_t random = logits.size(); logits.size() > few;) {
     const float pivot = choose_pivot(logits, total - target, weigh, random);
     const auto [above, below] = kernels::split(logits, pivot, first_.data(), second_.data());

@@ -136,6 +136,17 @@ HWY_INLINE Floats store_maxima(Floats a, Floats b, Floats c, Floats d, float* ou
 #endif
 }
 
+using Counts = hn::Vec<decltype(di)>;
+
+/// Adds 1 to the counts of the chosen lanes. A chosen lane's mask is -1.
+HWY_INLINE Counts count_if(Choice choice, Counts counts) {
+  return hn::Sub(counts, hn::VecFromMask(di, hn::RebindMask(di, choice)));
+}
+
+HWY_INLINE std::size_t total_of(Counts counts) {
+  return static_cast<std::size_t>(hn::GetLane(hn::SumOfLanes(di, counts)));
+}
+
 HWY_INLINE std::uint64_t bits_of(Choice choice) {
   std::array<std::uint8_t, 8> bytes{};
   hn::StoreMaskBits(df, choice, bytes.data());

@@ -1,9 +1,12 @@
 #include <tauloop/filters/top_h.hpp>
 
+#include "probabilities.hpp"
+
 #include <tauloop/internal/filter_parameters.hpp>
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace tauloop {
 
@@ -13,21 +16,26 @@ TopH::TopH(double share, int min_keep)
 }
 
 void TopH::apply(Candidates& candidates) const {
-  constexpr int most = 100;
+  constexpr int most = 100;  // transformers' limit.
+  const double temperature = candidates.temperature();
   const std::span<const Candidate> top = candidates.top(most);
-  const auto gap_of = [&](Candidate candidate) {
+  std::array<double, most> gaps;
+  for (std::size_t rank = 0; rank < top.size(); ++rank) {
     // The bound keeps a term finite. Such a token has no probability to speak of.
-    return std::min(numerics::gap_of(candidate.logit, top[0].logit, candidates.temperature()), 1e3);
-  };
-  double total = 0;
-  for (const Candidate candidate : top) total += numerics::exp2(-gap_of(candidate));
-  const double top_surprise = numerics::log2(total);
+    gaps[rank] = std::min(numerics::gap_of(top[rank].logit, top[0].logit, temperature), 1e3);
+  }
+  const std::span<const double> used = std::span(gaps).first(top.size());
+  std::array<double, most> probabilities;
+  internal::probabilities_of(used, 0, probabilities.data());
+  const double top_surprise = numerics::log2(
+      std::accumulate(probabilities.begin(), probabilities.begin() + used.size(), 0.0));
+  internal::probabilities_of(used, top_surprise, probabilities.data());
 
-  std::array<double, most> sums{};
+  std::array<double, most> sums;  // Of the entropy's terms, up to each rank.
   double entropy = 0;
   for (std::size_t rank = 0; rank < top.size(); ++rank) {
-    const double surprise = gap_of(top[rank]) + top_surprise;
-    sums[rank] = entropy += surprise * numerics::exp2(-surprise);
+    entropy += (gaps[rank] + top_surprise) * probabilities[rank];
+    sums[rank] = entropy;
   }
   const auto kept = std::ranges::count_if(std::span(sums).first(top.size()),
                                           [&](double sum) { return sum <= share_ * entropy; });

@@ -6,6 +6,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
+
 namespace tauloop::test {
 namespace {
 
@@ -316,6 +318,29 @@ TEST(Registry, TakesAStageAndAControllerOfOnesOwn) {
   EXPECT_THROW(Config::parse("every_nth: {n: 3}"), InputError)
       << "other registries must not know it";
   EXPECT_THROW(registry.add_stage(registry.stages()[0]), InputError);
+}
+
+// The fixture was written by a release, and must never be made again. It has a line with a preset
+// or a config, and then one with the state that was saved under it, for every stage and controller.
+TEST(ReleasedStates, LoadAndGoOnAsANewSequenceDoes) {
+  std::ifstream file(TAULOOP_FIXTURES "/released_states.txt");
+  const std::vector<float> logits{1, 0, 2, -1, 0.5, 0, 1.5, -2};
+  int count = 0;
+  for (std::string source, hex; std::getline(file, source) && std::getline(file, hex); ++count) {
+    SCOPED_TRACE(source);
+    const Config config = source.starts_with('{') ? Config::parse(source) : Config::load(source);
+    std::vector<std::byte> saved;
+    for (std::size_t i = 0; i < hex.size(); i += 2)
+      saved.push_back(static_cast<std::byte>(std::stoi(hex.substr(i, 2), nullptr, 16)));
+    Sampler loaded(config.pipeline(), 8);
+    EXPECT_NO_THROW(loaded.load(saved));
+
+    Sampler fresh(config.pipeline(), 8, {7});
+    fresh.add_prompt(std::vector<Token>{1, 2});
+    for (int step = 0; step < 3; ++step) fresh.sample(logits);
+    EXPECT_EQ(bits_of(loaded.sample(logits)), bits_of(fresh.sample(logits)));
+  }
+  EXPECT_EQ(count, 28);
 }
 
 }  // namespace

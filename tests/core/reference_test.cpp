@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -114,9 +115,34 @@ TEST(Reference, RefusesANameThatItDoesNotKnow) {
   }
 }
 
+/// Steps of a top-p that keeps thousands of tokens, from rows with a long tail. Every other row is
+/// rounded, so that the cut falls among ties.
+std::vector<std::string> run_wide_top_p(bool after_top_k) {
+  constexpr int size = 20'011;
+  Random random(11);
+  std::vector<std::string> steps;
+  for (int number = 0; number < 40; ++number) {
+    std::vector<float> row = make_row(number % 4 < 2 ? Shape::zipf : Shape::gaussian, size, random);
+    if (number % 2 == 1)
+      for (float& logit : row) logit = std::round(logit * 16) / 16;
+    *std::ranges::min_element(row) -= 100;  // Top-p drops this token too, so top-k changes nothing.
+    reference::Chain chain{.links = {{"top_p", 1 - std::pow(0.1, 1 + number % 5 * 0.75)}}};
+    if (after_top_k) chain.links.insert(chain.links.begin(), {"top_k", size - 1});
+    Sampler sampler(pipeline_of(chain), size, {random()});
+    for (int repeat = 0; repeat < 5; ++repeat) steps.push_back(bits_of(sampler.sample(row)));
+  }
+  return steps;
+}
+
+// The reference cannot judge these: so far down the tail, some token is always within rounding
+// error of the cut. After another cut, top-p lists every token that it keeps instead of sampling.
+TEST(WideTopP, GivesWhatListingEveryTokenGives) {
+  EXPECT_EQ(run_wide_top_p(false), run_wide_top_p(true));
+}
+
 std::vector<std::string> run_examples() {
   Random random(7);
-  std::vector<std::string> steps;
+  std::vector<std::string> steps = run_wide_top_p(false);
   for (int number = 0; number < 300; ++number) {
     const std::size_t size = 1 + random() % (number % 20 == 0 ? 40'000 : 1500);
     Sampler sampler(pipeline_of(random_chain(size, random, true)), static_cast<int>(size),

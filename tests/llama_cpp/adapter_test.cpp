@@ -132,7 +132,7 @@ TEST_F(LlamaAdapter, TheLoopGuardSteersAsOnASamplerOrEndsTheText) {
 TEST_F(LlamaAdapter, ABadRowEndsTheTextAndSaysWhy) {
   for (const float logit : {NAN, -INFINITY}) {
     const Owned ours(make_llama_sampler(config, size), llama_sampler_free);
-    internal::LlamaSampler::of(ours.get()).end_with({LLAMA_TOKEN_NULL, 42});
+    internal::unwrap(ours.get()).end_with({LLAMA_TOKEN_NULL, 42});
     ASSERT_EQ(apply(ours.get(), std::vector<float>(size, logit)), 42);
     llama_sampler_accept(ours.get(), 42);
     EXPECT_TRUE(last_step(ours.get()).should_stop);
@@ -147,7 +147,7 @@ TEST_F(LlamaAdapter, ABadRowEndsTheTextAndSaysWhy) {
 TEST_F(LlamaAdapter, AfterABadRowItEndsOnlyWhereAGrammarAllows) {
   const Owned ours(make_llama_sampler(Config::parse("logit_bias: {7: -.inf}"), size),
                    llama_sampler_free);
-  internal::LlamaSampler::of(ours.get()).end_with({42});
+  internal::unwrap(ours.get()).end_with({42});
   std::vector<float> only_the_banned(size, -INFINITY);
   only_the_banned[7] = 0;
   ASSERT_EQ(apply(ours.get(), only_the_banned), 7);

@@ -35,12 +35,13 @@ struct Chain {
     if (further == 0) {
       measured = kept = {kept.row, kept.row->top()};
     } else {
-      temperature = heated(temperature, further);
+      temperature = multiply_temperatures(temperature, further);
     }
   }
 
   TAULOOP_PORTABLE void cut(Cut cut) {
     if (has_one_survivor()) return;
+    // An edge of one row says nothing of which tokens of another are left.
     const Key within = kept.row == measured.row ? kept.edge : measured.edge;
     Key edge = edge_of(cut, *measured.row, measured.edge, within, temperature);
     if (cut.at_least > 1)

@@ -8,11 +8,9 @@
 
 namespace tauloop::internal {
 
-/// The entropy of a prefix, less its top token's surprise.
-template <class Row>
-TAULOOP_PORTABLE double mean_gap(Row& row, Key edge, float scale, Mass total) {
-  return static_cast<double>(row.sum(Term::mass_times_gap, edge, scale)) /
-         static_cast<double>(total);
+/// A distribution's entropy minus its top token's surprise, from two of its sums.
+TAULOOP_PORTABLE double mean_gap(Mass mass_times_gap, Mass total) {
+  return static_cast<double>(mass_times_gap) / static_cast<double>(total);
 }
 
 /// The population deviation of a prefix's logits.
@@ -38,6 +36,9 @@ TAULOOP_PORTABLE Key edge_of(Cut cut, Row& row, Key measured, Key within, double
     return edge_at(logit_of(row.top()) - cut.value * deviation(row, measured));
   double gap = cut.value;
   if (cut.kind != Kind::gap) {
+    // On the CPU, the first of these passes gives the second's sum too.
+    const Mass gaps =
+        cut.kind == Kind::eta ? row.sum(Term::mass_times_gap, measured, scale_of(temperature)) : 0;
     const Mass total = row.mass(measured, scale_of(temperature));
     if (cut.kind == Kind::mass)
       return row.mass_edge(mass_target(cut.value, total), total, temperature, within);
@@ -47,9 +48,7 @@ TAULOOP_PORTABLE Key edge_of(Cut cut, Row& row, Key measured, Key within, double
       return edge_at_gap(gap, logit_of(row.top()), temperature);
     }
     gap += cut.kind == Kind::top_squared ? top_surprise(total) : -top_surprise(total);
-    if (cut.kind == Kind::eta)
-      gap =
-          numerics::max(gap, cut.value / 2 + mean_gap(row, measured, scale_of(temperature), total));
+    if (cut.kind == Kind::eta) gap = numerics::max(gap, cut.value / 2 + mean_gap(gaps, total));
   }
   return edge_at_gap(gap, logit_of(row.top()), temperature);
 }

@@ -22,7 +22,8 @@ inline constexpr std::size_t slack = block_size;
 
 struct Scan {
   float top;
-  bool maybe_nan;  ///< Always set by a NaN; also by infinities or huge values of both signs.
+  bool maybe_nan;      ///< Always set by a NaN; also by infinities or huge values of both signs.
+  std::size_t finite;  ///< At least this many of the first logits are finite.
 };
 
 /// Finds the maximum, and stores that of each block.
@@ -34,7 +35,32 @@ void widen(Logits row, Mask mask, float* out);
 /// The total mass. `chunk_sums`, unless null, receives that of each chunk.
 Mass sum_mass(Logits row, float top, float scale, Mass* chunk_sums);
 
-/// The same for any other term.
+/// Does the same, and also writes each logit's unrounded mass to `masses`, in whole blocks.
+Mass sum_and_store_mass(Logits row, float top, float scale, Mass* chunk_sums, float* masses);
+
+struct MassAndGaps {
+  Mass mass;
+  Mass mass_times_gap;
+};
+
+/// Both sums that an entropy needs, for the price of one exponential.
+MassAndGaps sum_mass_and_gaps(Logits row, float top, float scale, Mass* chunk_sums);
+
+struct PrefixSum {
+  Mass mass;
+  std::size_t count;
+};
+
+/// Sums the stored `masses` of the tokens up to `edge`, as `sum_mass` would sum their logits.
+PrefixSum sum_stored_mass(Logits row, const float* masses, Key edge, Mass* chunk_sums);
+
+/// Estimates, from a sample of the stored masses, the sum of those that are under `limit`.
+float estimate_mass_under(std::span<const float> masses, float limit);
+
+/// Multiplies by `factor`, in whole blocks.
+void multiply(std::span<const float> values, float factor, float* out);
+
+/// The total of any term.
 Mass sum_terms(Term term, Logits row, float top, float scale);
 
 /// Writes each logit's unrounded mass times `factor`, in whole blocks.
@@ -49,9 +75,9 @@ std::size_t count_allowed(Logits row);
 /// The position of the (n + 1)-th logit that equals `value`, which must exist.
 std::size_t find_nth(Logits row, float value, std::size_t n);
 
-/// Copies the logits at or above `threshold` from the listed blocks, with their indices.
-/// `sparse` says that most blocks will give only one or two.
-std::size_t gather(Logits row, std::span<const Token> blocks, float threshold, bool sparse,
+/// Copies the logits from `low` to `high` in the listed blocks, with their indices. `sparse` says
+/// that most blocks will give only one or two.
+std::size_t gather(Logits row, std::span<const Token> blocks, float low, float high, bool sparse,
                    float* values, Token* tokens);
 
 /// The places of the values at or above `threshold`. Their slack must hold -inf.

@@ -45,7 +45,8 @@ TAULOOP_PORTABLE float exp2_fraction(float f) {
   return fused(fused(fused(high, f, exp2_c2), f, exp2_c1), f, 1.0F);
 }
 
-/// Of a number from 0 to 2^44.
+/// Rounds a number from 0 to 2^44. Adding 2^52 leaves it, as a whole number, in a double's low
+/// bits.
 TAULOOP_PORTABLE Mass nearest_whole(float value) {
 #ifdef __CUDA_ARCH__
   return __float2ull_rn(value);
@@ -79,14 +80,14 @@ TAULOOP_PORTABLE Mass mass_of(float logit, float top, float scale) {
   return term_of(Term::mass, logit, top, scale);
 }
 
-/// Of a prefix: its tokens, and how far the last one's logit lies below the top.
+/// A prefix's number of tokens, and how far the last one's logit lies below the top.
 struct Extent {
   std::uint32_t count;
   float depth;
 };
 
 /// The temperature after a further one, held where no later product leaves a double's range.
-TAULOOP_PORTABLE double heated(double temperature, double further) {
+TAULOOP_PORTABLE double multiply_temperatures(double temperature, double further) {
   return numerics::clamp(temperature * further, 1e-100, 1e100);
 }
 
