@@ -19,7 +19,7 @@ struct Case {
   std::optional<Cuts> cuts = {};    ///< The same job for the sort-based sampler, if it can do it.
 };
 
-/// Top-k with top-p, top-p alone, Mirostat v2 and `balanced`: those that have a target.
+/// Top-k with top-p, top-p alone, Mirostat v2 and `balanced`: the most used settings.
 std::vector<Case> main_cases();
 
 /// Those, the other usual requests, every preset, and a batch of all the presets together.

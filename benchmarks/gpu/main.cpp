@@ -205,7 +205,7 @@ class Bench {
 constexpr int llama_vocab_size = 128'256;
 constexpr Effort full_effort{.steps = 32, .launches = 8, .eviction_floats = std::size_t{64} << 20};
 
-/// The cases and sizes that have targets.
+/// The most used settings, at the usual sizes.
 void run_main(std::span<const Recording> recordings) {
   Bench bench(recordings, llama_vocab_size, 1024, full_effort);
   for (const Case& which : main_cases()) {

@@ -65,11 +65,12 @@ void add_repeated(CLI::App& command, const std::string& name, std::vector<std::s
 void declare_config(CLI::App& command, ConfigArguments& config) {
   add_text(command, "-c,--config", config.source, "FILE",
            fmt::format("A YAML file, or a preset: {}", fmt::join(Config::presets(), ", ")));
-  add_repeated(command, "--set", config.overrides, "KEY=VALUE", "Sets a key, over the file");
+  add_repeated(command, "--set", config.overrides, "KEY=VALUE",
+               "Overrides one key of the config, as in controller.tau=4");
 }
 
 void declare_threads(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "By default, one per core")
+  command.add_option("--threads", threads, "Threads for the model; by default one per core")
       ->transform(whole_number(0, 1024));
 }
 
@@ -80,9 +81,9 @@ void declare_model(CLI::App& command, ModelArguments& model, const Extensions& e
   command.add_option("--revision", model.revision, "The model's branch, tag or commit")
       ->capture_default_str();
   command
-      .add_option(
-          "--backend", model.backend,
-          "What runs it. embedded takes the GPT-2 family; the others need the Python package")
+      .add_option("--backend", model.backend,
+                  "The engine that runs the model. embedded is built in, for the GPT-2 family; the "
+                  "others need the Python package")
       ->transform(CLI::IsMember(backends, CLI::ignore_case));
   command
       .add_option("--dtype", model.dtype,
@@ -98,15 +99,16 @@ void declare_model(CLI::App& command, ModelArguments& model, const Extensions& e
 }
 
 void declare_trace(CLI::App& command, std::optional<std::string>& trace) {
-  add_text(command, "--trace", trace, "F.jsonl", "Write a line of figures per token");
+  add_text(command, "--trace", trace, "F.jsonl",
+           "Write each token's surprise, mu and so on, as JSON Lines");
 }
 
 void declare_prompt(CLI::App& command, PromptArguments& prompt) {
-  CLI::Option* text =
-      add_text(command, "-p,--prompt", prompt.text.text, "TEXT", "The text to go on from");
-  CLI::Option* file =
-      add_text(command, "--prompt-file", prompt.text.file, "FILE", "The same, from a UTF-8 file")
-          ->excludes(text);
+  CLI::Option* text = add_text(command, "-p,--prompt", prompt.text.text, "TEXT",
+                               "The text that the model continues");
+  CLI::Option* file = add_text(command, "--prompt-file", prompt.text.file, "FILE",
+                               "Read the prompt from a UTF-8 file")
+                          ->excludes(text);
   add_text(command, "--messages", prompt.messages, "FILE",
            "A conversation to reply to: a JSON or YAML list with role and content. Implies --chat")
       ->excludes(text, file);
@@ -114,8 +116,8 @@ void declare_prompt(CLI::App& command, PromptArguments& prompt) {
 }
 
 void declare_stop(CLI::App& command, StopArguments& stop) {
-  add_repeated(command, "--stop", stop.texts, "TEXT", "End the text where this would begin");
-  command.add_flag("--ignore-eos", stop.ignore_eos, "Go on past end-of-text");
+  add_repeated(command, "--stop", stop.texts, "TEXT", "End the text just before this string");
+  command.add_flag("--ignore-eos", stop.ignore_eos, "Keep writing after the end-of-text token");
 }
 
 void declare_seed(CLI::App& command, ConfigArguments& config) {
@@ -123,7 +125,8 @@ void declare_seed(CLI::App& command, ConfigArguments& config) {
     const bool valid = internal::parse_number<std::uint64_t>(text) || text == "-1";
     return valid ? "" : "it must be a whole number from 0 to 2^64 - 1, or -1 for a random one";
   };
-  add_text(command, "--seed", config.seed, "N", "The seed, over the config's")->check(check);
+  add_text(command, "--seed", config.seed, "N", "The random seed; overrides the config's")
+      ->check(check);
 }
 
 /// Adds a file's keys to the help.
@@ -133,7 +136,7 @@ void list_keys(CLI::App& command, const std::function<internal::Keys()>& keys) {
 
 void add_generate(CLI::App& app, const Extensions& extensions) {
   add(app, "generate", "Write text with a model, and report its cross-entropy and repetition",
-      "  tauloop generate --config mirostat_v2 --prompt \"Once upon a time\"\n"
+      "  tauloop generate --config balanced --prompt \"Once upon a time\"\n"
       "  tauloop generate --config my.yaml --set controller.tau=4 --prompt-file start.txt \\\n"
       "      --max-tokens 500 --trace trace.jsonl",
       generate, [&](CLI::App& command, GenerateArguments& arguments) {
@@ -205,8 +208,9 @@ void add_replay(CLI::App& app) {
             ->required();
         declare_config(command, arguments.config);
         add_text(command, "--tokens", arguments.tokens, "ID,ID",
-                 "Accept these, one a step, instead of drawing");
-        command.add_flag("--probs", arguments.probabilities, "Add the whole sampled distribution");
+                 "Take these tokens, one for each row, instead of drawing");
+        command.add_flag("--probs", arguments.probabilities,
+                         "Also print every token's probability of being drawn");
         command
             .add_option("--vocab-size", arguments.vocab_size,
                         "The real vocabulary, if the rows are padded")
@@ -218,7 +222,7 @@ void add_replay(CLI::App& app) {
 }
 
 void add_explain(CLI::App& app) {
-  add(app, "explain", "Check a config, and print the chain that will really run",
+  add(app, "explain", "Check a config, and print the stages that it will run, in order",
       "  tauloop explain --config my.yaml\n"
       "  tauloop explain --config nucleus --set temperature=0.8 --json",
       explain, [](CLI::App& command, ExplainArguments& arguments) {
@@ -324,7 +328,8 @@ void add_calibrate(CLI::App& app, const Extensions& extensions) {
         add_text(command, "--sample", arguments.sample, "FILE",
                  "A text that you like, to be scored after the prompt");
         add_text(command, "--write", arguments.write, "FILE",
-                 "Write a new config with the sample's tau, or else your settings'");
+                 "Write a config that holds the cross-entropy of the sample or, without one, of "
+                 "your settings");
         command.add_option("--controller", arguments.controller, "The controller of that config")
             ->capture_default_str()
             ->check(CLI::IsMember({"thermostat", "cruise"}));
@@ -332,9 +337,11 @@ void add_calibrate(CLI::App& app, const Extensions& extensions) {
             ->capture_default_str()
             ->transform(whole_number(1, 1 << 20));
         command
-            .add_option("--batch-size", arguments.model.batch_size, "Trials at once; by default 64")
+            .add_option("--batch-size", arguments.model.batch_size,
+                        "How many trial texts are written at once; by default 64")
             ->transform(whole_number(1, 1024));
-        command.add_option("--runs", arguments.runs, "Trials for each figure")
+        command
+            .add_option("--runs", arguments.runs, "How many trial texts each measurement averages")
             ->capture_default_str()
             ->transform(whole_number(1, 1000));
       });
@@ -374,8 +381,9 @@ void add_rate(CLI::App& app) {
 }
 
 int parse_and_run(int argc, const char* const* argv, const Extensions& extensions) {
-  CLI::App app("Adaptive LLM decoding: filters and Mirostat controllers, configured in YAML.",
-               "tauloop");
+  CLI::App app(
+      "Samples a language model's tokens so that its text neither loops nor drifts into nonsense.",
+      "tauloop");
   app.set_version_flag("--version", "tauloop " TAULOOP_VERSION);
   app.require_subcommand(1);
   // What follows `serve ... --` is llama-server's, and is not parsed here.
@@ -397,8 +405,12 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
   add_report(app);
   add_rate(app);
   app.footer(
-      "Examples:\n  tauloop generate --config mirostat_v2 --prompt \"Once upon a time\"\n  tauloop "
-      "generate --help");
+      "Examples:\n  tauloop serve model.gguf\n"
+      "  tauloop generate --config balanced --prompt \"Once upon a time\"\n"
+      "  tauloop generate --help\n\n"
+      "A token's surprise is -log2 of its probability, in bits. A text's cross-entropy is its "
+      "mean\n"
+      "surprise. A controller holds that at a target, called tau.");
 
   internal::Names names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schema/study.schema.json
-# How the presets low_tau and story were chosen. About three minutes on two cores.
+# What DRY and the frequency penalty do to repetition at a low tau. About three minutes on two cores.
 version: 1
-title: Choosing presets
+title: Repetition at a low tau
 models: [openai-community/gpt2]
 prompts:
   - text_file: texts/shannon.txt

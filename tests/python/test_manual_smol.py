@@ -13,8 +13,16 @@ from tauloop import Config
 
 # These are what runs this test, are run whole by tests/package, or are for a machine with a GPU.
 ELSEWHERE = ("scripts/test", "scripts/wheel", "pip install", "conda install")
+ELSEWHERE += ("scripts/lint", "scripts/reference")
 ELSEWHERE += ("scripts/gpu-check", "tar xzf", "tauloop/scripts/gpu-check")
 COMMANDS = [line for block in blocks_of("sh") for line in block.splitlines()]
+
+# test_recipes_smol.py runs the recipes, and vLLM is not installed here.
+SNIPPETS = [
+    code
+    for code in blocks_of("python")
+    if "vllm" not in code and code not in blocks_of("python", [ROOT / "docs/recipes.md"])
+]
 
 
 @pytest.fixture
@@ -90,9 +98,7 @@ def distilgpt2():
     return os.path.dirname([hf_hub_download("distilbert/distilgpt2", each) for each in files][0])
 
 
-@pytest.mark.parametrize(
-    "code", [code for code in blocks_of("python") if "vllm" not in code], ids=lambda code: code[:30]
-)
+@pytest.mark.parametrize("code", SNIPPETS, ids=lambda code: code[:30])
 def test_python(code, checkout, smol_gguf, capsys):
     if "llama_cpp" in code:
         pytest.importorskip("llama_cpp.llama")

@@ -13,7 +13,7 @@ TAULOOP = os.environ.get("TAULOOP", str(ROOT / "build/release/bin/tauloop"))
 BUILD = Path(os.environ.get("TAULOOP_BUILD", ROOT / "build/release"))
 PACKAGE = (sys.executable, "-m", "tauloop")
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 END = 258
 
 # Between them, they use the history, both compositions, a second random number and each controller.
@@ -39,10 +39,10 @@ def run(*arguments, status=0, env=None, cwd=None, command=(TAULOOP,)):
     return done
 
 
-def blocks_of(language):
+def blocks_of(language, pages=PAGES):
     """The manual's fenced blocks."""
     fence = f"```{language}\n(.*?)```"
-    return [block for page in PAGES for block in re.findall(fence, page.read_text(), re.S)]
+    return [block for page in pages for block in re.findall(fence, page.read_text(), re.S)]
 
 
 def options_of(host):

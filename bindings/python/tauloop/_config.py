@@ -10,7 +10,8 @@ from . import _core
 class Config(_core.Config):
     """A checked, immutable config. A bad one raises ValueError with the key and what is allowed.
 
-    Config(top_k=40), Config({"top_k": 40}), Config.load("my.yaml") and Config.parse("top_k: 40").
+    Make one with `Config(top_k=40)`, `Config({"top_k": 40})`, `Config.load("my.yaml")` or
+    `Config.parse("top_k: 40")`. Configs can be compared, hashed and pickled.
     """
 
     def __init__(self, settings: Mapping[str, Any] | None = None, /, **keywords: Any) -> None:
@@ -20,14 +21,19 @@ class Config(_core.Config):
 
     @classmethod
     def load(cls, path_or_preset: str | os.PathLike[str], /, **keywords: Any) -> "Config":
-        """Reads a file or a preset. Keywords win over it: controller={"tau": 4} sets tau alone."""
+        """Reads a file, or a preset by its name.
+
+        Keywords override its keys. A map is merged, so `controller={"tau": 4}` changes only tau.
+        """
         return cls.__new__(cls)._read(os.fsencode(path_or_preset), True, keywords)
 
     @classmethod
     def parse(cls, yaml: str, /, **keywords: Any) -> "Config":
+        """Reads YAML or JSON text. Keywords override its keys, as in `load`."""
         return cls.__new__(cls)._read(yaml.encode(), False, keywords)
 
     def to_dict(self) -> dict[str, Any]:
+        """Every key, with its default filled in."""
         return dict(json.loads(self.to_json()))
 
     def _read(self, source: bytes, is_name: bool, keywords: Mapping[str, Any]) -> "Config":

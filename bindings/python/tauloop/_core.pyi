@@ -1,3 +1,4 @@
+# The types and the documentation of the native module. docs/python.md is made from this file.
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, overload
@@ -5,18 +6,20 @@ from typing import Any, Literal, TypeAlias, overload
 import numpy as np
 import numpy.typing as npt
 
-# A NumPy array or a PyTorch tensor. Contiguous float32, float16 and bfloat16 rows are read where
-# they are; anything else is converted.
 _Logits: TypeAlias = Any
+"""A NumPy array or a PyTorch tensor: one row for a `Sampler`, and one row for each sequence for a
+`BatchSampler`. A row may be longer than the vocabulary. Contiguous float32, float16 and bfloat16
+rows are read in place, and anything else is converted."""
 
-# A boolean for each token, or xgrammar's bitmask of 32-bit words.
 _Mask: TypeAlias = Any
+"""Which tokens are allowed: a boolean for each token, or xgrammar's bitmask of 32-bit words."""
 
-# A Config, a dict of its keys, a preset's name or a file.
 _ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str]
+"""A `Config`, a dict of its keys, a preset's name or a file's path."""
 
-# Each token's text in the order of the ids, or a map from text to id or from id to text.
 _Texts: TypeAlias = Iterable[bytes | str] | Mapping[Any, Any] | _Vocabulary
+"""Each token's text in the order of the ids, or a map from text to id or from id to text. Give the
+real text, such as `" the"`, and not a tokenizer's own spelling of it, such as `"Ġthe"`."""
 
 __version__: str
 
@@ -25,77 +28,29 @@ class _Vocabulary:
 
     def __init__(self, texts: _Texts, /) -> None: ...
 
-class RowError(ValueError):
-    """A row that cannot be sampled, or a token that cannot be accepted. Nothing has moved."""
-
-class Step:
-    """What is known about one token. Surprise and mu are in bits."""
-
-    @property
-    def token(self) -> int: ...
-    @property
-    def kept(self) -> int: ...
-    @property
-    def surprise_bits(self) -> float: ...
-    @property
-    def sampled_surprise_bits(self) -> float: ...
-    @property
-    def mu(self) -> float | None: ...
-    @property
-    def temperature(self) -> float | None: ...
-    @property
-    def unreachable(self) -> bool: ...
-    @property
-    def tau(self) -> float | None:
-        """This step's target, under a schedule, sections or `tau: auto`."""
-    @property
-    def looping(self) -> bool:
-        """The loop guard's alarm was up when this step was taken."""
-    @property
-    def should_stop(self) -> bool:
-        """And its action is `stop`: end the sequence with this token."""
-    @property
-    def logprobs(self) -> list[tuple[int, float]]:
-        """The likeliest tokens and their log-probabilities in nats, if `join` asked for them."""
-    @property
-    def status(
-        self,
-    ) -> Literal["ok", "idle", "nan_logit", "no_allowed_token", "bad_token", "full", "failed"]:
-        """Only a batch gives any but "ok", and the token is then -1."""
-
-class State:
-    """All that accepting a token moves, apart from the history."""
-
-    @property
-    def seed(self) -> int: ...
-    @property
-    def stream(self) -> int: ...
-    @property
-    def step(self) -> int: ...
-    @property
-    def tau(self) -> float: ...
-    @property
-    def mu(self) -> float: ...
-
 class Config:
     @overload
     def __init__(self, own_json: str, /) -> None: ...
     @overload
     def __init__(self, source: bytes, is_name: bool, overrides: list[str], /) -> None: ...
     @staticmethod
-    def presets() -> list[str]: ...
+    def presets() -> list[str]:
+        """The names of the presets."""
     @staticmethod
     def _preset(name: str, /) -> str: ...
+    @staticmethod
+    def _maps_tokens(key: str, /) -> bool: ...
     @property
-    def seed(self) -> int | None: ...
+    def seed(self) -> int | None:
+        """The config's seed, if it has one."""
     def _warnings(self) -> list[str]: ...
     def to_json(self) -> str:
-        """Every key, with its default filled in."""
+        """Every key, with its default filled in, as JSON text."""
     def explain(self) -> str:
-        """The chain that will really run."""
+        """The stages that will run, in order, as text for people to read."""
 
 class Sampler:
-    """Samples one sequence. One thread at a time may use it; it copies and pickles."""
+    """Samples one sequence. It can be copied and pickled, and one thread at a time may use it."""
 
     def __init__(
         self,
@@ -106,40 +61,79 @@ class Sampler:
         stream: int = 0,
         vocabulary: _Texts | None = None,
     ) -> None:
-        """`vocabulary` gives each token's text, and is read only if the config names one by it."""
+        """`seed` overrides the config's; with neither, a random one is chosen.
+
+        Each `stream` of a seed has independent random numbers. `vocabulary` is needed only if the
+        config names a token by its text.
+        """
+    def add_prompt(self, tokens: Iterable[int]) -> None:
+        """Tells the sampler of tokens that it did not generate.
+
+        The penalties, DRY, `keep_quotes` and sections read them. They do not move mu.
+        """
     def sample(self, logits: _Logits, mask: _Mask | None = None) -> Step:
-        """Draws a token and accepts it."""
+        """Draws a token and adds it to the sequence: `prepare`, `draw` and `accept` in one."""
     def sample_token(self, logits: _Logits, mask: _Mask | None = None) -> int:
-        """The same token, without the cost of statistics that the chain does not need."""
+        """Does what `sample` does, but returns only the token's id, which is faster."""
     def prepare(self, logits: _Logits, mask: _Mask | None = None) -> None:
-        """Runs the chain on a copy of the row, and moves nothing."""
-    def draw(self, random_bits: int | None = None) -> int: ...
-    def probabilities(self) -> npt.NDArray[np.float64]: ...
-    def entropy_bits(self) -> float: ...
+        """Applies the config to a copy of the row, for the next five methods.
+
+        The sequence does not change until you call `accept`.
+        """
+    def draw(self, random_bits: int | None = None) -> int:
+        """Draws a token from the prepared row, with your 64 random bits or else the sampler's."""
+    def probabilities(self) -> npt.NDArray[np.float64]:
+        """Each token's probability of being drawn from the prepared row."""
+    def entropy_bits(self) -> float:
+        """The entropy of those probabilities."""
     def top_logprobs(
         self, count: int, distribution: Literal["model", "sampled"] = "model"
-    ) -> list[tuple[int, float]]: ...
+    ) -> list[tuple[int, float]]:
+        """The prepared row's likeliest tokens, each with its log-probability in nats.
+
+        `"model"` gives the model's own probabilities, and `"sampled"` those of being drawn.
+        """
     def accept(self, token: int) -> Step:
-        """Ends the prepared step with any allowed token."""
+        """Adds a token to the sequence, and updates the controller.
+
+        It may be any token that the prepared row's mask allows, even one that a filter dropped.
+        """
     def verify(
         self, draft: Iterable[int], logits: _Logits, mask: _Mask | None = None
     ) -> list[Step]:
-        """Samples the rows, one more than the draft has tokens, until a token differs from it."""
-    def add_prompt(self, tokens: Iterable[int]) -> None: ...
-    def reset(self, *, seed: int | None = None, stream: int | None = None) -> None: ...
+        """Checks a draft, for speculative decoding.
+
+        Row i of `logits` follows the draft's first i tokens, so there is one more row than tokens.
+        The rows are sampled in turn, up to and including the first token that differs from the
+        draft's. The steps are exactly those that `sample` would give.
+        """
+    def reset(self, *, seed: int | None = None, stream: int | None = None) -> None:
+        """Starts a new sequence. `seed` is as in the constructor; by default the stream stays."""
     def set_tau(self, tau: float, *, restart: bool = False) -> None:
-        """With `restart`, mu starts as in a new sequence with that tau, so it acts at once."""
-    def roll_back(self, state: State) -> None: ...
-    def fork(self, stream: int) -> Sampler: ...
-    def save(self) -> bytes: ...
-    def load(self, saved: bytes) -> None: ...
+        """Changes the controller's target.
+
+        With `restart`, mu starts as in a new sequence with that tau, so the change acts at once.
+        """
+    def roll_back(self, state: State) -> None:
+        """Returns to an earlier `state` of this sequence, and forgets the tokens since."""
+    def fork(self, stream: int) -> Sampler:
+        """A copy that goes on from here with the random numbers of another stream."""
+    def save(self) -> bytes:
+        """The sequence as bytes, which every later release can load."""
+    def load(self, saved: bytes) -> None:
+        """Continues a saved sequence. Damaged bytes, or those of another config, are refused."""
     @property
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """Where the sequence is now. Keep it to `roll_back` to."""
     @property
-    def vocab_size(self) -> int: ...
+    def vocab_size(self) -> int:
+        """The number of tokens in the vocabulary."""
 
 class BatchSampler:
-    """Samples many sequences, each with its own config. One thread at a time may use it."""
+    """Samples many sequences at once, each with its own config, in a numbered slot.
+
+    A sequence gets the same tokens as from a `Sampler`. One thread at a time may use a batch.
+    """
 
     def __init__(
         self,
@@ -150,7 +144,8 @@ class BatchSampler:
         threads: int = 0,
         vocabulary: _Texts | None = None,
         max_logprobs: int = 20,
-    ) -> None: ...
+    ) -> None:
+        """`device` may be `"cuda"`. On the CPU, 0 `threads` means one for each core."""
     def join(
         self,
         slot: int,
@@ -163,9 +158,14 @@ class BatchSampler:
         logprobs: int = 0,
         logprobs_of: Literal["model", "sampled"] = "model",
     ) -> None:
-        """Each of its steps then has that many `logprobs`, which is at most `max_logprobs`."""
-    def leave(self, slot: int) -> None: ...
-    def swap(self, slot: int, other_slot: int) -> None: ...
+        """Starts a sequence in a slot, or continues one that was `saved`.
+
+        Each of its steps will list the `logprobs` likeliest tokens, up to `max_logprobs`.
+        """
+    def leave(self, slot: int) -> None:
+        """Ends a slot's sequence, and frees the slot."""
+    def swap(self, slot: int, other_slot: int) -> None:
+        """Exchanges the sequences of two slots."""
     def sample(
         self,
         logits: _Logits,
@@ -174,16 +174,19 @@ class BatchSampler:
         *,
         commit: bool | Iterable[bool] = True,
     ) -> list[Step]:
-        """Row i belongs to slots[i], by default to slot i, and to none if that is -1.
+        """Draws a token for each row, and adds it to that row's sequence.
 
-        A row that does not commit reports its token, but its sequence does not move.
+        Row i belongs to `slots[i]`, or by default to slot i; -1 skips the row. A row that cannot be
+        sampled gets a `status` that says why, and the others go on. Where `commit` is false, the
+        token is reported but not added.
         """
     def filter(
         self, logits: _Logits, slots: Iterable[int] | None = None, mask: _Mask | None = None
     ) -> _Logits:
-        """New float32 rows whose softmax is the sampled distribution. Nothing moves.
+        """New float32 logits for you to draw from, with -inf for the dropped tokens.
 
-        They are a tensor if the logits are one. A row that is idle or cannot be sampled is NaN.
+        No sequence changes. The result is a tensor if `logits` is one. A row that is skipped, or
+        cannot be sampled, is NaN.
         """
     def accept(
         self,
@@ -192,8 +195,79 @@ class BatchSampler:
         slots: Iterable[int] | None = None,
         mask: _Mask | None = None,
     ) -> list[Step]:
-        """As `sample`, with your token for each row. `logits` are the model's, and not filtered."""
-    def state(self, slot: int) -> State: ...
-    def save(self, slot: int) -> bytes: ...
-    def roll_back(self, slot: int, state: State) -> None: ...
-    def set_tau(self, slot: int, tau: float, *, restart: bool = False) -> None: ...
+        """Adds your token to each row's sequence. Pass the model's logits, not `filter`'s."""
+    def state(self, slot: int) -> State:
+        """Where a slot's sequence is now. Keep it to `roll_back` to."""
+    def save(self, slot: int) -> bytes:
+        """A slot's sequence as bytes, for `join` or `Sampler.load`."""
+    def roll_back(self, slot: int, state: State) -> None:
+        """Returns a slot's sequence to an earlier state, and forgets the tokens since."""
+    def set_tau(self, slot: int, tau: float, *, restart: bool = False) -> None:
+        """Changes one sequence's target. With `restart`, mu starts afresh for the new tau."""
+
+class Step:
+    """One generated token, and what was measured about it."""
+
+    @property
+    def token(self) -> int:
+        """The token's id."""
+    @property
+    def kept(self) -> int:
+        """How many tokens were left to draw from."""
+    @property
+    def surprise_bits(self) -> float:
+        """-log2 of the probability that the model gave the token."""
+    @property
+    def sampled_surprise_bits(self) -> float:
+        """-log2 of its probability of being drawn. Infinite if you accepted a dropped token."""
+    @property
+    def mu(self) -> float | None:
+        """The controller's mu, after it has seen this token."""
+    @property
+    def temperature(self) -> float | None:
+        """The temperature that cruise or the thermostat applied at this step."""
+    @property
+    def unreachable(self) -> bool:
+        """Whether the controller is at its limit, and still far from tau."""
+    @property
+    def tau(self) -> float | None:
+        """This step's target, under a schedule, sections or `tau: auto`."""
+    @property
+    def looping(self) -> bool:
+        """Whether the loop guard's alarm was up at this step."""
+    @property
+    def should_stop(self) -> bool:
+        """Whether to end the sequence here: the alarm was up, and the guard's action is `stop`."""
+    @property
+    def logprobs(self) -> list[tuple[int, float]]:
+        """The likeliest tokens and their log-probabilities in nats, if `join` asked for them."""
+    @property
+    def status(
+        self,
+    ) -> Literal["ok", "idle", "nan_logit", "no_allowed_token", "bad_token", "full", "failed"]:
+        """Why a row of a batch got no token; `token` is then -1. A `Sampler` raises instead."""
+
+class State:
+    """A position in a sequence, with the controller's state there. It can be pickled."""
+
+    @property
+    def seed(self) -> int:
+        """The seed in use, also when it was chosen at random."""
+    @property
+    def stream(self) -> int:
+        """Which of the seed's streams of random numbers is in use."""
+    @property
+    def step(self) -> int:
+        """How many tokens have been generated."""
+    @property
+    def tau(self) -> float:
+        """The controller's target."""
+    @property
+    def mu(self) -> float:
+        """The controller's mu."""
+
+class RowError(ValueError):
+    """A row cannot be sampled, or a token cannot be accepted. The sequence has not changed.
+
+    A row cannot be sampled if it has a NaN, or allows no token. Other bad input raises ValueError.
+    """

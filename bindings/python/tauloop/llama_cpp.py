@@ -23,10 +23,10 @@ class LogitsProcessor:
 
     def __init__(self, config: ConfigLike, llama: Any) -> None:
         self.seed: int | None = None
-        """That of the last completion."""
+        """The seed of the last completion."""
 
         self.steps: list[Step] = []
-        """The figures of the last completion's tokens."""
+        """The `Step` of each token of the last completion."""
 
         self._config = as_config(config)
         self._size = llama.n_vocab()

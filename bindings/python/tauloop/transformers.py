@@ -20,10 +20,11 @@ _REFUSED = {"beam_search": "beam search", "assisted_decoding": "assisted decodin
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     """Picks each row's token, whatever generate's own temperature, top_k and do_sample are.
 
-    Each call of generate starts afresh, with row i on stream i. With `new_streams`, it goes on to
-    the streams after the last call's instead, so that a seeded config gives a new text each time.
-    Without a seed in the config, one is drawn from PyTorch's generator. The tokenizer gives the
-    real vocabulary and its text.
+    Pass it last in `logits_processor`. The tokenizer tells it the vocabulary's true size, and each
+    token's text. Without a seed in the config, one is drawn from PyTorch's generator.
+
+    Each call of `generate` starts afresh, and row i uses random stream i of the seed. With
+    `new_streams`, each call uses new streams, so that a seeded config gives a new text each time.
     """
 
     supports_continuous_batching = False
@@ -32,10 +33,10 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self, config: ConfigLike, tokenizer: Any = None, *, new_streams: bool = False
     ) -> None:
         self.seed: int | None = None
-        """That of the last call."""
+        """The seed of the last call."""
 
         self.steps: list[list[Step]] = []
-        """For each row of the last call, the figures of its tokens."""
+        """For each row of the last call, the `Step` of each of its tokens."""
 
         self._config = as_config(config)
         self._tokenizer = tokenizer

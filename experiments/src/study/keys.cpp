@@ -50,38 +50,43 @@ Key judge_key(std::string help) {
 
 Keys sampler_keys() {
   return {
-      needed(text_key("name", "", "what the results call it")),
+      needed(text_key("name", "", "the sampler's name in the results")),
       Key::own("config",
                R"({"anyOf": [{"type": "string"}, )" +
                    internal::schema_of(internal::config_keys({}), "") + "]}",
                "", "a config without a seed, or the name of a file or a preset"),
-      Key::own(
-          "sweep", R"({"type": "object", "maxProperties": 32})", "",
-          "dotted keys, each with a list. Several give their product; the first is the x axis"),
+      Key::own("sweep", R"({"type": "object", "maxProperties": 32})", "",
+               "runs the sampler at each of several values of a config's key, as in "
+               "`{controller.tau: [3, 4]}`. With several keys, every combination is run, and the "
+               "first key is the figures' x axis"),
       Key::own("match", R"("$keys")", "",
-               "finds a key's value for each cross-entropy, by five rounds of pilot runs",
+               "searches for the value of a config's key that gives each target cross-entropy, so "
+               "that samplers can be compared fairly",
                study::match_keys()),
       text_key("python", "",
                "a sampler of your own, as `file.py:Class` or `module:Class`. It runs before "
                "the config, and needs `--allow-code`"),
       Key::own("params", R"({"type": ["object", "null"]})", "",
-               "its keyword arguments, which `sweep` and `match` call `params.NAME`"),
-      optional(tokens_option()).with_help("for this sampler alone"),
-      seeds_key("", "for this sampler alone"),
-      judge_key("for this sampler alone"),
-      Key::own("models", list_of(R"({"type": "string"})"), "", "some of the study's, by name"),
+               "the keyword arguments of that class, which `sweep` and `match` call `params.NAME`"),
+      optional(tokens_option()).with_help("replaces the study's `tokens` for this sampler"),
+      seeds_key("", "replaces the study's `seeds` for this sampler"),
+      judge_key("replaces the study's `judge` for this sampler"),
+      Key::own("models", list_of(R"({"type": "string"})"), "",
+               "runs this sampler on these models only, by name"),
       Key::own("prompts", list_of(R"({"type": "integer", "minimum": 0})"), "",
-               "some of the study's, by index"),
+               "runs this sampler on these prompts only, by index from 0"),
       text_key("group", "", "the title of its panel in the figure of cross-entropy against length"),
-      Option::flag("showcase").with_help("whether it is in the figure of surprise")};
+      Option::flag("showcase")
+          .with_help("whether one of its runs is shown token by token, in the figure `surprise`")};
 }
 
 Keys column_keys() {
   return {text_key("prompt", "prompt", "the column of the prompts; `text` is known too"),
-          text_key("messages", "messages", "of conversations, where there is none of prompts"),
-          text_key("reference", "reference", "of the human-written continuations"),
-          text_key("answer", "answer", "of the right answers"),
-          text_key("system", "", "of each prompt's own system message")};
+          text_key("messages", "messages",
+                   "the column of conversations, which is used if there is no column of prompts"),
+          text_key("reference", "reference", "the column of human-written continuations"),
+          text_key("answer", "answer", "the column of right answers"),
+          text_key("system", "", "the column of each prompt's own system message")};
 }
 
 }  // namespace
@@ -96,7 +101,7 @@ const Keys& study::model_keys() {
       optional(Option::choice("dtype", model_dtypes))
           .with_help("for `transformers`; by default `float32` on the CPU, and else `auto`"),
       text_key("device", "cpu", "for `transformers` and `llama_cpp`, such as `cuda`"),
-      optional(batch_option()).with_help("for this model alone"),
+      optional(batch_option()).with_help("replaces the study's `batch_size` for this model"),
       Option::flag("chat").with_help(
           "whether a prompt is a user's turn in the model's chat template"),
       Option::flag("add_bos").with_help(
@@ -121,7 +126,7 @@ const Keys& study::prompt_keys() {
 
 const Keys& study::match_keys() {
   static const Keys keys{
-      needed(text_key("key", "", "the dotted key whose value is sought")),
+      needed(text_key("key", "", "the key to search over, such as `top_p` or `controller.tau`")),
       needed(Key::own("cross_entropy",
                       list_of(R"({"type": "number", "minimum": 0, "maximum": 64})"), "",
                       "the targets, in bits")),
@@ -132,8 +137,8 @@ const Keys& study::match_keys() {
                "It is needed unless the key is `top_k`, `top_p`, `min_p`, `temperature` or "
                "`controller.tau`"),
       Option::integer("pilots", 8, 1, 1000)
-          .with_help("runs in all for each value that is tried, spread over the prompts, with "
-                     "seeds of their own"),
+          .with_help("how many trial runs measure each value that is tried. They are spread over "
+                     "the prompts, and use other seeds than the study"),
       Option::flag("whole").with_help(
           "whether a key of `params` takes whole numbers alone. A config's "
           "keys have their own types")};
@@ -143,21 +148,23 @@ const Keys& study::match_keys() {
 const Keys& Study::keys() {
   static const Keys keys{
       Key::own("version", R"({"const": 1})", "1", "the format's version"),
-      text_key("title", "", "of the report; by default the file's name"),
-      Key::own("models", list_of(text_or_map), default_model, "names, or maps",
+      text_key("title", "", "the report's title; by default the file's name"),
+      Key::own("models", list_of(text_or_map), default_model,
+               "a list of models. Each is a name, or a map with the keys below",
                study::model_keys()),
       needed(Key::own(
           "prompts", list_of(text_or_map), "",
           R"(a list of texts or maps, such as ["Once upon a time"], or the name of a list file)",
           study::prompt_keys())),
-      Key::own("columns", R"("$keys")", "", "what a list file calls its columns", column_keys()),
+      Key::own("columns", R"("$keys")", "", "the names of the columns in a file of prompts",
+               column_keys()),
       text_key("system", "", "a system message for chat models, unless a prompt has its own"),
       Option::choice("scoring", scoring_names)
-          .with_help("how a text is held against its prompt's answer"),
+          .with_help("how a text is checked against its prompt's answer"),
       Key::own("metrics", list_of(R"({"type": "string"})"), "",
                "metrics of your own, as `file.py:function` or `module:function`. They need "
                "`--allow-code`"),
-      tokens_option().with_help("the most that a run writes"),
+      tokens_option().with_help("the most tokens that a run writes"),
       Key::own("stop", list_of(any_text), "",
                "texts that end a run. They are left out of its text"),
       Option::choice("end_of_text", end_of_text_names)
@@ -165,12 +172,14 @@ const Keys& Study::keys() {
               "whether a run goes on past the end-of-text token, stops there, or may not draw it"),
       seeds_key("1", "a list of seeds. Each prompt is run once with each seed"),
       text_key("baseline", "",
-               "what differences are taken from: a sampler's label, such as `nucleus top_p=0.9`, "
+               "what the other settings are compared with: a sampler's label, such as `nucleus "
+               "top_p=0.9`, "
                "the name of a matched sampler, or `human`"),
       judge_key("a larger model that also scores each text"),
       Option::number("memory_gib", 4.0, 0.1, 1e6)
-          .with_help("for the weights and the runs in flight"),
-      batch_option().with_help("the most runs in flight"),
+          .with_help(
+              "the memory allowed for the weights and for the runs that are being generated"),
+      batch_option().with_help("the most runs that are generated at once"),
       needed(Key::own("samplers", list_of(R"("$keys")"), "",
                       "a list of maps, such as [{name: nucleus, config: {top_p: 0.9}}]",
                       sampler_keys()))};
