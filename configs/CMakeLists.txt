@@ -6,7 +6,7 @@ tauloop_library(configs
   src/import/chain.cpp src/import/command_line.cpp src/import/engines.cpp src/import/entries.cpp
   src/import/gguf.cpp src/import/import.cpp src/import/llama_flags.cpp src/import/lm_studio.cpp
   src/import/modelfile.cpp src/import/order.cpp src/import/saved.cpp src/import/server_presets.cpp
-  src/import/engine_rules.cpp src/import/the_rest.cpp src/import/tokens.cpp
+  src/import/engine_rules.cpp src/import/unused_settings.cpp src/import/tokens.cpp
   $<TARGET_OBJECTS:tauloop_io_objects>)
 tauloop_embed(tauloop_configs engines ${CMAKE_CURRENT_SOURCE_DIR}/src/import/engines.yaml)
 

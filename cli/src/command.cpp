@@ -131,7 +131,9 @@ void declare_seed(CLI::App& command, ConfigArguments& config) {
 
 /// Adds a file's keys to the help.
 void list_keys(CLI::App& command, const std::function<internal::Keys()>& keys) {
-  command.footer([=] { return "Keys:" + internal::help_of(keys()) + "\n"; });
+  command.footer([=] {
+    return "Keys, each with (its default; its range):" + internal::help_of(keys()) + "\n";
+  });
 }
 
 void add_generate(CLI::App& app, const Extensions& extensions) {
@@ -367,7 +369,7 @@ void add_rate(CLI::App& app) {
         add_text(command, "-o,--out", arguments.page, "FILE", "The page; by default DIR/rate.html");
         command
             .add_option("--tokens", arguments.sheet.tokens,
-                        "The runs' length; by default 300 if there are such")
+                        "Rate only runs of this length; by default 300, if the study has any")
             ->transform(whole_number(1, 1 << 20));
         add_repeated(command, "--sampler", arguments.sheet.samplers, "NAME",
                      "Only this sampler, and the human texts");
@@ -378,6 +380,22 @@ void add_rate(CLI::App& app) {
             ->capture_default_str()
             ->transform(whole_number(0, INT_MAX));
       });
+}
+
+/// Says where arguments that the subcommand does not take may belong.
+[[noreturn]] void refuse_extras(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining(true);
+  const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
+  const bool is_flag = !extras.empty() && extras[0].starts_with('-');
+  std::string advice = "--help lists the options";
+  if (command.get_name() == "serve") {
+    advice = "flags for llama-server go after --";
+  } else if (!is_flag && command.get_option_no_throw("--prompt") != nullptr) {
+    advice = "a prompt goes after --prompt, in quotes, and a config after --config";
+  } else if (!is_flag && command.get_option_no_throw("--config") != nullptr) {
+    advice = "a config or a preset goes after --config";
+  }
+  throw InputError(fmt::format("'{}' was not expected; {}", fmt::join(extras, " "), advice));
 }
 
 int parse_and_run(int argc, const char* const* argv, const Extensions& extensions) {
@@ -420,6 +438,8 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
   }
   try {
     app.parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    refuse_extras(app);
   } catch (const CLI::ParseError& error) {
     std::ostringstream out;
     const int status = app.exit(error, out);

@@ -110,9 +110,8 @@ StageDefinition loop_guard() {
       "loop_guard",
       "watches the generated text for a loop, and changes nothing until it finds one",
       {Option::choice("action", actions)
-           .with_help(
-               "what it does about a loop: lowers the tokens that would repeat, ends the "
-               "text, or only marks the steps. `loop_guard: {}` turns it on with the defaults"),
+           .with_help("what it does about a loop: lowers the tokens that would repeat, ends the "
+                      "text, or only marks the steps"),
        option_for(patience),
        Option::flag("strict").with_help(
            "whether it also looks for loosely repeated phrases before any loop has been found. It "

@@ -69,8 +69,8 @@ StageDefinition xtc() {
     return make_if<Xtc>(chance > 0, chance, number_in(values, threshold), min_keep_in(values));
   };
   return {"xtc",
-          "excludes top choices: at some steps, drops all the likely tokens but the least likely "
-          "of them",
+          "excludes top choices: at some steps, keeps only the least likely of the tokens above a "
+          "threshold",
           {option_for(probability), option_for(threshold)},
           make};
 }

@@ -114,13 +114,27 @@ Names types_with(const std::string& key, const Registry& registry) {
   return types;
 }
 
+/// For another engine's name of one of the penalties; otherwise empty.
+std::string advice_on_penalty(const std::string& key) {
+  constexpr std::pair<std::string_view, std::string_view> ours[] = {
+      {"repetition_penalty", "repeat"},
+      {"repeat_penalty", "repeat"},
+      {"frequency_penalty", "frequency"},
+      {"presence_penalty", "presence"}};
+  for (const auto& [theirs, option] : ours) {
+    if (key == theirs) return fmt::format("; did you mean 'penalties: {{{}: ...}}'?", option);
+  }
+  return "";
+}
+
 /// For a top-level key that is really an option of a stage or of the controller; otherwise empty.
 std::string advice_to_indent(const std::string& key, const Registry& registry) {
   constexpr std::string_view other_engines_prefix = "mirostat_";  // As in mirostat_tau.
   const std::string option =
       key.starts_with(other_engines_prefix) ? key.substr(other_engines_prefix.size()) : key;
   const auto advice = [&](const std::string& parent) {
-    return fmt::format("; did you mean '{1}.{0}'? Indent '{0}' under '{1}:'", option, parent);
+    return fmt::format("; did you mean '{1}.{0}'? In YAML, indent '{0}' under '{1}:'", option,
+                       parent);
   };
   if (!types_with(option, registry).empty()) return advice("controller");
   for (const StageDefinition& stage : registry.stages()) {
@@ -215,7 +229,9 @@ void check_top_level_keys(const Node& document, const internal::Keys& general,
   Names allowed = names_of(general);
   for (const StageDefinition& stage : registry.stages()) allowed.push_back(stage.name);
   internal::check_keys(document, "", allowed, [&](const std::string& key) {
-    std::string correction = advice_to_indent(key, registry);
+    if (key == "preset")
+      return std::string("; to start from a preset, use --config with --set, or copy its file");
+    std::string correction = advice_to_indent(key, registry) + advice_on_penalty(key);
     if (!internal::is_foreign(document, allowed)) return correction;
     return (correction.empty() ? internal::suggestion(key, allowed) : correction) +
            internal::advice_to_import;
@@ -247,16 +263,19 @@ StagesByPlace read_stages(const Node& document, const Registry& registry, const 
 /// `lines` describe the stages and the controller, in the order in which they run.
 std::string explanation_of(const Config& config, Names lines, std::int64_t min_keep) {
   lines.insert(lines.begin(), "mask: drops the tokens that are not allowed");
-  lines.emplace_back(internal::is_greedy(config.pipeline())
-                         ? "draw: always the first token, whatever the cuts keep"
-                         : "draw: from the renormalised survivors");
+  lines.emplace_back(
+      internal::is_greedy(config.pipeline())
+          ? "draw: always the likeliest token, so no filter or controller has any effect"
+          : "draw: from the renormalised survivors");
   std::string text;
   for (std::size_t i = 0; i < lines.size(); ++i) text += fmt::format("{}. {}\n", i + 1, lines[i]);
   if (min_keep > 1)
     text += fmt::format("min_keep: {} (for the filters other than top_k)\n", min_keep);
-  text += config.pipeline().compose() == Compose::sequential
-              ? "compose: sequential (each cut measures the survivors of the one before)\n"
-              : "compose: intersection (each cut measures the uncut distribution)\n";
+  text +=
+      config.pipeline().compose() == Compose::sequential
+          ? "compose: sequential (each filter looks only at the tokens that the one before kept)\n"
+          : "compose: intersection (each filter looks at all the tokens, and a token must pass "
+            "them all)\n";
   text += config.has_seed() ? fmt::format("seed: {}\n", config.seed().value)
                             : "seed: chosen at random, and reported\n";
   for (const std::string& warning : config.warnings()) text += "warning: " + warning + "\n";

@@ -59,7 +59,7 @@ void expand(Json& schema, const Key& key) {
 }
 
 std::string default_of(const Key& key) {
-  if (key.needed) return "needed";
+  if (key.needed) return "required";
   if (const auto* number = std::get_if<double>(&key.fallback)) return fmt::format("{}", *number);
   if (const auto* whole = std::get_if<std::int64_t>(&key.fallback)) return std::to_string(*whole);
   const auto* text = std::get_if<std::string>(&key.fallback);

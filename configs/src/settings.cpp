@@ -202,6 +202,8 @@ void check_keys(const Node& node, const std::string& path, const Names& allowed,
       correction = "; write 'key: value', with a colon and then a space";
     } else if (const std::string word = lower_case(node.text); word == "true" || word == "on") {
       correction = fmt::format("; for the defaults, write '{}: {{}}'", path);
+    } else if (word == "false" || word == "off") {
+      correction = fmt::format("; to turn it off, write '{}: null' or leave it out", path);
     }
     refuse(node, path.empty() ? "the file" : path, "a map of " + list, correction);
   }

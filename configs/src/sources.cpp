@@ -23,8 +23,11 @@ constexpr std::pair<std::string_view, std::string_view> preset_files[] = {
 std::string name_of(std::string_view file) { return std::filesystem::path(file).stem().string(); }
 
 [[noreturn]] void refuse_name(const char* what, const std::string& name) {
-  throw InputError(fmt::format("no {} is named '{}'{}\n  presets: {}", what, name,
-                               internal::suggestion(name, Config::presets()),
+  // Three of the controllers have presets of their name, so people expect it of the others.
+  const bool is_controller = name == "cruise" || name == "adaptive_p";
+  const std::string advice = is_controller ? "; for that controller, set controller.type to " + name
+                                           : internal::suggestion(name, Config::presets());
+  throw InputError(fmt::format("no {} is named '{}'{}\n  presets: {}", what, name, advice,
                                fmt::join(Config::presets(), ", ")));
 }
 

@@ -82,8 +82,9 @@ void MovingTarget::check(int vocab_size) const {
       if (const Ids* ids = std::get_if<Ids>(marker)) {
         for (const Token id : *ids) require_range("a token of sections", id, 0, vocab_size - 1);
       } else if (!texts_) {
-        throw InputError("sections names a marker by its text, '" + std::get<std::string>(*marker) +
-                         "', but the vocabulary's text is not known here; give ids");
+        throw InputError(
+            "sections names a marker by its text, '" + std::get<std::string>(*marker) +
+            "', but the vocabulary's text is not known here; give ids, or pass the vocabulary");
       }
     }
   }

@@ -211,11 +211,15 @@ Row::Sums& Row::new_sums(Key edge, float scale) {
   return oldest;
 }
 
-const Row::Sums& Row::sums(Key edge, float scale) {
+const Row::Sums& Row::sums(Key edge, float scale, bool store_masses) {
   if (const Sums* known = find_sums(edge, scale)) return *known;
   const float highest = logit_of(top_);
   if (edge == uncut) {
     Sums& whole_row = new_sums(edge, scale);
+    if (!store_masses) {
+      whole_row.total = kernels::sum_mass(view_, highest, scale, whole_row.chunks.data());
+      return whole_row;
+    }
     whole_row.total =
         kernels::sum_and_store_mass(view_, highest, scale, whole_row.chunks.data(), masses_.data());
     masses_scale_ = scale;
@@ -267,7 +271,7 @@ void Row::write_probabilities(float scale, float* out) {
 Token Row::draw(Key edge, float scale, std::uint64_t random_bits) {
   if (edge == top()) return token_of(edge);
   const float highest = logit_of(top_);
-  const Sums& summed = sums(edge, scale);
+  const Sums& summed = sums(edge, scale, false);
   Mass point = scale_bits(random_bits, summed.total);
   if (summed.unlisted_count) return draw_unlisted(summed, point);
   const Logits logits = logits_to(edge);

@@ -133,7 +133,8 @@ class Row {
   }
   const Sums* find_sums(Key edge, float scale);
   Sums& new_sums(Key edge, float scale);
-  const Sums& sums(Key edge, float scale);
+  /// Storing the masses repays its cost only if a later cut or `write_probabilities` may use them.
+  const Sums& sums(Key edge, float scale, bool store_masses = true);
   const Sums& sums_from_masses(Key edge);
   Token draw_unlisted(const Sums& summed, Mass point);
 

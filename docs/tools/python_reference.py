@@ -12,7 +12,10 @@ INTRODUCTION = """<!-- scripts/reference writes this page from the package's stu
 # Python reference
 
 [Embedding](embedding.md#python) says how to install the package, and the [recipes](recipes.md) show
-it at work. [Concepts](concepts.md) explains surprise, tau and mu, which are all in bits."""
+it at work. [Concepts](concepts.md) explains surprise, tau and mu.
+
+The classes come with `import tauloop`. An adapter needs an import of its own, as in
+`from tauloop.transformers import LogitsProcessor`."""
 
 # Each heading, with the files that define its class. Config has a Python half and a native half.
 CLASSES = {

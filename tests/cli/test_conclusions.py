@@ -174,6 +174,7 @@ def test_a_search_tries_whole_numbers_for_a_key_that_takes_them(study, tmp_path)
     [
         ({"samplers": [{"name": "greedy"}]}, "add config: greedy"),
         ({"samplers": [{"name": "Top-p 0.9"}]}, "plain sampling, whatever its name"),
+        ({"samplers": [{"name": "cruise", "sweep": {"controller.tau": [3]}}]}, "runs mirostat_v2"),
         ({"seeds": 5}, "the one seed 5"),
         ({"stop": ["\\n"]}, "not a line end"),
     ],

@@ -96,3 +96,19 @@ def test_ctrl_c_keeps_a_studys_finished_runs(study, tmp_path):
     assert first.returncode == 130 and all(len(lines_of(trace)) == 40 for trace in traces)
     left = run("experiment", path, "--out", tmp_path / "out", "--dry-run").stdout
     assert f"of which {16_000 - len(traces)} are new" in left
+
+
+@pytest.mark.parametrize(
+    "arguments, advice",
+    [
+        (["explain", "balanced"], "'balanced' was not expected; a config or a preset goes after"),
+        (["generate", "Once", "upon"], "'Once upon' was not expected; a prompt goes after"),
+        (
+            ["serve", "a.gguf", "--ctx-size", "9"],
+            "'--ctx-size 9' was not expected; flags for llama",
+        ),
+        (["explain", "--config", "cruise"], "set controller.type to cruise"),
+    ],
+)
+def test_a_misplaced_argument_is_told_where_it_belongs(arguments, advice):
+    assert advice in run(*arguments, status=2).stderr

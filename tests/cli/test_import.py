@@ -65,7 +65,8 @@ def test_each_engines_files_import_quietly_however_they_were_saved(name, engine,
     flags = ["--strict", *(["--from", engine] if engine else [])]
     clean = run("import", FIXTURES / name, *flags)
     assert settings_in(clean) == yaml.safe_load(EXPECTED[name, engine]) and clean.stderr == ""
-    assert "feedback kinds" in clean.stdout and "calibrate" in clean.stdout.splitlines()[-1]
+    assert "the same tau gives different text" in clean.stdout
+    assert "calibrate" in clean.stdout.splitlines()[-1]
 
     text = (FIXTURES / name).read_text()
     comment = "// a note\n" if name.endswith(".json") else "# a note\n"
@@ -232,6 +233,8 @@ def test_the_traps(engine, given, expected, saved):
         ("llama.cpp", {"top_n_sigma": 1, "typical_p": 0.5}, "typical_p after top_n_sigma"),
         ("llama.cpp", {"top_n_sigma": 1, "min_keep": 3}, "min_keep"),
         ("llama.cpp", {"temprature": 0.6}, "temprature"),
+        ("llama.cpp", {"top_kk": 3}, "top_kk"),
+        ("llama.cpp", {"minpp": 0.2}, "minpp"),
         ("koboldcpp", {"gendefaults": '{"key": "SECRET", "min_p": 0.1}'}, "gendefaults"),
         ("vllm", {"tool_choice": "required"}, "tool_choice"),
         ("llama.cpp", {"top_k": 5, "more": {"guidance_scale": 2}}, "more.guidance_scale"),

@@ -52,6 +52,8 @@ def test_commands(line, checkout, request):
         return
     # Long jobs are cut short: a study is checked against its models, and a few steps are timed.
     shorter = {"experiment": ["--dry-run"], "generate": ["-n", "5"], "calibrate": ["-n", "5"]}
+    if "--max-tokens" in arguments:
+        shorter = {}
     if "paper.yaml" in line:
         study = (
             (ROOT / arguments[1])

@@ -1,4 +1,4 @@
-"""`tauloop serve` with the real llama-server and a tiny model: its routes, and whose settings rule."""
+"""`tauloop serve` with the real llama-server and a tiny model: its routes and its settings."""
 
 import json
 import math

@@ -130,9 +130,9 @@ Array Array::of_masks(nb::handle object, const Array& logits, int vocab_size) {
   if (masks.rows != logits.rows || masks.device != logits.device || masks.columns < words ||
       masks.columns > std::max(words, mask_words(logits.columns))) {
     throw InputError(
-        "the mask must be on the logits' device, and have for each of their rows a "
-        "boolean a token, or " +
-        std::to_string(words) + " 32-bit words");
+        "the mask must be on the logits' device, and have a row for each of theirs: either one "
+        "boolean for each token, or a bitmask of " +
+        std::to_string(words) + " words of 32 bits");
   }
   return masks;
 }

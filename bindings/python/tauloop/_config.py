@@ -16,7 +16,9 @@ class Config(_core.Config):
 
     def __init__(self, settings: Mapping[str, Any] | None = None, /, **keywords: Any) -> None:
         if not isinstance(settings, Mapping | None):
-            raise TypeError("Config takes a dict or keywords; for a file, use Config.load")
+            raise TypeError(
+                "Config takes a dict or keywords; for a file or a preset, use Config.load"
+            )
         self._read(_as_json(dict(settings or {})).encode(), False, keywords)
 
     @classmethod

@@ -12,7 +12,8 @@ _Logits: TypeAlias = Any
 rows are read in place, and anything else is converted."""
 
 _Mask: TypeAlias = Any
-"""Which tokens are allowed: a boolean for each token, or xgrammar's bitmask of 32-bit words."""
+"""Which tokens are allowed: a boolean for each token, or a bitmask of 32-bit words, as the
+grammar libraries xgrammar and llguidance write it."""
 
 _ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str]
 """A `Config`, a dict of its keys, a preset's name or a file's path."""
@@ -81,7 +82,10 @@ class Sampler:
         The sequence does not change until you call `accept`.
         """
     def draw(self, random_bits: int | None = None) -> int:
-        """Draws a token from the prepared row, with your 64 random bits or else the sampler's."""
+        """Draws a token from the prepared row.
+
+        It gives the same token until you `accept` one. For another, pass 64 `random_bits`.
+        """
     def probabilities(self) -> npt.NDArray[np.float64]:
         """Each token's probability of being drawn from the prepared row."""
     def entropy_bits(self) -> float:
@@ -108,7 +112,11 @@ class Sampler:
         draft's. The steps are exactly those that `sample` would give.
         """
     def reset(self, *, seed: int | None = None, stream: int | None = None) -> None:
-        """Starts a new sequence. `seed` is as in the constructor; by default the stream stays."""
+        """Starts a new sequence, with the config's tau.
+
+        Without `seed`, it uses the config's or else a new random one, and not the one that was
+        given to the constructor. Without `stream`, the stream stays.
+        """
     def set_tau(self, tau: float, *, restart: bool = False) -> None:
         """Changes the controller's target.
 
@@ -176,9 +184,9 @@ class BatchSampler:
     ) -> list[Step]:
         """Draws a token for each row, and adds it to that row's sequence.
 
-        Row i belongs to `slots[i]`, or by default to slot i; -1 skips the row. A row that cannot be
-        sampled gets a `status` that says why, and the others go on. Where `commit` is false, the
-        token is reported but not added.
+        Row i belongs to `slots[i]`, or by default to slot i. A slot of -1 skips the row, and one
+        with no sequence raises ValueError. A row that cannot be sampled gets a `status` that says
+        why, and the others go on. Where `commit` is false, the token is reported but not added.
         """
     def filter(
         self, logits: _Logits, slots: Iterable[int] | None = None, mask: _Mask | None = None
@@ -245,7 +253,11 @@ class Step:
     def status(
         self,
     ) -> Literal["ok", "idle", "nan_logit", "no_allowed_token", "bad_token", "full", "failed"]:
-        """Why a row of a batch got no token; `token` is then -1. A `Sampler` raises instead."""
+        """Why a row of a batch got no token; `token` is then -1. A `Sampler` raises instead.
+
+        `"idle"` is a skipped row, and `"bad_token"` a token that `accept` may not take. `"full"`
+        is a CUDA sequence that has outgrown its room, and `"failed"` an error in a stage.
+        """
 
 class State:
     """A position in a sequence, with the controller's state there. It can be pickled."""
@@ -261,7 +273,7 @@ class State:
         """How many tokens have been generated."""
     @property
     def tau(self) -> float:
-        """The controller's target."""
+        """The controller's target: 0 without one, and a placeholder while `tau: auto` measures."""
     @property
     def mu(self) -> float:
         """The controller's mu."""
@@ -269,5 +281,6 @@ class State:
 class RowError(ValueError):
     """A row cannot be sampled, or a token cannot be accepted. The sequence has not changed.
 
-    A row cannot be sampled if it has a NaN, or allows no token. Other bad input raises ValueError.
+    A row cannot be sampled if it has a NaN, or allows no token. This is a kind of ValueError, which
+    is what other bad input raises.
     """

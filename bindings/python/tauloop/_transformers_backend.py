@@ -54,6 +54,7 @@ class Model(Backend):
         ends.append(self._tokenizer.eos_token_id)
         heads = getattr(config, "num_attention_heads", 0)
         head_size = getattr(config, "head_dim", None) or config.hidden_size // max(heads, 1)
+        # The cache has a key and a value for each layer and head.
         numbers = 2 * config.num_hidden_layers * head_size
         numbers *= getattr(config, "num_key_value_heads", None) or heads
         return Info(

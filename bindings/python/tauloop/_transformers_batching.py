@@ -40,7 +40,7 @@ class Abilities:
 
 
 class Sequences:
-    """The sequences of `Backend`, whose methods these are.
+    """Implements `open`, `close` and `forward` of `Backend`.
 
     A sequence points to a row of a group's cache. A copy points to the same row until one of the
     two is fed, and a closed sequence's row stays until its group is next fed. So the cache is

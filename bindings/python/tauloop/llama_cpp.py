@@ -18,7 +18,7 @@ class LogitsProcessor:
     """Picks the token for a llama_cpp.Llama, whatever its own samplers then do.
 
     Each new prompt starts afresh. Pass it as logits_processor, alone or last in a list. The
-    request's grammar and logit_bias act before it. The seed is the config's, or else the host's.
+    request's grammar and logit_bias act before it. The seed is the config's, or else the Llama's.
     """
 
     def __init__(self, config: ConfigLike, llama: Any) -> None:
@@ -42,7 +42,11 @@ class LogitsProcessor:
         yield self
 
     def reset(self) -> None:
-        """Ends a text. Only `generate` or `sample` on exactly the last text's tokens needs this."""
+        """Forgets the last text. Completions need no such call.
+
+        With the Llama's `generate` or `sample`, call it if a new prompt is exactly the last one
+        with its output, which would otherwise count as the same text going on.
+        """
         self._row = None
 
     def __call__(

@@ -50,7 +50,11 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self.reset()
 
     def reset(self) -> None:
-        """Ends a call. Only a loop of your own whose next prompt is its last output needs this."""
+        """Forgets the last text. `generate` needs no such call.
+
+        In a loop of your own, call it if a new prompt is exactly the last one with its output,
+        which would otherwise count as the same text going on.
+        """
         self._call: weakref.ref[Any] | None = None
         self._last: tuple[torch.Tensor, torch.Tensor] | None = None
         self._ended: dict[int, int] = {}  # The end token of each row that the loop guard stopped.

@@ -52,8 +52,8 @@ class Converter {
       write_adaptive_p();
     }
     write_order(chain, greedy);
-    name_differences(saved_, chain, made_);
-    name_the_rest(saved_, running, made_);
+    report_differences(saved_, chain, made_);
+    report_unused_settings(saved_, running, made_);
     note_changes();
     return std::move(made_);
   }

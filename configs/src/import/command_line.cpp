@@ -187,7 +187,7 @@ class CommandLine {
     flags_.push_back(std::move(flag));
   }
 
-  /// A variable of llama.cpp's counts, although a flag wins over it. Any other setting is named.
+  /// A variable of llama.cpp's counts, although a flag wins over it. Any other setting is reported.
   void read_outside(const Word& word) {
     // In a systemd unit, "Environment=" comes before a variable.
     const std::string text =

@@ -14,7 +14,7 @@ bool is_dynamic(const std::string& stage, const Conversion& made) {
 /// llama.cpp bans a token, and drops one for top-n-sigma, by giving it a logit of -inf. It stays in
 /// the list until another cut removes it. Meanwhile the entropy of typical sampling is NaN, and the
 /// dynamic temperature counts it, which matters only if there are many.
-void name_masked_tokens(const std::string& title, const Names& chain, Conversion& made) {
+void report_masked_tokens(const std::string& title, const Names& chain, Conversion& made) {
   const Json biases = made.config.value("logit_bias", Json::object());
   bool has_banned = std::find(biases.begin(), biases.end(), "-inf") != biases.end();
   bool has_dropped = false;
@@ -61,7 +61,7 @@ void write_first_cut(const Saved& saved, Names& chain, Conversion& made) {
   made.notes.push_back(fmt::format("{} always begins by keeping the top {} tokens.", title, *kept));
 }
 
-void name_differences(const Saved& saved, const Names& chain, Conversion& made) {
+void report_differences(const Saved& saved, const Names& chain, Conversion& made) {
   const std::string& title = saved.fact("title").text;
   if (const std::string& spared = saved.fact("xtc_spares").text;
       !spared.empty() && among(chain, "xtc"))
@@ -70,7 +70,7 @@ void name_differences(const Saved& saved, const Names& chain, Conversion& made) 
   if (made.config.contains("dry") &&
       parse_number<double>(saved.value("dry.allowed_length").text) < 1.0)
     made.losses.emplace_back("dry_allowed_length (a length under 1, which is taken as 1)");
-  if (saved.fact("lists_masked_tokens").text == "true") name_masked_tokens(title, chain, made);
+  if (saved.fact("lists_masked_tokens").text == "true") report_masked_tokens(title, chain, made);
 }
 
 }  // namespace tauloop::internal::importing

@@ -10,18 +10,21 @@
 namespace tauloop::internal {
 namespace {
 
-/// Two neighbouring letters are swapped or, in a long word, one is added, dropped or changed.
+/// Two neighbouring letters are swapped, or one is doubled. In a long word, any letter may also be
+/// added, dropped or changed; in a short one, that gives too many real words.
 bool is_slip(std::string_view typed, std::string_view meant) {
   const auto [here, there] = std::ranges::mismatch(typed, meant);
-  typed = {here, typed.end()};
+  const std::string_view got(here, typed.end());
   const std::string_view rest(there, meant.end());
   const auto after = [](std::string_view text, std::size_t count) {
     return text.substr(std::min(count, text.size()));
   };
-  const bool swapped = typed.size() > 1 && rest.size() > 1 && typed[0] == rest[1] &&
-                       typed[1] == rest[0] && after(typed, 2) == after(rest, 2);
-  return swapped || (meant.size() > 6 && (after(typed, 1) == rest || typed == after(rest, 1) ||
-                                          after(typed, 1) == after(rest, 1)));
+  const bool swapped = got.size() > 1 && rest.size() > 1 && got[0] == rest[1] &&
+                       got[1] == rest[0] && after(got, 2) == after(rest, 2);
+  const bool added = after(got, 1) == rest;
+  const bool doubled = added && !got.empty() && here != typed.begin() && *here == *(here - 1);
+  const bool dropped_or_changed = got == after(rest, 1) || after(got, 1) == after(rest, 1);
+  return swapped || doubled || (meant.size() > 6 && (added || dropped_or_changed));
 }
 
 bool is_mistyped_setting(const std::string& letters) {

@@ -73,7 +73,7 @@ void collect(const Node& map, Entries& entries) {
     std::string key = lower_case(entry.key);
     if (parse_number<int>(key))
       entry.fail("a key is a number; if a comma before it is a decimal comma, write a point");
-    // An engine reads only the exact key, so in a request another spelling is left to be named.
+    // An engine reads only the exact key, so in a request another spelling is reported as unread.
     if (const std::string known = known_spelling(key); !known.empty() && !entries.is_request)
       key = known;
     if (!here.emplace(key, &entry).second)
@@ -110,14 +110,14 @@ bool spells_a_setting(std::string_view text) {
   return false;
 }
 
-class StrayFinder {
+class UnreadKeyFinder {
  public:
-  explicit StrayFinder(Entries& entries) : entries_(entries) {}
+  explicit UnreadKeyFinder(Entries& entries) : entries_(entries) {}
 
   void search(const Node& node, const std::string& path) {
     for (const Node& child : node.children) {
-      if (const std::string reason = reason_to_name(child); !reason.empty()) {
-        name(fmt::format("{} ({})", path_to(node, path, child), reason));
+      if (const std::string reason = reason_to_report(child); !reason.empty()) {
+        report(fmt::format("{} ({})", path_to(node, path, child), reason));
       } else if (!child.children.empty() && !listed_in("contents", child.key)) {
         search(child, path_to(node, path, child));
       }
@@ -125,7 +125,7 @@ class StrayFinder {
   }
 
  private:
-  std::string reason_to_name(const Node& entry) const {
+  std::string reason_to_report(const Node& entry) const {
     const std::string spelling = known_spelling(entry.key);
     const auto read = entries_.by_key.find(spelling);
     if (read != entries_.by_key.end() &&
@@ -158,10 +158,11 @@ class StrayFinder {
                                                                                         : "";
   }
 
-  void name(std::string stray) {
-    constexpr std::size_t most_named = 50;
-    if (entries_.strays.size() < most_named) entries_.strays.push_back(std::move(stray));
-    if (entries_.strays.size() == most_named) entries_.strays.emplace_back("and perhaps more");
+  void report(std::string key) {
+    constexpr std::size_t most_reported = 50;
+    if (entries_.unread_keys.size() < most_reported) entries_.unread_keys.push_back(std::move(key));
+    if (entries_.unread_keys.size() == most_reported)
+      entries_.unread_keys.emplace_back("and perhaps more");
   }
 
   static constexpr const char* unknown = "it looks like a sampling setting, but is not a known one";
@@ -189,8 +190,8 @@ Entries entries_in(const Node& document, const std::string& section) {
   // What stands at the top holds for every section.
   if (&place != &document && document.kind == Node::Kind::map) collect(document, entries);
   collect(place, entries);
-  StrayFinder strays(entries);
-  strays.search(section.empty() ? document : place, printable(section));
+  UnreadKeyFinder finder(entries);
+  finder.search(section.empty() ? document : place, printable(section));
   return entries;
 }
 

@@ -16,7 +16,7 @@ struct Entries {
   bool is_request = false;
 
   /// Each key that looks like a sampling setting and is not read, with the reason.
-  Names strays;
+  Names unread_keys;
 
   bool contains(const std::string& key) const { return by_key.contains(key); }
   bool has_a_setting() const;

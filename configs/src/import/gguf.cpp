@@ -45,10 +45,10 @@ class Metadata {
 
   std::vector<Flag> flags() {
     skip(4);  // "GGUF"
-    if (const std::uint64_t version = whole(4); version != 2 && version != 3)
+    if (const std::uint64_t version = read_unsigned(4); version != 2 && version != 3)
       fail("only the little-endian versions 2 and 3 of GGUF are read");
     skip(8);  // The number of tensors.
-    const std::uint64_t count = whole(8);
+    const std::uint64_t count = read_unsigned(8);
     if (count > max_document_nodes)
       fail(fmt::format("it has more than {} keys, which is the limit", max_document_nodes));
     constexpr std::string_view prefix = "general.sampling.";
@@ -59,7 +59,7 @@ class Metadata {
       if (key.starts_with(prefix) && kind != list) {
         flags.push_back({key.substr(prefix.size()), value(kind), origin_});
         if (key_of_flag(flags.back().name).empty())
-          flags.back().name = key;  // So that it is named.
+          flags.back().name = key;  // So that the report of it has the whole key.
       } else if (key == "tokenizer.ggml.suppress_tokens" && kind == list) {
         add_bans(flags);
       } else {
@@ -74,7 +74,7 @@ class Metadata {
 
   void add_bans(std::vector<Flag>& flags) {
     const GgufType kind = type();
-    for (std::uint64_t left = whole(8); left > 0; --left) {
+    for (std::uint64_t left = read_unsigned(8); left > 0; --left) {
       if (flags.size() > max_document_nodes || kind == list)
         fail("its list of banned tokens is damaged");
       flags.push_back({"logit-bias", value(kind) + "-inf", origin_});
@@ -83,7 +83,7 @@ class Metadata {
 
   std::string value(GgufType kind) {
     if (kind == text) return string();
-    const std::uint64_t bits = whole(width_of(kind));
+    const std::uint64_t bits = read_unsigned(width_of(kind));
     if (kind == f32)
       return fmt::format("{}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
     if (kind == f64) return fmt::format("{}", std::bit_cast<double>(bits));
@@ -96,22 +96,22 @@ class Metadata {
     std::uint64_t count = 1;
     if (kind == list) {
       kind = type();
-      count = whole(8);
+      count = read_unsigned(8);
       if (kind == list) fail("it has a list of lists, which llama.cpp does not read either");
       if (count > max_metadata_bytes / 8) too_large();
     }
     if (kind != text) return skip(count * width_of(kind));
-    for (; count > 0; --count) skip(whole(8));
+    for (; count > 0; --count) skip(read_unsigned(8));
   }
 
   GgufType type() {
-    const std::uint64_t number = whole(4);
+    const std::uint64_t number = read_unsigned(4);
     if (number > static_cast<std::uint64_t>(f64)) fail("it is damaged: a value has no known type");
     return static_cast<GgufType>(number);
   }
 
   std::string string() {
-    const std::uint64_t size = whole(8);
+    const std::uint64_t size = read_unsigned(8);
     if (size > 65'535) fail("it is damaged: a key or a setting is longer than 65535 bytes");
     std::string letters(size, '\0');
     file_.read(letters.data(), static_cast<std::streamsize>(size));
@@ -119,7 +119,7 @@ class Metadata {
     return letters;
   }
 
-  std::uint64_t whole(std::size_t size) {
+  std::uint64_t read_unsigned(std::size_t size) {
     std::array<char, 8> bytes{};
     file_.read(bytes.data(), static_cast<std::streamsize>(size));
     advance(size);

@@ -97,9 +97,9 @@ Imported imported_from(const Source& source, const std::string& origin,
   if (name.empty()) name = engine_of(entries, origin, source.is_yaml);
   const bool needs_a_setting = name.empty() || name == "textgen" || source.needs_a_setting;
   if (options.engine.empty() && needs_a_setting && !entries.has_a_setting()) {
-    document.fail(entries.strays.empty()
+    document.fail(entries.unread_keys.empty()
                       ? "it holds no sampler's settings; for an engine's defaults, add --from"
-                      : "no settings could be read, but see " + entries.strays[0]);
+                      : "no settings could be read, but see " + entries.unread_keys[0]);
   }
 
   Conversion made =
@@ -118,14 +118,12 @@ Imported imported_from(const Source& source, const std::string& origin,
                         fmt::join(made.left_out, ", "));
   for (const std::string& loss : made.losses) yaml += "# Not honoured: " + loss + "\n";
   yaml += "version: 1\n" + yaml_of(made.config);
-  if (made.config.contains(Json::json_pointer("/controller/feedback"))) {
-    yaml +=
-        "# feedback: sampled measures surprise after truncation, as the source did. tauloop's "
-        "default\n"
-        "# measures it before, so the same tau would give different text. To find the tau for "
-        "that,\n"
-        "# run: tauloop calibrate --config THIS_FILE --prompt TEXT\n";
-  }
+  yaml +=
+      "# If you use a controller: other engines measure surprise after truncation (feedback: "
+      "sampled),\n"
+      "# and tauloop by default before it, so the same tau gives different text. To find the tau "
+      "that\n"
+      "# matches these settings, run: tauloop calibrate --config THIS_FILE --prompt TEXT\n";
   try {
     Config::parse(yaml);
   } catch (const InputError& error) {

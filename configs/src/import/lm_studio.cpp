@@ -18,7 +18,7 @@ void add_field(const std::string& name, const Node& field, std::map<std::string,
   } else if (name == "llama.mirostatSampling") {
     for (const Node& part : value.children) add_field(name + "." + part.key, part, settings);
   } else if (is_on && looks_like_setting(name)) {
-    settings["llm.prediction." + name] = value;  // It will be named, as any unknown setting is.
+    settings["llm.prediction." + name] = value;  // It will be reported, as any unknown setting is.
   }
 }
 

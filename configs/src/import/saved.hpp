@@ -14,6 +14,7 @@ class Saved {
  public:
   Saved(const Entries& entries, const Node& engine) : entries_(entries), engine_(engine) {}
 
+  /// A field of the engine's entry in engines.yaml.
   const Node& fact(std::string_view name) const { return at(engine_, name); }
 
   const Entries& entries() const { return entries_; }
@@ -43,7 +44,7 @@ class Saved {
 struct Conversion {
   Json config = Json::object();
   Names notes;
-  Names losses;
+  Names losses;    ///< What the engine applied, or may have, and the config does not.
   Names left_out;  ///< Settings that are on in the file, but which the engine did not apply.
 };
 
@@ -56,12 +57,12 @@ Names order_beside_mirostat(const Saved& saved, Names& losses);
 /// Adds the cut that an engine makes before its chain. `chain` has the stages that are on.
 void write_first_cut(const Saved& saved, Names& chain, Conversion& made);
 
-/// Names the cases in which a stage of the engine's does not do what ours of that name does.
-void name_differences(const Saved& saved, const Names& chain, Conversion& made);
+/// Reports the cases in which a stage of the engine's does not do what ours of that name does.
+void report_differences(const Saved& saved, const Names& chain, Conversion& made);
 
-/// Names each setting that is on in the file and not in the config. `running` are the stages that
+/// Reports each setting that is on in the file and not in the config. `running` are the stages that
 /// the engine ran.
-void name_the_rest(const Saved& saved, const Names& running, Conversion& made);
+void report_unused_settings(const Saved& saved, const Names& running, Conversion& made);
 
 /// The file's biases and bans, as a `logit_bias`.
 Json biases_of(const Saved& saved, Conversion& made);

@@ -50,6 +50,19 @@ void note_name_without_settings(const Node& sampler, Study& study) {
                        : "Its settings go under config"));
 }
 
+/// A controller without a `type` is Mirostat v2, whatever the sampler is called.
+void note_other_controller(const std::string& sampler, const Config& config, Study& study) {
+  const Controller* controller = config.pipeline().controller();
+  if (controller == nullptr || controller->name() != "mirostat_v2") return;
+  for (const char* type : {"cruise", "thermostat", "mirostat_v1"}) {
+    if (internal::lower_case(sampler) != type) continue;
+    study.notices.push_back(
+        fmt::format("note: the sampler '{}' runs mirostat_v2, whatever its name. Set "
+                    "controller.type to {} in its config",
+                    sampler, type));
+  }
+}
+
 void note_chat_settings(const Node& document, Study& study) {
   const auto is_chat = [](const ModelOptions& model) { return model.chat; };
   if (std::ranges::none_of(study.models, is_chat)) return;
@@ -91,6 +104,7 @@ void note_likely_mistakes(const Node& document, Study& study) {
   for (const Variant& variant : study.variants) {
     if (!warned.insert(variant.sampler).second) continue;
     const Config config = variant.config();
+    note_other_controller(variant.sampler, config, study);
     for (const std::string& warning : config.warnings())
       study.notices.push_back(fmt::format("warning: in '{}', {}", variant.sampler, warning));
   }

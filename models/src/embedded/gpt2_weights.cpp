@@ -15,20 +15,20 @@ class Reader {
  public:
   explicit Reader(Safetensors& file) : file_(file) {}
 
-  std::vector<float> whole(const std::string& name, const Safetensors::Shape& shape) {
-    file_.require(full(name), shape);
+  std::vector<float> tensor(const std::string& name, const Safetensors::Shape& shape) {
+    file_.require(stored_name(name), shape);
     std::vector<float> values(shape.front() * (shape.size() > 1 ? shape.back() : 1));
-    file_.read(full(name), 0, values);
+    file_.read(stored_name(name), 0, values);
     return values;
   }
 
   Gpt2Weights::Norm norm(const std::string& name, std::size_t width) {
-    return {whole(name + ".weight", {width}), whole(name + ".bias", {width})};
+    return {tensor(name + ".weight", {width}), tensor(name + ".bias", {width})};
   }
 
   /// transformers' Conv1D, which is stored as [inputs, outputs].
   Linear conv(const std::string& name, std::size_t inputs, std::size_t outputs) {
-    file_.require(full(name + ".weight"), {inputs, outputs});
+    file_.require(stored_name(name + ".weight"), {inputs, outputs});
     Linear linear(inputs, outputs);
     by_rows(name + ".weight", inputs, outputs, [&](std::size_t input, const float* row) {
       for (std::size_t output = 0; output < outputs; output += Linear::panel) {
@@ -36,13 +36,13 @@ class Reader {
                     &linear.weight(input, output));
       }
     });
-    std::ranges::copy(whole(name + ".bias", {outputs}), linear.bias().begin());
+    std::ranges::copy(tensor(name + ".bias", {outputs}), linear.bias().begin());
     return linear;
   }
 
   /// A table that is stored as [outputs, inputs].
   Linear table(const std::string& name, std::size_t inputs, std::size_t outputs) {
-    file_.require(full(name), {outputs, inputs});
+    file_.require(stored_name(name), {outputs, inputs});
     Linear linear(inputs, outputs);
     by_rows(name, outputs, inputs, [&](std::size_t output, const float* row) {
       for (std::size_t input = 0; input < inputs; ++input)
@@ -53,7 +53,7 @@ class Reader {
 
  private:
   /// A model that was saved with its head has a prefix on every other tensor.
-  std::string full(const std::string& name) const {
+  std::string stored_name(const std::string& name) const {
     return file_.contains("transformer." + name) ? "transformer." + name : name;
   }
 
@@ -63,7 +63,7 @@ class Reader {
     std::vector<float> buffer(at_once * columns);
     for (std::size_t first = 0; first < rows; first += at_once) {
       const std::size_t count = std::min(at_once, rows - first);
-      file_.read(full(name), first * columns, std::span(buffer).first(count * columns));
+      file_.read(stored_name(name), first * columns, std::span(buffer).first(count * columns));
       for (std::size_t row = 0; row < count; ++row)
         store(first + row, buffer.data() + row * columns);
     }
@@ -124,7 +124,7 @@ Gpt2Weights Gpt2Weights::read(Safetensors& file, const Gpt2Shape& shape, const P
   const std::size_t width = shape.width;
   Gpt2Weights weights{reader.table("wte.weight", width, shape.vocab_size),
                       std::nullopt,
-                      reader.whole("wpe.weight", {shape.positions, width}),
+                      reader.tensor("wpe.weight", {shape.positions, width}),
                       {},
                       reader.norm("ln_f", width)};
   if (!shape.tied) weights.untied_head = reader.table("lm_head.weight", width, shape.vocab_size);

@@ -48,17 +48,18 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* con
   long status = 0;
   curl_easy_getinfo(exchange.curl, CURLINFO_RESPONSE_CODE, &status);
   if (status != 200 && status != 206) return size;
-  return exchange.guarded([&] {
-    exchange.request.receive({data, size}, status == 206);
-  })
-             ? size
-             : 0;
+  const bool is_resumed = status == 206;
+  const bool received = exchange.guarded([&] {
+    exchange.request.receive({data, size}, is_resumed);
+  });
+  return received ? size : 0;  // libcurl gives up if fewer bytes were taken than it offered.
 }
 
 int on_progress(void* context, curl_off_t /*total*/, curl_off_t /*done*/, curl_off_t /*to_send*/,
                 curl_off_t /*sent*/) {
   auto& exchange = *static_cast<Exchange*>(context);
-  return !exchange.request.tick || exchange.guarded(exchange.request.tick) ? 0 : 1;
+  const bool goes_on = !exchange.request.tick || exchange.guarded(exchange.request.tick);
+  return goes_on ? 0 : 1;
 }
 
 /// libcurl reads the proxy variables itself, but leaves these to its callers.

@@ -94,7 +94,7 @@ double asked_wait(http::Response& response) {
   return std::strtod(response.headers["retry-after"].c_str(), nullptr);
 }
 
-/// Repeats an exchange that failed for a passing reason, after 0.25, 0.5, 1 and 2 seconds, or as
+/// Repeats an exchange that failed for a temporary reason, after 0.25, 0.5, 1 and 2 seconds, or as
 /// long as the server asks, up to the five minutes over which the hub counts requests.
 template <class Send>
 http::Response with_retries(Send send, const std::function<void()>& tick) {

@@ -1,6 +1,6 @@
 // The report's controls. Text from the study only ever goes into textContent.
 const data = JSON.parse(byId("data").textContent);
-const offer = (select, names) => select.replaceChildren(...names.map((name) => new Option(name)));
+const setOptions = (select, names) => select.replaceChildren(...names.map((name) => new Option(name)));
 const swatch = (arm) => make("i", { className: "swatch", style: `background:#${arm.colour}` });
 const brief = (text, most) => (text.length > most ? `${text.slice(0, most).trimEnd()}…` : text).replace(/\s+/g, " ");
 const lastTurn = (prompt) => prompt.text.replace(/\n\nassistant:\n$/, "").split(/(?:^|\n\n)user: /).pop();
@@ -11,7 +11,7 @@ const readable = data.arms.filter((arm) => arm.runs.length > 0);
 const nameOfRun = (run) => `prompt ${run.prompt}` + (run.seed === null ? "" : `, seed ${run.seed}`);
 function read(arm, run) {
   byId("arm").selectedIndex = readable.indexOf(arm);
-  offer(byId("run"), arm.runs.map(nameOfRun));
+  setOptions(byId("run"), arm.runs.map(nameOfRun));
   byId("run").selectedIndex = arm.runs.indexOf(run);
   const { text } = data.prompts[run.prompt];
   showRun(run, arm.chat ? `${text.trimEnd()}\n` : text, arm.tau, `#${arm.colour}`);
@@ -64,7 +64,7 @@ function markedText(run) {
 
 function card(arm, place) {
   const select = make("select", { ariaLabel: "Sampler" });
-  offer(select, groupArms().map(({ name }) => name));
+  setOptions(select, groupArms().map(({ name }) => name));
   select.selectedIndex = groupArms().indexOf(arm);
   select.onchange = () => {
     columns[place] = groupArms()[select.selectedIndex];
@@ -92,7 +92,7 @@ byId("seed").onchange = showTexts;
 byId("prompt").onchange = () => {
   const runs = groupArms().flatMap((arm) => arm.runs).filter((run) => run.prompt === prompts[byId("prompt").selectedIndex]);
   seeds = distinct(runs.map((run) => run.seed)).filter((seed) => seed !== null);
-  offer(byId("seed"), seeds);
+  setOptions(byId("seed"), seeds);
   showTexts();
 };
 byId("group").onchange = () => {
@@ -100,10 +100,10 @@ byId("group").onchange = () => {
   // The first, the middle and the last of the ranking, or all if they are few.
   columns = arms.length <= 6 ? arms : [0, 0.5, 1].map((share) => arms[Math.round(share * (arms.length - 1))]);
   prompts = distinct(arms.flatMap((arm) => arm.runs.map((run) => run.prompt))).sort((a, b) => a - b);
-  offer(byId("prompt"), prompts.map((number) => `${number}: ${brief(lastTurn(data.prompts[number]), 70)}`));
+  setOptions(byId("prompt"), prompts.map((number) => `${number}: ${brief(lastTurn(data.prompts[number]), 70)}`));
   byId("prompt").onchange();
   byId("prompts").hidden = document.querySelector('nav [href="#prompts"]').hidden = !group().breakdown;
-  offer(byId("metric"), group().breakdown?.metrics.map(({ name }) => name) ?? []);
+  setOptions(byId("metric"), group().breakdown?.metrics.map(({ name }) => name) ?? []);
   if (group().breakdown) byId("metric").onchange();
 };
 
@@ -164,7 +164,7 @@ byId("filter").oninput = ({ target }) => {
 
 if (data.embedded < data.finished) byId("sampled").textContent = `This page holds ${data.embedded} of the ${data.finished} texts; texts.jsonl has them all.`;
 byId("group").parentNode.hidden = data.groups.length < 2;
-offer(byId("group"), data.groups.map(({ name }) => name));
+setOptions(byId("group"), data.groups.map(({ name }) => name));
 if (data.groups.length > 0) byId("group").onchange();
-offer(byId("arm"), readable.map(({ name, where }) => `${name} (${where})`));
+setOptions(byId("arm"), readable.map(({ name, where }) => `${name} (${where})`));
 if (readable.length > 0) byId("arm").onchange();

@@ -1,5 +1,5 @@
-// The settings that are on in a file and are not in its config. Each is named: as a loss if the
-// engine may have applied it, and otherwise as left out.
+// Finds the settings that are on in a file but missing from its config. Each is reported: as a loss
+// if the engine may have applied it, and otherwise as left out.
 
 #include "saved.hpp"
 
@@ -27,7 +27,7 @@ bool has_key(const Json& config, std::string dotted) {
   return !dotted.empty() && config.contains(Json::json_pointer("/" + dotted));
 }
 
-void name_lacking(const Saved& saved, const Names& running, Conversion& made) {
+void report_lacking(const Saved& saved, const Names& running, Conversion& made) {
   const Names its_own = texts_of(saved.fact("lacking"));
   for (const Node& setting : at(table(), "lacking").children) {
     const std::string& what = at(setting, "what").text;
@@ -48,7 +48,7 @@ void name_lacking(const Saved& saved, const Names& running, Conversion& made) {
   }
 }
 
-void name_unread(const Saved& saved, Conversion& made) {
+void report_unread(const Saved& saved, Conversion& made) {
   const Names translated = texts_of(at(table(), "front_end_spellings"));
   for (const Node& setting : at(table(), "spellings").children) {
     const Node* acting = at(table(), "acting").find(setting.key);
@@ -79,11 +79,11 @@ void name_unread(const Saved& saved, Conversion& made) {
 
 }  // namespace
 
-void name_the_rest(const Saved& saved, const Names& running, Conversion& made) {
-  name_lacking(saved, running, made);
-  name_unread(saved, made);
-  made.losses.insert(made.losses.end(), saved.entries().strays.begin(),
-                     saved.entries().strays.end());
+void report_unused_settings(const Saved& saved, const Names& running, Conversion& made) {
+  report_lacking(saved, running, made);
+  report_unread(saved, made);
+  made.losses.insert(made.losses.end(), saved.entries().unread_keys.begin(),
+                     saved.entries().unread_keys.end());
 }
 
 }  // namespace tauloop::internal::importing
