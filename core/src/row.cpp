@@ -262,9 +262,20 @@ Extent Row::extent(Key edge) {
 }
 
 void Row::write_probabilities(float scale, float* out) {
-  const auto factor = static_cast<float>(1 / static_cast<double>(mass(uncut, scale)));
-  if (scale == masses_scale_) return kernels::multiply({masses_.data(), size_}, factor, out);
-  kernels::scaled_masses(view_, logit_of(top_), scale, factor, out);
+  const float highest = logit_of(top());
+  const auto factor_for = [](Mass total) {
+    return static_cast<float>(1 / static_cast<double>(total));
+  };
+  if (const Sums* known = find_sums(uncut, scale)) {
+    if (scale == masses_scale_)
+      return kernels::multiply({masses_.data(), size_}, factor_for(known->total), out);
+    return kernels::scaled_masses(view_, highest, scale, factor_for(known->total), out);
+  }
+  // Scaling them in place keeps one row fewer in the cache than storing them would.
+  Sums& whole_row = new_sums(uncut, scale);
+  whole_row.total =
+      kernels::sum_and_store_mass(view_, highest, scale, whole_row.chunks.data(), out);
+  kernels::multiply({out, size_}, factor_for(whole_row.total), out);
 }
 
 /// It walks the chunks' sums, then the blocks of one chunk, and then the tokens of one block.

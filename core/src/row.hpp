@@ -142,7 +142,7 @@ class Row {
   float sampled_bound(std::size_t count);
   Key edge_before_rank(std::size_t count, Key within);
   double gap_leaving(double tail_mass) const;
-  std::optional<Key> wide_mass_edge(Mass target, Mass total, double temperature);
+  std::optional<Key> wide_mass_edge(Mass target, Mass total, double temperature, Key below);
 
   std::size_t size_;
   std::size_t blocks_;

@@ -23,6 +23,12 @@ Key edge_at_place(Selector::Place place, Row::List list) {
 /// In a smaller row, listing every token costs less than a sample would save.
 constexpr std::size_t shortest_sampled_row = 4096;
 
+/// A sampled tail's mass is aimed off by this factor, which is about three times its usual error.
+constexpr double sampling_margin = 1.15;
+
+/// In bits. A finer search would only follow the sample's noise.
+constexpr double gap_precision = 1.0 / 16;
+
 }  // namespace
 
 /// A threshold that `count` logits are likely to reach, or -inf, from an evenly spaced sample.
@@ -77,7 +83,7 @@ Key Row::rank_edge(std::size_t count, Key within) {
 /// About how far below the top, in bits, the tokens begin that have `tail_mass` between them.
 double Row::gap_leaving(double tail_mass) const {
   double gap = 16;
-  for (double step = 8; step > 1.0 / 32; step /= 2) {
+  for (double step = 8; step >= gap_precision; step /= 2) {
     const auto limit = static_cast<float>(numerics::exp2(mass_bits - gap));
     gap += kernels::estimate_mass_under({masses_.data(), size_}, limit) > tail_mass ? step : -step;
   }
@@ -86,20 +92,18 @@ double Row::gap_leaving(double tail_mass) const {
 
 /// For a prefix of thousands of tokens, as top-p 0.999 keeps. It lists only a band of logits around
 /// the likely edge, and sums the stored masses above the band. Gives nothing if the edge turns out
-/// to lie elsewhere.
-std::optional<Key> Row::wide_mass_edge(Mass target, Mass total, double temperature) {
-  constexpr double margin = 1.2;  // Several times the error of the estimate.
+/// to lie elsewhere. The band ends at `below`.
+std::optional<Key> Row::wide_mass_edge(Mass target, Mass total, double temperature, Key below) {
   const auto tail = static_cast<double>(total - target);
   const float highest = logit_of(top_);
-  const Key above = edge_at_gap(gap_leaving(tail * margin), highest, temperature);
-  const Key below = edge_at_gap(gap_leaving(tail / margin) + 1.0 / 16, highest, temperature);
+  const Key above = edge_at_gap(gap_leaving(tail * sampling_margin), highest, temperature);
   if (above <= below || token_of(above) != last_index) return std::nullopt;
   const Sums& head = sums_from_masses(above);
   if (head.total >= target) return std::nullopt;
 
   list_edge_ = no_list;  // The band takes the list's place.
   const std::size_t size = kernels::gather(view_, blocks_reaching(logit_of(below)), logit_of(below),
-                                           std::nextafter(logit_of(above), -INFINITY), true,
+                                           std::nextafter(logit_of(above), -INFINITY), false,
                                            list_logits_.data(), list_tokens_.data());
   const List band{{list_logits_.data(), size}, {list_tokens_.data(), size}};
   const Mass band_mass = kernels::sum_mass(band.logits, highest, masses_scale_, nullptr);
@@ -134,10 +138,14 @@ Key Row::mass_edge(Mass target, Mass total, double temperature, Key within) {
   const bool can_sample = scale == masses_scale_ && within == uncut && list_edge_ == no_list &&
                           size_ > shortest_sampled_row;
   if (can_sample) {
-    const double sampled_gap = gap_leaving(static_cast<double>(total - target) / 1.5);
+    const double sampled_gap =
+        gap_leaving(static_cast<double>(total - target) / sampling_margin) + gap_precision;
     const Key guess = edge_at_gap(sampled_gap, highest, temperature);
-    if (blocks_reaching(logit_of(guess)).size() > blocks_ * 15 / 16) {
-      if (const std::optional<Key> edge = wide_mass_edge(target, total, temperature)) return *edge;
+    // In a nearly flat row, any band would hold most of the tokens.
+    const bool has_tail = sampled_gap > 1;
+    if (has_tail && blocks_reaching(logit_of(guess)).size() > blocks_ * 15 / 16) {
+      if (const std::optional<Key> edge = wide_mass_edge(target, total, temperature, guess))
+        return *edge;
     }
     gap = sampled_gap;
   }
