@@ -98,8 +98,9 @@ const json& field_of(const json& request, const std::string& name) {
 
 std::optional<Settings> SettingsChooser::named_config(const json& request) const {
   const json& field = field_of(request, "tauloop");
+  const bool is_blank = field.is_null() || (field.is_string() && field.get<std::string>().empty());
   try {
-    if (!field.is_null() && field != "") return from_tauloop_field(field);
+    if (!is_blank) return from_tauloop_field(field);
   } catch (const InputError& error) {
     throw RequestError(400, error.what(), "tauloop");
   }
