@@ -265,7 +265,7 @@ std::string explanation_of(const Config& config, Names lines, std::int64_t min_k
   lines.insert(lines.begin(), "mask: drops the tokens that are not allowed");
   lines.emplace_back(
       internal::is_greedy(config.pipeline())
-          ? "draw: always the likeliest token, so no filter or controller has any effect"
+          ? "draw: always the likeliest token that is left, so a controller has no effect"
           : "draw: from the renormalised survivors");
   std::string text;
   for (std::size_t i = 0; i < lines.size(); ++i) text += fmt::format("{}. {}\n", i + 1, lines[i]);
