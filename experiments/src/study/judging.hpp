@@ -11,7 +11,7 @@ namespace tauloop::study {
 /// revision.
 void check_judges(const Study& study, Manifest& manifest, const RunnerOptions& options);
 
-/// Scores each run that has a judge and no judge_trace yet.
+/// Scores each run that has a judge and no judge's trace yet.
 void judge_runs(const Study& study, const Manifest& manifest, const RunnerOptions& options);
 
 }  // namespace tauloop::study

@@ -27,7 +27,7 @@ StoredRun read_generated(const std::filesystem::path& path, int tokens, const St
 StoredRun read_run(const std::filesystem::path& folder, const Manifest& manifest,
                    const Manifest::Run& run);
 
-/// Nothing if the run has not been judged. Throws InputError if the judge_trace is damaged or cut
+/// Nothing if the run has not been judged. Throws InputError if the judge's trace is damaged or cut
 /// short.
 std::optional<Trace> read_judge_trace(const std::filesystem::path& folder, const Manifest& manifest,
                                       const Manifest::Run& run, const Trace& judged);

@@ -35,7 +35,7 @@ struct Target {
   static Target of(const Pipeline& pipeline);
 };
 
-/// All that a metric may look at. It borrows the trace, the answers and the judge_trace.
+/// All that a metric may look at. It borrows the trace, the answers and the judge's trace.
 struct FinishedRun {
   explicit FinishedRun(const Trace& its_trace);
 
