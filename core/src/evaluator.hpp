@@ -97,8 +97,7 @@ class Evaluator final : public Candidates {
   // distribution, the survivors, and what the controller was given. Two rules keep those apart:
   //  - Each kind of change has its own row. `subset_` is the only one that leaves the measured
   //    distribution where it was, and it is measured itself only when it is also the survivors.
-  //  - Before the controller runs, the pointer to the row that it is given is swapped with
-  //  `spare_`,
+  //  - Before the controller runs, the row that it is given changes places with `spare_`,
   //    so nothing that the controller does can overwrite that row.
   std::array<Row, 4> rows_;
   Row* edited_ = rows_.data();  ///< After `set_logit`.

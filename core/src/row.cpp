@@ -266,11 +266,8 @@ void Row::write_probabilities(float scale, float* out) {
   const auto factor_for = [](Mass total) {
     return static_cast<float>(1 / static_cast<double>(total));
   };
-  if (const Sums* known = find_sums(uncut, scale)) {
-    if (scale == masses_scale_)
-      return kernels::multiply({masses_.data(), size_}, factor_for(known->total), out);
-    return kernels::scaled_masses(view_, highest, scale, factor_for(known->total), out);
-  }
+  if (scale == masses_scale_)
+    return kernels::multiply({masses_.data(), size_}, factor_for(mass(uncut, scale)), out);
   // Scaling them in place keeps one row fewer in the cache than storing them would.
   Sums& whole_row = new_sums(uncut, scale);
   whole_row.total =
