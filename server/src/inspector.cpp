@@ -1,10 +1,12 @@
 #include "inspector.hpp"
 
+#include <tauloop/io/placeholders.hpp>
 #include <tauloop/models/text.hpp>
 #include <tauloop/models/trace.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace tauloop::server {
 namespace {
@@ -12,26 +14,21 @@ namespace {
 constexpr std::size_t requests_kept = 20;
 constexpr std::size_t tokens_in_preview = 12;
 
-constexpr std::pair<std::string_view, std::string_view> inspector_assets[] = {
+std::string_view inspector_asset(std::string_view name) {
+  static const std::map<std::string_view, std::string_view> files{
 #include "inspector_assets.inc"
-};
+  };
+  return files.at(name);
+}
 
 /// The page has no data in it. It fetches that, and puts it in as text.
 Response page() {
-  std::string html(std::ranges::find(inspector_assets, "inspect.html", [](const auto& asset) {
-                     return asset.first;
-                   })->second);
-  for (const auto& [name, text] : inspector_assets) {
-    const std::string mark = "{{" + std::string(name) + "}}";
-    if (const std::size_t at = html.find(mark); at != html.npos)
-      html.replace(at, mark.size(), text);
-  }
   return {200,
           {{"content-type", "text/html; charset=utf-8"},
            {"content-security-policy",
             "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; "
             "script-src 'unsafe-inline'; frame-ancestors 'none'"}},
-          html};
+          internal::fill_placeholders(inspector_asset("inspect.html"), inspector_asset)};
 }
 
 /// One figure of each step, or null if no step has it.

@@ -1,5 +1,7 @@
 #include "report/markup.hpp"
 
+#include <tauloop/io/placeholders.hpp>
+
 #include <fmt/core.h>
 
 namespace tauloop::report {
@@ -46,16 +48,9 @@ std::string script_safe(std::string_view json) {
 
 std::string fill_page(std::string_view file,
                       const std::map<std::string, std::string, std::less<>>& parts) {
-  std::string page;
-  std::string_view rest = asset(file);
-  for (std::size_t open = 0; (open = rest.find("{{")) != rest.npos;) {
-    const std::size_t close = rest.find("}}", open);
-    const std::string_view name = rest.substr(open + 2, close - open - 2);
-    page += rest.substr(0, open);
-    page += parts.contains(name) ? parts.find(name)->second : asset(name);
-    rest.remove_prefix(close + 2);
-  }
-  return page += rest;
+  return internal::fill_placeholders(asset(file), [&](std::string_view name) -> std::string_view {
+    return parts.contains(name) ? parts.find(name)->second : asset(name);
+  });
 }
 
 }  // namespace tauloop::report
