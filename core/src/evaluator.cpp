@@ -33,7 +33,7 @@ Evaluator::Evaluator(int vocab_size)
       probabilities_(checked_size(vocab_size)),
       candidates_(checked_size(vocab_size)) {
   // The built-in stages need no more, so their steps do not allocate.
-  scratch_.reserve(checked_size(vocab_size) + 1);
+  scratch_.reserve(checked_size(vocab_size));
 }
 
 void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
@@ -79,7 +79,7 @@ std::span<float> Evaluator::edited_row(BuiltIn /*caller*/) {
                                                                  : std::span<float>();
 }
 
-float Evaluator::logit_in(Prefix prefix, Token token) {
+inline float Evaluator::logit_in(Prefix prefix, Token token) {
   const float logit = prefix.row->logit(token);
   return key_of(logit, token) >= prefix.edge ? logit : -INFINITY;
 }
@@ -128,17 +128,31 @@ void Evaluator::apply_temperature(double temperature) {
   chain_.apply_temperature(require_range("temperature", temperature, 0, DBL_MAX));
 }
 
+/// Whether the controller is running, and its feedback will sum the measured distribution.
+bool Evaluator::will_sum_measured() {
+  return stage_index_ == sequence_->pipeline().stages().size() &&
+         controller_->feedback() == Distribution::model && chain_.measured.row == &model_ &&
+         chain_.measured.edge == uncut && chain_.temperature == 1 && model_.offers_choice();
+}
+
 void Evaluator::cut(Cut cut) {
   if (std::isnan(cut.value)) throw InputError("a stage asked for a cut at NaN");
+  // Mirostat v1 can keep most of the row. That cut is quicker after the row has been summed, so
+  // if the feedback will need the sum anyway, it is made now.
+  if (cut.kind == Cut::Kind::rank && model_.is_wide(rank_target(cut.value)) && will_sum_measured())
+    top_surprise_bits();
   chain_.cut(cut);
 }
 
 void Evaluator::keep_only(std::span<const Candidate> kept) {
   require_range("the number of tokens to keep", static_cast<double>(kept.size()), 0, vocab_size_);
+  const Prefix survivors = chain_.kept;
   std::size_t count = 0;
   for (const Candidate candidate : kept) {
-    if (const float value = logit(candidate.token); value > -INFINITY)
-      candidates_[count++] = {candidate.token, value};
+    if (candidate.token < 0 || candidate.token >= vocab_size_) continue;
+    const float value = logit_in(survivors, candidate.token);
+    candidates_[count] = {candidate.token, value};
+    count += value > -INFINITY ? 1 : 0;
   }
   if (count == 0 || chain_.has_one_survivor())
     return chain_.keep({chain_.kept.row, chain_.kept.row->top()});
@@ -199,10 +213,11 @@ std::span<Candidate> Evaluator::listed(Prefix prefix) {
 
 std::span<const Candidate> Evaluator::ranked(Prefix prefix, int count) {
   if (count <= 0) return {};
-  const Key edge = prefix.row->rank_edge(static_cast<std::size_t>(count), prefix.edge);
+  const auto wanted = static_cast<std::size_t>(count);
+  const Key rough = prefix.row->rough_rank_edge(wanted, prefix.edge);
   // Up to this many are quicker to rank by comparing each with each, in SIMD, than to sort.
   constexpr std::size_t few = 4 * kernels::block_size;
-  if (const auto [logits, tokens] = prefix.row->list(edge); tokens.size() <= few) {
+  if (const auto [logits, tokens] = prefix.row->list(rough); tokens.size() <= few) {
     std::array<std::int32_t, few> ranks;
     std::array<std::uint16_t, few> ties{};
     kernels::count_greater(logits, ranks.data());
@@ -210,9 +225,9 @@ std::span<const Candidate> Evaluator::ranked(Prefix prefix, int count) {
       const auto rank = static_cast<std::size_t>(ranks[i]);
       candidates_[rank + ties[rank]++] = {tokens[i], logits[i]};
     }
-    return {candidates_.data(), tokens.size()};
+    return {candidates_.data(), std::min(wanted, tokens.size())};
   }
-  const std::span<Candidate> first = listed({prefix.row, edge});
+  const std::span<Candidate> first = listed({prefix.row, prefix.row->rank_edge(wanted, rough)});
   std::ranges::sort(first, [](Candidate a, Candidate b) {
     return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
   });
@@ -270,6 +285,7 @@ void Evaluator::require_allowed(Token token) const {
 
 double Evaluator::surprise_in(Distribution distribution, Token token) {
   const PrefixAtTemperature tokens = tokens_of(distribution);
+  tokens.prefix.row->sum_without_storing(tokens.prefix.edge, scale_of(tokens.temperature));
   return softmax_of(tokens).surprise(logit_in(tokens.prefix, token));
 }
 

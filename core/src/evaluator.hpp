@@ -79,6 +79,7 @@ class Evaluator final : public Candidates {
 
   const Memory* any_memory() override { return sequence_->memory(stage_index_); }
   void protect_received();
+  bool will_sum_measured();
 
   static float logit_in(Prefix prefix, Token token);
   static Softmax softmax_of(PrefixAtTemperature tokens);

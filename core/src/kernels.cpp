@@ -275,11 +275,12 @@ PrefixSum sum_stored_mass(Logits row, const float* masses, Key edge, Mass* chunk
 }
 
 float estimate_mass_under(std::span<const float> masses, float limit) {
-  // The sample is 256 evenly spaced runs of one cache line each. It soon lies in the L1 cache, and
-  // is large enough to put a wide prefix's tail within about 4%.
+  // The sample is about 256 evenly spaced runs of one cache line each. It soon lies in the L1
+  // cache, and is large enough to put a wide prefix's tail within about 4%.
   constexpr std::size_t runs = 256;
   constexpr std::size_t run_size = 16;
-  const std::size_t stride = std::max(run_size, masses.size() / runs);
+  // With an odd number of lines between them, the runs spread over all of the cache's sets.
+  const std::size_t stride = (masses.size() / runs / run_size | 1) * run_size;
   Floats sums[interleaved];
   for (Floats& sum : sums) sum = hn::Zero(df);
   std::size_t sampled = 0;
@@ -365,15 +366,17 @@ std::size_t gather(Logits row, std::span<const Token> blocks, float low, float h
   // Up to this many of a block are copied one by one, always as many, so that no branch depends on
   // their number. The spare ones are overwritten by the next block's.
   constexpr std::size_t picked = 3;
+  const bool picks = sparse && lanes < 16;  // With AVX-512, compacting a whole block is quicker.
   const auto is_wanted =
       [lows = hn::Set(df, low), highs = hn::Set(df, high)](Floats logits)
-          TAULOOP_INLINE { return hn::And(hn::Ge(logits, lows), hn::Le(logits, highs)); };
+          TAULOOP_INLINE { return hn::And(hn::Ge(logits, lows), hn::Lt(logits, highs)); };
+  const auto lane_numbers = hn::Iota(di, 0);
   std::size_t size = 0;
   for_blocks(
       row, no_logit, blocks.size(),
       [blocks](std::size_t i) TAULOOP_INLINE { return static_cast<std::size_t>(blocks[i]); },
       [&](const auto* block, std::size_t first) TAULOOP_INLINE {
-        if (sparse) {
+        if (picks) {
           std::uint64_t reached = 0;
           TAULOOP_UNROLL
           for (std::size_t i = 0; i < block_size; i += lanes)
@@ -389,28 +392,28 @@ std::size_t gather(Logits row, std::span<const Token> blocks, float low, float h
             return;
           }
         }
-        auto start = hn::Set(di, static_cast<Token>(first));
+        auto ids = hn::Add(lane_numbers, hn::Set(di, static_cast<Token>(first)));
         TAULOOP_UNROLL
         for (std::size_t i = 0; i < block_size; i += lanes) {
           const Floats logits = load(block + i);
           const Compactor keep(is_wanted(logits));
           keep.store(logits, df, values + size);
-          hn::StoreU(hn::Add(keep.lane_numbers(), start), di, tokens + size);
+          keep.store(ids, di, tokens + size);
           size += keep.count();
-          start = hn::Add(start, hn::Set(di, Token{lanes}));
+          ids = hn::Add(ids, hn::Set(di, Token{lanes}));
         }
       });
   return size;
 }
 
 std::size_t reaching(std::span<const float> values, float threshold, Token* places) {
-  auto start = hn::Zero(di);
+  auto ids = hn::Iota(di, 0);
   std::size_t size = 0;
   for (std::size_t i = 0; i < values.size(); i += lanes) {
     const Compactor keep(hn::Ge(load(values.data() + i), hn::Set(df, threshold)));
-    hn::StoreU(hn::Add(keep.lane_numbers(), start), di, places + size);
+    keep.store(ids, di, places + size);
     size += keep.count();
-    start = hn::Add(start, hn::Set(di, Token{lanes}));
+    ids = hn::Add(ids, hn::Set(di, Token{lanes}));
   }
   return size;
 }
@@ -455,19 +458,22 @@ float rank_bound(std::span<float> values, std::size_t count, float top) {
 }
 
 void count_greater(std::span<const float> values, std::int32_t* out) {
-  constexpr std::size_t together = 2;
-  for (std::size_t first = 0; first < values.size(); first += together * lanes) {
-    const Floats left = load(values.data() + first);
-    const Floats right = load(values.data() + first + lanes);
-    auto lefts = hn::Zero(di);
-    auto rights = hn::Zero(di);
-    for (const float value : values) {
-      const Floats other = hn::Set(df, value);
-      lefts = count_if(hn::Gt(other, left), lefts);
-      rights = count_if(hn::Gt(other, right), rights);
+  for (std::size_t first = 0; first < values.size(); first += interleaved * lanes) {
+    Group own;
+    Counts counts[interleaved];
+    TAULOOP_UNROLL
+    for (std::size_t i = 0; i < interleaved; ++i) {
+      own[i] = load(values.data() + first + i * lanes);
+      counts[i] = hn::Zero(di);
     }
-    hn::StoreU(lefts, di, out + first);
-    hn::StoreU(rights, di, out + first + lanes);
+    for (const float other : values) {
+      TAULOOP_UNROLL
+      for (std::size_t i = 0; i < interleaved; ++i)
+        counts[i] = count_if(hn::Gt(hn::Set(df, other), own[i]), counts[i]);
+    }
+    TAULOOP_UNROLL
+    for (std::size_t i = 0; i < interleaved; ++i)
+      hn::StoreU(counts[i], di, out + first + i * lanes);
   }
 }
 

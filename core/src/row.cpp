@@ -71,7 +71,11 @@ std::span<float> Row::edit() {
 }
 
 std::span<float> Row::clear() {
-  if (indexed_ && view_.data == copy_.data()) {
+  const bool knows_contents = indexed_ && view_.data == copy_.data();
+  if (knows_contents && list_edge_ == uncut + 1) {
+    for (const Token token : std::span(list_tokens_.data(), list_size_))
+      copy_[static_cast<std::size_t>(token)] = -INFINITY;
+  } else if (knows_contents) {
     // The index shows which blocks hold anything. After a few tokens, that is only a few blocks.
     for (const Token block : blocks_reaching(-FLT_MAX))
       std::fill_n(copy_.data() + static_cast<std::size_t>(block) * block_size, block_size,
@@ -235,7 +239,7 @@ const Row::Sums& Row::sums(Key edge, float scale, bool store_masses) {
   return prefix;
 }
 
-const Row::Sums& Row::sums_from_masses(Key edge) {
+Row::Sums& Row::sums_from_masses(Key edge) {
   Sums& prefix = new_sums(edge, masses_scale_);
   const auto [total, count] =
       kernels::sum_stored_mass(view_, masses_.data(), edge, prefix.chunks.data());

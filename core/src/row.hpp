@@ -83,11 +83,21 @@ class Row {
   Mass sum(Term term, Key edge, float scale);
   Extent extent(Key edge);
 
+  /// Works out what `mass` will return, without storing each token's mass. That is quicker once
+  /// the step's cuts are over, since only a cut repays the storing.
+  void sum_without_storing(Key edge, float scale) { sums(edge, scale, false); }
+
   /// Writes the probability of each token of the whole row, in whole blocks.
   void write_probabilities(float scale, float* out);
 
   /// The edge after the first `count` tokens, or `within` if that keeps no more.
   Key rank_edge(std::size_t count, Key within);
+
+  /// Like `rank_edge`, but quicker, and it may keep a few more tokens.
+  Key rough_rank_edge(std::size_t count, Key within);
+
+  /// Whether `rank_edge` for this count is quicker after `mass` has summed the whole row.
+  bool is_wide(std::size_t count) const;
 
   /// The edge where the mass reaches `target`, or `within` if that keeps less. `total` is the mass
   /// of the measured distribution, and guides the search.
@@ -135,12 +145,14 @@ class Row {
   Sums& new_sums(Key edge, float scale);
   /// Storing the masses repays its cost only if a later cut or `write_probabilities` may use them.
   const Sums& sums(Key edge, float scale, bool store_masses = true);
-  const Sums& sums_from_masses(Key edge);
+  Sums& sums_from_masses(Key edge);
   Token draw_unlisted(const Sums& summed, Mass point);
 
   // These are in row_search.cpp, with `rank_edge` and `mass_edge`.
-  float sampled_bound(std::size_t count);
-  Key edge_before_rank(std::size_t count, Key within);
+  Key edge_past_rank(std::size_t count, Key within);
+  List list_band(Key above, Key below);
+  Key extend_head(Sums& head, List band, Selector::Place last);
+  std::optional<Key> wide_rank_edge(std::size_t count);
   double gap_leaving(double tail_mass) const;
   std::optional<Key> wide_mass_edge(Mass target, Mass total, double temperature, Key below);
 

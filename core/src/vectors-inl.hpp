@@ -14,8 +14,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
 #undef TAULOOP_UNROLL
 #if HWY_IS_ASAN || HWY_IS_TSAN
@@ -140,7 +143,12 @@ using Counts = hn::Vec<decltype(di)>;
 
 /// Adds 1 to the counts of the chosen lanes. A chosen lane's mask is -1.
 HWY_INLINE Counts count_if(Choice choice, Counts counts) {
+#if HWY_TARGET <= HWY_AVX3
+  // This is one instruction, which Highway 1.0 has no name for.
+  return {_mm512_mask_sub_epi32(counts.raw, choice.raw, counts.raw, hn::Set(di, -1).raw)};
+#else
   return hn::Sub(counts, hn::VecFromMask(di, hn::RebindMask(di, choice)));
+#endif
 }
 
 HWY_INLINE std::size_t total_of(Counts counts) {
@@ -150,7 +158,10 @@ HWY_INLINE std::size_t total_of(Counts counts) {
 HWY_INLINE std::uint64_t bits_of(Choice choice) {
   std::array<std::uint8_t, 8> bytes{};
   hn::StoreMaskBits(df, choice, bytes.data());
-  return lanes > 8 ? bytes[0] | std::uint64_t{bytes[1]} << 8 : bytes[0];
+  static_assert(lanes <= 16 && std::endian::native == std::endian::little);
+  std::conditional_t<(lanes > 8), std::uint16_t, std::uint8_t> bits = 0;
+  std::memcpy(&bits, bytes.data(), sizeof bits);
+  return bits;
 }
 
 /// Stores the chosen lanes of a vector side by side, followed by others.
@@ -161,7 +172,6 @@ class Compactor {
   HWY_INLINE explicit Compactor(Choice choice) : bits_(bits_of(choice)) {}
 
   HWY_INLINE std::size_t count() const { return hwy::PopCount(bits_); }
-  HWY_INLINE auto lane_numbers() const { return hn::Load(di, orders[bits_].data()); }
 
   template <class D>
   HWY_INLINE void store(hn::Vec<D> vector, D d, hn::TFromD<D>* out) const {
@@ -188,16 +198,23 @@ class Compactor {
   HWY_INLINE explicit Compactor(Choice choice) : choice_(choice) {}
 
   HWY_INLINE std::size_t count() const { return hn::CountTrue(df, choice_); }
-  HWY_INLINE auto lane_numbers() const {
-    return hn::Compress(hn::Iota(di, 0), hn::RebindMask(di, choice_));
-  }
 
   template <class D>
   HWY_INLINE void store(hn::Vec<D> vector, D d, hn::TFromD<D>* out) const {
-    hn::StoreU(hn::Compress(vector, hn::RebindMask(d, choice_)), d, out);
+    hn::StoreU(hn::BitCast(d, compact(hn::BitCast(di, vector))), d, out);
   }
 
  private:
+  HWY_INLINE Counts compact(Counts vector) const {
+#if HWY_TARGET <= HWY_AVX3
+    // Highway's form zeroes the spare lanes. On AMD's Zen 4 and 5, that waits for whatever its
+    // register held before, which chains a loop's compactions together and doubles its time.
+    return {_mm512_mask_compress_epi32(vector.raw, choice_.raw, vector.raw)};
+#else
+    return hn::Compress(vector, hn::RebindMask(di, choice_));
+#endif
+  }
+
   Choice choice_;
 };
 #endif

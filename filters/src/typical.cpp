@@ -56,15 +56,18 @@ class Distances {
     return {Amount::mass_of(numerics::exp2(-softmax_.surprise(token.logit))), 1};
   }
 
-  std::array<Amount, bins> histogram_of(std::span<const Candidate> tokens) const {
+  /// Also writes each token's bin to `token_bins`.
+  std::array<Amount, bins> histogram_of(std::span<const Candidate> tokens,
+                                        std::int32_t* token_bins) const {
     std::array<Amount, bins> histogram;
     std::array<double, 256> probabilities;
     while (!tokens.empty()) {
       const auto some = tokens.first(std::min(tokens.size(), probabilities.size()));
       internal::probabilities_of(some, softmax_, probabilities.data());
       for (std::size_t i = 0; i < some.size(); ++i) {
-        Amount& bin = histogram[bin_of(some[i])];
-        bin = bin + Amount{Amount::mass_of(probabilities[i]), 1};
+        const std::size_t bin = bin_of(some[i]);
+        histogram[bin] = histogram[bin] + Amount{Amount::mass_of(probabilities[i]), 1};
+        *token_bins++ = static_cast<std::int32_t>(bin);
       }
       tokens = tokens.subspan(some.size());
     }
@@ -106,20 +109,22 @@ Candidate last_needed(const Distances& distances, std::span<const Candidate> tok
 /// returns none if all of them together fall short.
 std::span<Candidate> select_nearest(const Distances& distances, std::span<Candidate> tokens,
                                     Amount wanted, Candidates& candidates) {
-  const auto histogram = distances.histogram_of(tokens);
+  const std::span<std::int32_t> token_bins = candidates.scratch(tokens.size());
+  const auto histogram = distances.histogram_of(tokens, token_bins.data());
   Amount held;
   std::size_t bin = 0;
   for (; bin < histogram.size() && !(held + histogram[bin]).reaches(wanted); ++bin)
     held = held + histogram[bin];
   if (bin == histogram.size()) return {};
 
-  // This writes every token, and counts only those that stay, to spare a branch.
-  const std::span<std::int32_t> places = candidates.scratch(histogram[bin].count + 1);
+  // This writes every token, and counts only those that stay, to spare a branch. The places of the
+  // last bin's tokens overwrite entries of `token_bins` that have been read.
+  const std::span<std::int32_t> places = token_bins;
   std::size_t size = 0;
   std::size_t in_bin = 0;
-  for (const Candidate token : tokens) {
-    const std::size_t its_bin = distances.bin_of(token);
-    tokens[size] = token;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const auto its_bin = static_cast<std::size_t>(token_bins[i]);
+    tokens[size] = tokens[i];
     places[in_bin] = static_cast<std::int32_t>(size);
     in_bin += its_bin == bin ? 1 : 0;
     size += its_bin <= bin ? 1 : 0;

@@ -2,6 +2,7 @@
 
 #include "support/examples.hpp"
 
+#include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/core/sampler.hpp>
 
 #include <gtest/gtest.h>
@@ -115,20 +116,22 @@ TEST(Reference, RefusesANameThatItDoesNotKnow) {
   }
 }
 
+constexpr int wide_size = 20'011;
+
 /// Steps of a top-p that keeps thousands of tokens, from rows with a long tail. Every other row is
 /// rounded, so that the cut falls among ties.
 std::vector<std::string> run_wide_top_p(bool after_top_k) {
-  constexpr int size = 20'011;
   Random random(11);
   std::vector<std::string> steps;
   for (int number = 0; number < 40; ++number) {
-    std::vector<float> row = make_row(number % 4 < 2 ? Shape::zipf : Shape::gaussian, size, random);
+    std::vector<float> row =
+        make_row(number % 4 < 2 ? Shape::zipf : Shape::gaussian, wide_size, random);
     if (number % 2 == 1)
       for (float& logit : row) logit = std::round(logit * 16) / 16;
     *std::ranges::min_element(row) -= 100;  // Top-p drops this token too, so top-k changes nothing.
     reference::Chain chain{.links = {{"top_p", 1 - std::pow(0.1, 1 + number % 5 * 0.75)}}};
-    if (after_top_k) chain.links.insert(chain.links.begin(), {"top_k", size - 1});
-    Sampler sampler(pipeline_of(chain), size, {random()});
+    if (after_top_k) chain.links.insert(chain.links.begin(), {"top_k", wide_size - 1});
+    Sampler sampler(pipeline_of(chain), wide_size, {random()});
     for (int repeat = 0; repeat < 5; ++repeat) steps.push_back(bits_of(sampler.sample(row)));
   }
   return steps;
@@ -140,9 +143,39 @@ TEST(WideTopP, GivesWhatListingEveryTokenGives) {
   EXPECT_EQ(run_wide_top_p(false), run_wide_top_p(true));
 }
 
+/// Steps of Mirostat v1 with a fixed mu, which rises from row to row until every token is kept.
+std::vector<Step> run_wide_mirostat(Distribution feedback) {
+  Random random(13);
+  std::vector<Step> steps;
+  for (int number = 0; number < 600; ++number) {
+    std::vector<float> row = make_row(Shape::zipf, wide_size, random);
+    if (number % 2 == 1)
+      for (float& logit : row) logit = std::round(logit * 16) / 16;
+    if (number % 5 == 0) std::fill_n(row.begin(), wide_size / 3, -INFINITY);
+    const TypedRow typed(row, static_cast<Dtype>(number % 3));
+    const MuOptions options{.eta = 0, .feedback = feedback, .mu_init = 12 + number / 50.0};
+    Sampler sampler(Pipeline({}, std::make_shared<MirostatV1>(options)), wide_size, {random()});
+    steps.push_back(sampler.sample(typed.logits()));
+  }
+  return steps;
+}
+
+// Only with feedback from the model's distribution does a wide cut list a band, and not every token
+// that it keeps. With a fixed mu, the feedback changes nothing else.
+TEST(WideMirostat, GivesWhatListingEveryTokenGives) {
+  const std::vector<Step> banded = run_wide_mirostat(Distribution::model);
+  const std::vector<Step> listed = run_wide_mirostat(Distribution::sampled);
+  for (std::size_t i = 0; i < banded.size(); ++i) ASSERT_EQ(bits_of(banded[i]), bits_of(listed[i]));
+  const auto is_wide = [](const Step& step) {
+    return step.kept > wide_size / 4 && step.kept < wide_size;
+  };
+  EXPECT_GT(std::ranges::count_if(banded, is_wide), 100);
+}
+
 std::vector<std::string> run_examples() {
   Random random(7);
   std::vector<std::string> steps = run_wide_top_p(false);
+  for (const Step& step : run_wide_mirostat(Distribution::model)) steps.push_back(bits_of(step));
   for (int number = 0; number < 300; ++number) {
     const std::size_t size = 1 + random() % (number % 20 == 0 ? 40'000 : 1500);
     Sampler sampler(pipeline_of(random_chain(size, random, true)), static_cast<int>(size),

@@ -75,8 +75,8 @@ std::size_t count_allowed(Logits row);
 /// The position of the (n + 1)-th logit that equals `value`, which must exist.
 std::size_t find_nth(Logits row, float value, std::size_t n);
 
-/// Copies the logits from `low` to `high` in the listed blocks, with their indices. `sparse` says
-/// that most blocks will give only one or two.
+/// Copies the logits that are at least `low` and under `high`, from the listed blocks, with their
+/// indices. `sparse` says that most blocks will give only one or two.
 std::size_t gather(Logits row, std::span<const Token> blocks, float low, float high, bool sparse,
                    float* values, Token* tokens);
 
