@@ -24,7 +24,7 @@ file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_source_files_properties(src/installation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_DEFINITIONS TAULOOP_PLUGIN_FOLDER="${to_libraries}/tauloop")
 
-add_library(tauloop_plugin MODULE plugin/hooks.cpp plugin/request_sampler.cpp)
+add_library(tauloop_plugin MODULE plugin/hooks.cpp plugin/pooled_sampler.cpp plugin/request_sampler.cpp)
 tauloop_strict_settings(tauloop_plugin)
 target_link_libraries(tauloop_plugin PRIVATE tauloop::llama_cpp tauloop_configs_internal ${CMAKE_DL_LIBS})
 target_link_options(tauloop_plugin PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin/exports.map)

@@ -78,6 +78,11 @@ void Sampler::reset(Seed seed) {
   prepared_ = false;
 }
 
+void Sampler::restart(Pipeline pipeline, Seed seed) {
+  sequence_ = std::make_unique<internal::Sequence>(std::move(pipeline), vocab_size(), seed);
+  prepared_ = false;
+}
+
 const SequenceState& Sampler::state() const { return sequence_->state(); }
 const Pipeline& Sampler::pipeline() const { return sequence_->pipeline(); }
 int Sampler::vocab_size() const { return sequence_->vocab_size(); }

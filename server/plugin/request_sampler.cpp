@@ -79,18 +79,21 @@ RequestSampler::RequestSampler(std::int32_t handle, const llama_vocab* vocabular
 }
 
 void RequestSampler::take_biases(llama_sampler* logit_bias) {
-  // That sampler's list is private, but on logits of 0 it leaves each token's bias.
-  std::vector<llama_token_data> zeros(static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary_)));
-  for (std::size_t token = 0; token < zeros.size(); ++token)
-    zeros[token].id = static_cast<Token>(token);
-  llama_token_data_array all{zeros.data(), zeros.size(), -1, false};
+  // That sampler's list is private, but on logits of 0 it leaves each token's bias. The array is
+  // kept between requests, for the same reason as PooledSampler's memory.
+  thread_local std::vector<llama_token_data> zeros;
+  const auto size = static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary_));
+  while (zeros.size() < size) zeros.push_back({static_cast<Token>(zeros.size()), 0, 0});
+  llama_token_data_array all{zeros.data(), size, -1, false};
   llama_sampler_apply(logit_bias, &all);
 
   Biases biases;
-  for (const llama_token_data& token : zeros) {
+  for (llama_token_data& token : zeros) {
+    if (token.logit == 0) continue;
     // A sum of huge biases can be +inf, or NaN if the token is banned too.
-    const float bias = std::isnan(token.logit) ? -INFINITY : std::min(token.logit, FLT_MAX);
-    if (bias != 0) biases.emplace_back(token.id, bias);
+    biases.emplace_back(token.id,
+                        std::isnan(token.logit) ? -INFINITY : std::min(token.logit, FLT_MAX));
+    token.logit = 0;
   }
   pipeline_ = pipeline_.after(std::make_shared<LogitBias>(std::move(biases)));
 }
@@ -102,10 +105,10 @@ void RequestSampler::take_choice(std::uint32_t seed) {
 internal::LlamaSampler& RequestSampler::sampler() {
   if (!sampler_) {
     sampler_.emplace(pipeline_, llama_vocab_n_tokens(vocabulary_), job_.seed, choice_);
-    sampler_->end_with({llama_vocab_eot(vocabulary_), llama_vocab_eos(vocabulary_)});
-    if (!setup_error_.empty()) sampler_->fail(setup_error_);
+    sampler_->get().end_with({llama_vocab_eot(vocabulary_), llama_vocab_eos(vocabulary_)});
+    if (!setup_error_.empty()) sampler_->get().fail(setup_error_);
   }
-  return *sampler_;
+  return sampler_->get();
 }
 
 void RequestSampler::reset() {

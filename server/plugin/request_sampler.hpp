@@ -1,6 +1,7 @@
 #pragma once
 
 #include "llama_abi.hpp"
+#include "pooled_sampler.hpp"
 #include "protocol.hpp"
 
 #include <tauloop/core/pipeline.hpp>
@@ -53,7 +54,7 @@ class RequestSampler {
   std::string setup_error_;
   bool error_reported_ = false;
   std::string prompt_end_;  ///< Kept only for a job that asks for texts.
-  std::optional<internal::LlamaSampler> sampler_;
+  std::optional<PooledSampler> sampler_;
 };
 
 }  // namespace tauloop::server

@@ -260,6 +260,21 @@ def test_requests_in_flight_keep_their_own_settings(server):
         assert list(pool.map(only, tokens)) == [[token] * 60 for token in tokens]
 
 
+def test_a_request_leaves_nothing_to_the_next(tiny_gguf):
+    # With one slot, each request samples in the memory that the one before it has used.
+    with serve(tiny_gguf, passed_on=["--parallel", 1]) as server:
+        request = TEXT | {"tauloop": "balanced", "seed": 5, "max_tokens": 60}
+        first = server.ask("/completion", request)
+        for other, status in [
+            ({"logit_bias": [[270, 100]], "max_tokens": 200}, 200),  # It sets off the guard.
+            ({"tauloop": "{typical_p: 0.5, controller: {type: adaptive_p, target: 0.3}}"}, 200),
+            ({"logit_bias": BANNED}, 400),
+        ]:
+            server.ask("/completion", TEXT | other, status)
+            again = server.ask("/completion", request)
+            assert (again["content"], again["tauloop"]) == (first["content"], first["tauloop"])
+
+
 def test_a_draft_model_changes_no_token(server, tiny_gguf):
     draft = ["--model-draft", tiny_gguf, "--spec-type", "draft-simple", "--spec-draft-p-min", 0]
     request = TEXT | {"tauloop": "controller: {type: cruise, tau: 4}", "seed": 1, "max_tokens": 40}

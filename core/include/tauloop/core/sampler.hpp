@@ -14,6 +14,7 @@ namespace tauloop {
 
 namespace internal {
 class Evaluator;
+class LlamaSampler;
 class Sequence;
 }  // namespace internal
 
@@ -98,6 +99,11 @@ class Sampler {
   int vocab_size() const;
 
  private:
+  friend class internal::LlamaSampler;
+
+  /// Starts a new sequence under another pipeline, and keeps the working memory.
+  void restart(Pipeline pipeline, Seed seed);
+
   internal::Evaluator& prepared();
   Step commit(Token token, bool statistics);
 

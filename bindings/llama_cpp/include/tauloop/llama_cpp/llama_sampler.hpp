@@ -94,6 +94,13 @@ class LlamaSampler {
     prepared_ = false;
   }
 
+  /// Also takes other settings. It is quicker than making a new sampler, which needs new memory.
+  void reset(Pipeline pipeline, std::uint64_t seed, std::uint64_t stream) {
+    sampler_.restart(std::move(pipeline), {seed, stream});
+    seed_ = seed;
+    reset();
+  }
+
   /// Ends the text, for this reason.
   void fail(std::string reason) {
     error_ = std::move(reason);

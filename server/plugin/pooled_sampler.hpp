@@ -1,0 +1,28 @@
+#pragma once
+
+#include <tauloop/llama_cpp/llama_sampler.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace tauloop::server {
+
+/// Owns a LlamaSampler, and at its end leaves that sampler's working memory to a later request.
+///
+/// New memory costs each request about a millisecond of page faults. They happen on the one thread
+/// that runs the model, so every other request would wait for them too.
+class PooledSampler {
+ public:
+  /// `vocab_size` must be the same in every call, as it is for one model.
+  PooledSampler(Pipeline pipeline, int vocab_size, std::uint64_t seed, std::uint64_t stream);
+  PooledSampler(const PooledSampler& other);
+  PooledSampler& operator=(const PooledSampler&) = delete;
+  ~PooledSampler();
+
+  internal::LlamaSampler& get() { return *sampler_; }
+
+ private:
+  std::unique_ptr<internal::LlamaSampler> sampler_;
+};
+
+}  // namespace tauloop::server
