@@ -1,9 +1,10 @@
-"""Sends `tauloop serve` 2,000 requests from 16 clients, and watches its memory.
+"""Sends `tauloop serve` thousands of requests from 16 clients, and watches its memory.
 
 The model is tiny, so nearly all of the work is the proxy's and the plug-in's. A tenth of the
 requests are bad or cut off. It fails if a good one is not answered in full.
 """
 
+import argparse
 import importlib
 import json
 import random
@@ -16,7 +17,7 @@ serving = importlib.import_module("serving")  # From tests/support, as is tiny_l
 tiny_llama = importlib.import_module("tiny_llama")
 psutil = importlib.import_module("psutil")
 
-REQUESTS, CLIENTS, READINGS = 2000, 16, 8
+CLIENTS, READINGS = 16, 10
 TEXT = {"prompt": "The cat", "ignore_eos": True}
 
 
@@ -61,13 +62,17 @@ def usage(process: Any) -> str:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    # llama-server's heap takes several thousand requests to reach its steady size.
+    parser.add_argument("--requests", type=int, default=10_000)
+    requests = parser.parse_args().requests
     # llama-server's own cache of prompts would grow to its limit of 8 GiB.
     flags = ["--ctx-size", 16384, "--parallel", 8, "--cache-ram", 0]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CLIENTS) as pool:
         model = tiny_llama.write_for_llama_server(Path(folder, "tiny.gguf"), context=2048)
         with serving.serve(model, passed_on=flags) as server:
-            proxy, between = psutil.Process(server.process.pid), REQUESTS // READINGS
-            for done in range(between, REQUESTS + 1, between):
+            proxy, between = psutil.Process(server.process.pid), requests // READINGS
+            for done in range(between, requests + 1, between):
                 list(pool.map(lambda number: send(server, number), range(done - between, done)))
                 print(f"{done:5}: the proxy {usage(proxy)}; llama-server {usage(server.inner())}")
             serving.wait_until(lambda: not any(s["is_processing"] for s in server.ask("/slots")))
