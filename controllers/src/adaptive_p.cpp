@@ -14,14 +14,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace tauloop::HWY_NAMESPACE {
 
-/// Replaces each probability by a logit that peaks at `aim`. The curve and its constants are
-/// llama.cpp's. The compiler vectorises this loop once for each instruction set.
-void peak_at(float aim, std::span<float> values) {
+/// Replaces each value by a logit, which peaks where the probability, `value * factor`, is `aim`.
+/// The curve and its constants are llama.cpp's. The compiler vectorises this loop once for each
+/// instruction set.
+void peak_at(float aim, std::span<float> values, float factor) {
   constexpr float peak_logit = 5;
   constexpr float sharpness = 10;
   constexpr float width = 0.3F;
   for (float& value : values) {
-    const float distance = std::abs(value - aim) * (1 / width);
+    const float distance = std::abs(value * factor - aim) * (1 / width);
     value = peak_logit - sharpness * distance * distance / (1 + distance);
   }
 }
@@ -43,8 +44,9 @@ ControlState AdaptiveP::start() const {
 }
 
 void AdaptiveP::apply(Candidates& candidates, const ControlState& state) const {
-  candidates.reshape([aim = static_cast<float>(state.mu)](std::span<float> values) {
-    HWY_DYNAMIC_DISPATCH(peak_at)(aim, values);
+  const auto aim = static_cast<float>(state.mu);
+  candidates.reshape_unscaled({}, [aim](std::span<float> values, float factor) {
+    HWY_DYNAMIC_DISPATCH(peak_at)(aim, values, factor);
   });
 }
 

@@ -175,21 +175,31 @@ void Evaluator::drop(std::span<const Candidate> dropped) {
 }
 
 void Evaluator::reshape(const std::function<void(std::span<float>)>& rewrite) {
+  reshape_unscaled({}, [&](std::span<float> values, float factor) {
+    for (float& value : values) value *= factor;
+    rewrite(values);
+  });
+}
+
+void Evaluator::reshape_unscaled(BuiltIn /*caller*/,
+                                 const std::function<void(std::span<float>, float)>& rewrite) {
   const float scale = scale_of(chain_.temperature);
   const auto [row, edge] = chain_.kept;
   const std::size_t count = row->count(edge);
+  const auto factor_for = [](Mass total) {
+    return static_cast<float>(1 / static_cast<double>(total));
+  };
   if (count == static_cast<std::size_t>(vocab_size_) && row != reshaped_) {
     // Every token has its place in the row, so they need not be listed.
     const std::span<float> values = reshaped_->edit();
-    row->write_probabilities(scale, values.data());
-    rewrite(values);
+    rewrite(values, factor_for(row->write_masses(scale, values.data())));
     if (!reshaped_->index()) throw RowError(RowStatus::nan_logit);
   } else {
-    const auto factor = static_cast<float>(1 / static_cast<double>(row->mass(edge, scale)));
+    const float factor = factor_for(row->mass(edge, scale));
     const auto [logits, tokens] = row->list(edge);
-    kernels::scaled_masses(logits, logit_of(row->top()), scale, factor, probabilities_.data());
+    kernels::write_masses(logits, logit_of(row->top()), scale, probabilities_.data());
     const std::span<float> values(probabilities_.data(), count);
-    rewrite(values);
+    rewrite(values, factor);
     reshaped_->assign(Row::List{values, tokens});
   }
   chain_.measured = chain_.kept = {reshaped_, reshaped_->whole(count)};

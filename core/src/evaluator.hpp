@@ -64,6 +64,8 @@ class Evaluator final : public Candidates {
   void keep_only(std::span<const Candidate> kept) override;
   void drop(std::span<const Candidate> dropped) override;
   void reshape(const std::function<void(std::span<float>)>& rewrite) override;
+  void reshape_unscaled(BuiltIn caller,
+                        const std::function<void(std::span<float>, float)>& rewrite) override;
   void set_logit(Token token, float logit) override;
   void report_loop(bool stop) override;
   std::span<float> edited_row(BuiltIn caller) override;

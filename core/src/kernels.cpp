@@ -300,19 +300,14 @@ float estimate_mass_under(std::span<const float> masses, float limit) {
          static_cast<float>(std::max<std::size_t>(1, sampled));
 }
 
-void multiply(std::span<const float> values, float factor, float* out) {
-  for (std::size_t i = 0; i < values.size(); i += lanes)
-    hn::StoreU(hn::Mul(load(values.data() + i), hn::Set(df, factor)), df, out + i);
-}
-
-void scaled_masses(Logits row, float top, float scale, float factor, float* out) {
+void write_masses(Logits row, float top, float scale, float* out) {
   for_each_block(row, no_logit, [&](const auto* block, std::size_t first) TAULOOP_INLINE {
     for (std::size_t i = 0; i < block_size; i += interleaved * lanes) {
       Group masses;
       unrounded_masses(block + i, hn::Set(df, top), hn::Set(df, scale), masses);
       TAULOOP_UNROLL
       for (std::size_t j = 0; j < interleaved; ++j)
-        hn::StoreU(hn::Mul(masses[j], hn::Set(df, factor)), df, out + first + i + j * lanes);
+        hn::StoreU(masses[j], df, out + first + i + j * lanes);
     }
   });
 }
@@ -530,8 +525,7 @@ HWY_EXPORT(sum_and_store_mass);
 HWY_EXPORT(sum_mass_and_gaps);
 HWY_EXPORT(sum_stored_mass);
 HWY_EXPORT(estimate_mass_under);
-HWY_EXPORT(multiply);
-HWY_EXPORT(scaled_masses);
+HWY_EXPORT(write_masses);
 HWY_EXPORT(lowest);
 HWY_EXPORT(count_allowed);
 HWY_EXPORT(find_nth);
@@ -566,16 +560,12 @@ float estimate_mass_under(std::span<const float> masses, float limit) {
   return HWY_DYNAMIC_DISPATCH(estimate_mass_under)(masses, limit);
 }
 
-void multiply(std::span<const float> values, float factor, float* out) {
-  HWY_DYNAMIC_DISPATCH(multiply)(values, factor, out);
-}
-
 Mass sum_terms(Term term, Logits row, float top, float scale) {
   return HWY_DYNAMIC_DISPATCH(sum_terms)(term, row, top, scale);
 }
 
-void scaled_masses(Logits row, float top, float scale, float factor, float* out) {
-  HWY_DYNAMIC_DISPATCH(scaled_masses)(row, top, scale, factor, out);
+void write_masses(Logits row, float top, float scale, float* out) {
+  HWY_DYNAMIC_DISPATCH(write_masses)(row, top, scale, out);
 }
 
 float lowest(Logits row) { return HWY_DYNAMIC_DISPATCH(lowest)(row); }

@@ -265,18 +265,17 @@ Extent Row::extent(Key edge) {
           logit_of(top()) - kernels::lowest(logits_to(edge))};
 }
 
-void Row::write_probabilities(float scale, float* out) {
+Mass Row::write_masses(float scale, float* out) {
   const float highest = logit_of(top());
-  const auto factor_for = [](Mass total) {
-    return static_cast<float>(1 / static_cast<double>(total));
-  };
-  if (scale == masses_scale_)
-    return kernels::multiply({masses_.data(), size_}, factor_for(mass(uncut, scale)), out);
-  // Scaling them in place keeps one row fewer in the cache than storing them would.
+  if (scale == masses_scale_) {
+    std::copy_n(masses_.data(), size_, out);
+    return mass(uncut, scale);
+  }
+  // Writing them only to `out` keeps one row fewer in the cache than storing them too.
   Sums& whole_row = new_sums(uncut, scale);
   whole_row.total =
       kernels::sum_and_store_mass(view_, highest, scale, whole_row.chunks.data(), out);
-  kernels::multiply({out, size_}, factor_for(whole_row.total), out);
+  return whole_row.total;
 }
 
 /// It walks the chunks' sums, then the blocks of one chunk, and then the tokens of one block.
@@ -295,7 +294,7 @@ Token Row::draw(Key edge, float scale, std::uint64_t random_bits) {
     });
   }
   std::array<float, block_size> masses;
-  kernels::scaled_masses(piece(logits, position, block_size), highest, scale, 1, masses.data());
+  kernels::write_masses(piece(logits, position, block_size), highest, scale, masses.data());
   position += walk(0, 1, point, [&](std::size_t i) { return nearest_whole(masses[i]); });
   return edge == uncut ? static_cast<Token>(position) : list_tokens_[position];
 }
@@ -313,8 +312,8 @@ Token Row::draw_unlisted(const Sums& summed, Mass point) {
       kernels::gather(chunk, std::span(all_blocks).first(blocks_in(chunk.size)),
                       logit_of(summed.edge), INFINITY, false, logits.data(), places.data());
   std::array<float, chunk_size> masses;
-  kernels::scaled_masses(std::span(logits.data(), size), logit_of(top_), summed.scale, 1,
-                         masses.data());
+  kernels::write_masses(std::span(logits.data(), size), logit_of(top_), summed.scale,
+                        masses.data());
   const auto token_at = [&](std::size_t i) { return static_cast<Token>(first) + places[i]; };
   return token_at(walk(0, 1, point, [&](std::size_t i) {
     return key_of(logits[i], token_at(i)) >= summed.edge ? nearest_whole(masses[i]) : 0;

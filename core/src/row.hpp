@@ -87,8 +87,8 @@ class Row {
   /// the step's cuts are over, since only a cut repays the storing.
   void sum_without_storing(Key edge, float scale) { sums(edge, scale, false); }
 
-  /// Writes the probability of each token of the whole row, in whole blocks.
-  void write_probabilities(float scale, float* out);
+  /// Writes the mass of each token of the whole row, in whole blocks, and returns their sum.
+  Mass write_masses(float scale, float* out);
 
   /// The edge after the first `count` tokens, or `within` if that keeps no more.
   Key rank_edge(std::size_t count, Key within);
@@ -143,7 +143,7 @@ class Row {
   }
   const Sums* find_sums(Key edge, float scale);
   Sums& new_sums(Key edge, float scale);
-  /// Storing the masses repays its cost only if a later cut or `write_probabilities` may use them.
+  /// Storing the masses repays its cost only if a later cut or `write_masses` may use them.
   const Sums& sums(Key edge, float scale, bool store_masses = true);
   Sums& sums_from_masses(Key edge);
   Token draw_unlisted(const Sums& summed, Mass point);

@@ -29,7 +29,7 @@ struct Masses {
     return kernels::sum_mass(logits, top, scale, nullptr);
   }
   void of_each(const Few& logits, Few& weights) const {
-    kernels::scaled_masses(std::span<const float>(logits), top, scale, 1, weights.data());
+    kernels::write_masses(std::span<const float>(logits), top, scale, weights.data());
   }
 };
 

@@ -114,6 +114,13 @@ class Candidates {
   /// call for each. -inf must stay, and all else stay finite. It may be empty.
   virtual std::span<float> edited_row(internal::BuiltIn /*caller*/) { return {}; }
 
+  /// Like `reshape`, but `rewrite` must itself multiply each value by a factor to get the
+  /// probability. That spares a pass over the row.
+  virtual void reshape_unscaled(internal::BuiltIn /*caller*/,
+                                const std::function<void(std::span<float>, float)>& rewrite) {
+    reshape([&](std::span<float> probabilities) { rewrite(probabilities, 1); });
+  }
+
  protected:
   virtual const Memory* any_memory() { return nullptr; }
 

@@ -57,14 +57,11 @@ PrefixSum sum_stored_mass(Logits row, const float* masses, Key edge, Mass* chunk
 /// Estimates, from a sample of the stored masses, the sum of those that are under `limit`.
 float estimate_mass_under(std::span<const float> masses, float limit);
 
-/// Multiplies by `factor`, in whole blocks.
-void multiply(std::span<const float> values, float factor, float* out);
-
 /// The total of any term.
 Mass sum_terms(Term term, Logits row, float top, float scale);
 
-/// Writes each logit's unrounded mass times `factor`, in whole blocks.
-void scaled_masses(Logits row, float top, float scale, float factor, float* out);
+/// Writes each logit's unrounded mass, in whole blocks.
+void write_masses(Logits row, float top, float scale, float* out);
 
 /// The lowest logit above -inf.
 float lowest(Logits row);
