@@ -120,14 +120,20 @@ struct Line {
   }
 };
 
+/// Engines align their tensors. A row that was aligned only by chance would add a microsecond to
+/// some cases and to their floors, and so make their ratios look better than the others'.
+struct alignas(64) CacheLine {
+  std::byte bytes[64];
+};
+
 /// A row is normally written just before it is sampled, as a model would write it. A cold one is
 /// read where it lies, among more rows than the caches hold.
 Line add_case(const Case& test, const Rows& rows, Dtype dtype, bool cold) {
   Line line{test.name + (dtype == Dtype::float32 ? "" : "_bf16") + (cold ? "_cold" : ""), &rows};
   const int size = static_cast<int>(rows.size);
-  const auto fetch = [=, &rows, buffer = std::vector<float>()](std::size_t i) mutable {
+  const auto fetch = [=, &rows, buffer = std::vector<CacheLine>()](std::size_t i) mutable {
     if (cold) return rows.logits(i, dtype);
-    buffer.resize(rows.size);
+    buffer.resize(rows.size * sizeof(float) / sizeof(CacheLine) + 1);
     std::memcpy(buffer.data(), rows.logits(i, dtype).data, rows.size * size_of(dtype));
     return Logits(buffer.data(), rows.size, dtype);
   };
