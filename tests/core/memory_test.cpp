@@ -261,6 +261,26 @@ TEST(OwnControllers, AreFedFromWhatTheyReceivedWhateverTheyDoToIt) {
   }
 }
 
+TEST(OwnControllers, ReshapeIsGivenTheSurvivorsProbabilities) {
+  const std::vector<float> logits{std::log(4.0F), std::log(3.0F), std::log(2.0F), 0};
+  const std::vector<std::pair<Look, std::vector<float>>> cases{
+      {[](Candidates& /*all*/) {}, {0.4F, 0.3F, 0.2F, 0.1F}},
+      // After this stage, the row's masses are already stored.
+      {[](Candidates& all) { all.top_surprise_bits(); }, {0.4F, 0.3F, 0.2F, 0.1F}},
+      {[](Candidates& all) { all.cut(Cut::first(2)); }, {4.0F / 7, 3.0F / 7}}};
+  for (const auto& [stage, expected] : cases) {
+    std::vector<float> given;
+    const Look record = [&](Candidates& all) {
+      all.reshape([&](std::span<float> values) { given.assign(values.begin(), values.end()); });
+    };
+    Sampler sampler(
+        Pipeline({std::make_shared<OwnStage>(stage)}, std::make_shared<OwnController>(record)), 4,
+        {1});
+    sampler.sample(logits);
+    EXPECT_THAT(given, testing::Pointwise(testing::FloatNear(1e-6F), expected));
+  }
+}
+
 TEST(OwnControllers, ANewTauIsSetOnceInABatchAsOnASampler) {
   const Pipeline pipeline({}, std::make_shared<OwnController>([](Candidates& /*all*/) {}));
   Sampler sampler(pipeline, 16, {1});
