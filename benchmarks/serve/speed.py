@@ -1,7 +1,7 @@
 """Times `tauloop serve` beside the stock llama-server, on SmolLM2-135M-Instruct.
 
 Both servers stay up and take many short turns, so a machine whose speed drifts slows both alike.
-One process can stay a little faster than its twin, so both are also restarted several times.
+Even identical processes differ a little in speed, so both are also restarted several times.
 Each figure is the median over those pairs of turns, with its 95% interval.
 """
 

@@ -83,8 +83,8 @@ class Row {
   Mass sum(Term term, Key edge, float scale);
   Extent extent(Key edge);
 
-  /// Works out what `mass` will return, without storing each token's mass. That is quicker once
-  /// the step's cuts are over, since only a cut repays the storing.
+  /// Caches the sum that `mass` returns, but not each token's mass. Use it after the step's last
+  /// cut: storing those masses takes time, and only a cut would read them.
   void sum_without_storing(Key edge, float scale) { sums(edge, scale, false); }
 
   /// Writes the mass of each token of the whole row, in whole blocks, and returns their sum.

@@ -53,8 +53,8 @@ class RankSample {
 
  private:
   Key edge_near(std::size_t count, int side, Selector& selector) const {
-    // How many of the first `count` tokens are in the sample is binomial. A margin of 2.5
-    // deviations is too small in under 1% of rows.
+    // The sample holds a binomial number of the first `count` tokens. A margin of 2.5 standard
+    // deviations is enough in over 99% of rows.
     const double share = static_cast<double>(count) / row_size_;
     const double rank = size * share + side * (2.5 * std::sqrt(size * share * (1 - share)) + 2);
     if (rank > size) return uncut;
@@ -93,8 +93,8 @@ Row::List Row::list_band(Key above, Key below) {
   return {{list_logits_.data(), size}, {list_tokens_.data(), size}};
 }
 
-/// The draw comes next, and needs the sums up to the edge. They are the head's, and those of the
-/// band's tokens that are kept.
+/// Adds the band's tokens, up to `last`, to the head's sums, and returns their edge. The draw comes
+/// next, and then finds its sums ready.
 Key Row::extend_head(Sums& head, List band, Selector::Place last) {
   head.edge = edge_at_place(last, band);
   const std::size_t added =

@@ -7,7 +7,7 @@
 
 namespace tauloop::server {
 
-/// Owns a LlamaSampler, and at its end leaves that sampler's working memory to a later request.
+/// Owns a LlamaSampler, and returns it to a pool when destroyed, for a later request to reuse.
 ///
 /// New memory costs each request about a millisecond of page faults. They happen on the one thread
 /// that runs the model, so every other request would wait for them too.

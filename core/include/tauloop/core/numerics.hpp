@@ -68,7 +68,7 @@ TAULOOP_PORTABLE double log2(double x) {
 /// 2^x, with x held within -1000 and 1000; exact for whole numbers.
 TAULOOP_PORTABLE double exp2(double x) {
   x = clamp(x, -1000.0, 1000.0);
-  // Given a choice between two sums, GCC would vectorise all that follows twice, once for each.
+  // Written as `x < 0 ? x - 0.5 : x + 0.5`, this makes GCC vectorise the rest twice, which is slow.
   const int whole = static_cast<int>(x + (x < 0 ? -0.5 : 0.5));
   const double t = (x - whole) * ln_2;
   const double high =

@@ -94,7 +94,7 @@ class LlamaSampler {
     prepared_ = false;
   }
 
-  /// Also takes other settings. It is quicker than making a new sampler, which needs new memory.
+  /// Starts a new text with new settings. It reuses the memory, so is quicker than a new sampler.
   void reset(Pipeline pipeline, std::uint64_t seed, std::uint64_t stream) {
     sampler_.restart(std::move(pipeline), {seed, stream});
     seed_ = seed;
