@@ -27,6 +27,7 @@ include(cmake/library.cmake)
 include(cmake/cuda.cmake)
 
 add_subdirectory(core)
+add_subdirectory(loops)
 add_subdirectory(filters)
 add_subdirectory(controllers)
 add_subdirectory(gpu)

@@ -25,7 +25,7 @@ Libs: -L${libdir} @libraries@
 endfunction()
 
 tauloop_pkg_config(tauloop-samplers "tauloop's samplers, stages and controllers (C++20)" libhwy
-  "-ltauloop_controllers -ltauloop_filters -ltauloop_core -pthread")
+  "-ltauloop_controllers -ltauloop_filters -ltauloop_loops -ltauloop_core -pthread")
 if(TAULOOP_CONFIGS)
   tauloop_pkg_config(tauloop "tauloop's samplers, with the YAML loader (C++20)"
     "tauloop-samplers yaml-cpp fmt" -ltauloop_configs)

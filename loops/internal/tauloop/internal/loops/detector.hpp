@@ -1,0 +1,97 @@
+#pragma once
+
+// LoopDetector's work, and what only the loop guard needs: tokens without text, and going back.
+
+#include <tauloop/internal/loops/prompt.hpp>
+#include <tauloop/internal/loops/repeats.hpp>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tauloop::internal::loops {
+
+inline constexpr int most_patience = 1'000'000;
+
+struct Finding {
+  Verdict verdict = Verdict::sound;
+  TextOffset start;       ///< Where the repeating began.
+  TextOffset first_copy;  ///< Where the text that is repeated begins, if that is known; or `start`.
+};
+
+class Detector {
+ public:
+  /// The ways in which a text can repeat. Each has a score, and any of them can raise the verdict.
+  enum Way : std::uint8_t {
+    verbatim,   ///< One unit, again and again.
+    counting,   ///< The same, but its numbers change.
+    reordered,  ///< The same passages, in no fixed order.
+    altered,    ///< The same phrases, with words changed here and there.
+    hashtags,   ///< Nothing but hashtags, new or not.
+    any,        ///< Mostly old phrases, as a table has too. It only makes a text suspected.
+    ways,
+  };
+
+  struct Scores {
+    std::array<std::int64_t, ways> of_way = {};
+    /// For each cycle, how many copies the prompt excuses; 0 until that is needed.
+    std::array<std::uint64_t, 2> copies_excused = {};
+    std::uint64_t hashtag_words = 0;  ///< Since the last other word.
+    TextOffset first_hashtag;
+    Finding now;
+    Finding highest;
+  };
+
+  /// A point to go back to.
+  struct Mark {
+    PieceCutter cutter;
+    Repeats::State repeats;
+    Scores scores;
+  };
+
+  /// A `strict` one raises the alarm as soon as a few words in a row have come before.
+  Detector(int patience, bool strict);
+
+  /// The prompt must come before the text. Each is given either as UTF-8 or as tokens.
+  void add_prompt(std::string_view bytes) { prompt_bytes_ += bytes; }
+  void add_prompt(Token token) { prompt_tokens_.push_back(token); }
+  void add(std::string_view bytes);
+  void add(Token token) { judge(cutter_.piece_for(token)); }
+
+  const Finding& now() const { return scores_.now; }
+  const Finding& highest() const { return scores_.highest; }
+  TextOffset end() const { return cutter_.end(); }
+
+  Mark mark() const { return {cutter_, repeats_.state(), scores_}; }
+
+  /// Returns false, and changes nothing, if the mark is too long ago.
+  bool go_back(const Mark& mark);
+
+ private:
+  void judge(const Piece& piece);
+  void score_stretch(const Piece& piece);
+  void score_hashtags(const Piece& piece);
+  void raise(Way way, const Piece& piece);
+  bool is_excused(Way way);
+  const PromptExcuses& excuses();
+  const Cycle& cycle_of(Way way) const;
+  Finding finding_of(Way way) const;
+
+  bool strict_;
+  std::int64_t alarm_;                        ///< The score that raises it.
+  std::array<std::int64_t, ways> suspicion_;  ///< The same for a suspicion.
+
+  // Most texts never repeat enough for the prompt to matter, so it is read only when one does.
+  std::string prompt_bytes_;
+  std::vector<Token> prompt_tokens_;
+  std::optional<PromptExcuses> excuses_;
+
+  PieceCutter cutter_;
+  Repeats repeats_;
+  Scores scores_;
+  std::vector<Piece> pieces_;  ///< Working memory.
+};
+
+}  // namespace tauloop::internal::loops

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <tauloop/internal/loops/repeats.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace tauloop::internal::loops {
+
+/// How much repeating a prompt gives a reason for.
+class PromptExcuses {
+ public:
+  /// Takes the prompt's pieces in order. `repeats` has just been given this one.
+  void add(const Piece& piece, const Repeats& repeats);
+
+  /// Call it after the last piece.
+  void finish();
+
+  /// The highest number in the request that could be a count of rows or items.
+  std::uint64_t things_asked() const { return things_asked_; }
+
+  /// Whether the phrase that ends in this piece may still be a copy of the prompt's.
+  bool covers(const Repeats::Entry& entry) const;
+
+  /// How many copies of the unit that the text ends in the prompt may have asked for. If the
+  /// cycle `counts`, its numbers change from copy to copy.
+  std::uint64_t copies_asked(const Repeats& text, const Cycle& cycle, bool counts) const;
+
+ private:
+  GramTable phrase_times_;
+  std::vector<Piece> request_;  ///< The prompt's last pieces.
+  std::uint64_t things_asked_ = 0;
+  std::uint64_t times_asked_ = 0;     ///< As in "50 times", but not in "50 times 3".
+  std::uint64_t equal_lines_ = 0;     ///< The most that it has in a row.
+  std::uint64_t counting_lines_ = 0;  ///< The same, of lines that differ only in their numbers.
+  std::uint64_t last_line_end_ = 0;
+};
+
+}  // namespace tauloop::internal::loops

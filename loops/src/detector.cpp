@@ -1,0 +1,162 @@
+#include <tauloop/internal/loops/detector.hpp>
+
+#include "limits.hpp"
+
+#include <tauloop/core/error.hpp>
+
+#include <algorithm>
+
+namespace tauloop::internal::loops {
+namespace {
+
+/// Calls `use` for each piece. The bytes are cut a few at a time, so that the pieces stay in cache.
+template <class Use>
+void for_each_piece(std::string_view bytes, PieceCutter& cutter, std::vector<Piece>& pieces,
+                    Use use) {
+  constexpr std::size_t at_once = 512;
+  for (std::size_t done = 0; done < bytes.size(); done += at_once) {
+    pieces.clear();
+    cutter.cut(bytes.substr(done, at_once), pieces);
+    for (const Piece& piece : pieces) use(piece);
+  }
+}
+
+}  // namespace
+
+Detector::Detector(int patience, bool strict)
+    : strict_(strict), alarm_(patience * score_per_patience) {
+  require_range("patience", patience, 1, most_patience);
+  for (std::size_t way = 0; way < ways; ++way)
+    suspicion_[way] = alarm_ * limits[way].suspected_percent / 100;
+  if (strict) suspicion_[any] /= strict_haste;
+}
+
+void Detector::add(std::string_view bytes) {
+  for_each_piece(bytes, cutter_, pieces_, [this](const Piece& piece) { judge(piece); });
+}
+
+bool Detector::go_back(const Mark& mark) {
+  if (!repeats_.go_back(mark.repeats)) return false;
+  cutter_ = mark.cutter;
+  scores_ = mark.scores;
+  return true;
+}
+
+const PromptExcuses& Detector::excuses() {
+  if (excuses_) return *excuses_;
+  PromptExcuses excuses;
+  PieceCutter cutter;
+  Repeats repeats;
+  std::vector<Piece> pieces;
+  const auto add = [&](const Piece& piece) {
+    repeats.add(piece);
+    excuses.add(piece, repeats);
+  };
+  for (const Token token : prompt_tokens_) add(cutter.piece_for(token));
+  for_each_piece(prompt_bytes_, cutter, pieces, add);
+  for_each_piece("\a", cutter, pieces, add);  // Any other character ends the last piece.
+  excuses.finish();
+  return excuses_.emplace(std::move(excuses));
+}
+
+const Cycle& Detector::cycle_of(Way way) const {
+  return way == verbatim ? repeats_.state().verbatim : repeats_.state().counting;
+}
+
+/// Whether the prompt gives a reason for the last piece.
+bool Detector::is_excused(Way way) {
+  // "500 hashtags" are about three times as many words.
+  if (way == hashtags && scores_.hashtag_words <= 3 * excuses().things_asked()) return true;
+  if (excuses().covers(repeats_.back())) return true;
+  // A verbatim cycle is a counting one too, but must not get the greater patience of those.
+  const Way cyclic =
+      cycle_of(verbatim).exceeds(2) && cycle_of(verbatim).period >= cycle_of(counting).period
+          ? verbatim
+          : counting;
+  const auto is_within_excuse = [&](Way each) {
+    if (!cycle_of(each).exceeds(2)) return false;
+    std::uint64_t& copies = scores_.copies_excused[each];
+    if (copies == 0)
+      copies = 1 + excuses().copies_asked(repeats_, cycle_of(each), each == counting);
+    return !cycle_of(each).exceeds(copies);
+  };
+  return is_within_excuse(verbatim) || is_within_excuse(cyclic);
+}
+
+/// What the prompt excuses can bring a score close to a suspicion, but never to one.
+inline void Detector::raise(Way way, const Piece& piece) {
+  std::int64_t& score = scores_.of_way[way];
+  const std::int64_t weight = weights[way].of(piece);
+  if (weight > 0 && (score + weight < suspicion_[way] || !is_excused(way))) score += weight;
+}
+
+inline void Detector::score_stretch(const Piece& piece) {
+  auto& scores = scores_.of_way;
+  const Repeats::State& state = repeats_.state();
+  if (state.stretch.credit == 0 || state.fills_field) scores[reordered] = scores[altered] = 0;
+  if (state.stretch.credit == 0) {
+    scores[any] = 0;
+    return;
+  }
+  const Repeats::Entry& entry = repeats_.back();
+  if (entry.phrase_turns == 1) {
+    // With a tenth of its words changed, a third of a loop's phrases are new, and it must still
+    // rise.
+    for (const auto& [way, tenths] : {std::pair(reordered, 3), {altered, 5}, {any, 10}})
+      scores[way] = std::max<std::int64_t>(0, scores[way] - weights[way].of(piece) * tenths / 10);
+  }
+  if (entry.passage_turns >= turns_for_alarm) raise(reordered, piece);
+  if (entry.phrase_turns >= turns_for_alarm) raise(altered, piece);
+  if (entry.phrase_turns >= (strict_ ? 2 : turns_for_suspicion)) raise(any, piece);
+}
+
+inline void Detector::score_hashtags(const Piece& piece) {
+  if (!piece.is_word()) return;
+  if (piece.in_hashtag) {
+    if (scores_.hashtag_words++ == 0) scores_.first_hashtag = piece.start;
+    raise(hashtags, piece);
+  } else {
+    scores_.hashtag_words = 0;
+    scores_.of_way[hashtags] = 0;
+  }
+}
+
+/// For a way whose score is enough for a suspicion.
+Finding Detector::finding_of(Way way) const {
+  const std::int64_t score = scores_.of_way[way];
+  const auto verdict = [](bool is_loop) { return is_loop ? Verdict::loop : Verdict::suspected; };
+  if (way == verbatim || way == counting) {
+    const Cycle& cycle = cycle_of(way);
+    const FewestCopies& fewest = fewest_copies[way];
+    const std::int64_t needed =
+        alarm_ * (cycle.exceeds(fewest.copies) ? 1 : fewest.or_times_the_limit);
+    return {verdict(score >= needed), cycle.start, cycle.first_copy};
+  }
+  const TextOffset start = way == hashtags ? scores_.first_hashtag : repeats_.state().stretch.start;
+  if (way == any && strict_) return {Verdict::loop, start, {}};
+  return {verdict(way != any && score >= alarm_), start, start};
+}
+
+void Detector::judge(const Piece& piece) {
+  const std::array periods_before{cycle_of(verbatim).period, cycle_of(counting).period};
+  repeats_.add(piece);
+  for (const Way way : {verbatim, counting}) {
+    if (cycle_of(way).period == periods_before[way]) continue;
+    scores_.of_way[way] = 0;
+    scores_.copies_excused[way] = 0;
+  }
+  for (const Way way : {verbatim, counting}) {
+    if (cycle_of(way).exceeds(2)) raise(way, piece);  // A text may say a thing twice.
+  }
+  score_stretch(piece);
+  score_hashtags(piece);
+
+  scores_.now.verdict = Verdict::sound;
+  for (const Way way : {verbatim, counting, reordered, altered, hashtags, any}) {
+    if (scores_.of_way[way] < suspicion_[way]) continue;
+    if (const Finding found = finding_of(way); found.verdict > now().verdict) scores_.now = found;
+  }
+  if (now().verdict > highest().verdict) scores_.highest = now();
+}
+
+}  // namespace tauloop::internal::loops

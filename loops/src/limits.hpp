@@ -1,0 +1,97 @@
+#pragma once
+
+// The detector's tuning. The limits were set above the sound replies in one half of the sources of
+// benchmarks/loops/, and that benchmark scores the other half. If one changes, the tables in
+// docs/loop_guard.md must be made again. All scores are integers, so every machine agrees.
+
+#include <tauloop/internal/loops/detector.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace tauloop::internal::loops {
+
+/// The alarm's score for each unit of patience.
+inline constexpr std::int64_t score_per_patience = 1 << 18;
+
+/// How much of each Kind may repeat in one way before the alarm, at the default patience. What is
+/// left at 0 may repeat for ever.
+struct Limits {
+  int prose_words = 0;
+  int listed_words = 0;
+  int other_words = 0;
+  int filler_characters = 0;
+  int letter_characters = 0;
+  int any_characters = 0;
+  int suspected_percent = 20;  ///< This share of the limit is enough for a suspicion.
+};
+
+/// In the order of Detector::Way.
+inline constexpr std::array<Limits, Detector::ways> limits{{
+    // Correct grids do run to 5,800 characters with no cell that differs.
+    {.prose_words = 55,
+     .listed_words = 200,
+     .other_words = 500,
+     .filler_characters = 1500,
+     .letter_characters = 4000,
+     .any_characters = 7000},
+    // Numbers without words are a table, however long it is.
+    {.prose_words = 700, .listed_words = 700, .other_words = 4000},
+    {.prose_words = 300,
+     .listed_words = 600,
+     .other_words = 3500,
+     .filler_characters = 4000,
+     .letter_characters = 7000,
+     .any_characters = 16000},
+    {.prose_words = 300, .listed_words = 600, .other_words = 3500},
+    {.other_words = 600},
+    {.prose_words = 100, .listed_words = 100, .any_characters = 700, .suspected_percent = 100},
+}};
+
+/// A cycle that has reached its limit must also have gone round this often, unless it has reached
+/// that many times its limit. A chorus may come four times in a row, and a song may count down from
+/// a hundred.
+struct FewestCopies {
+  std::uint64_t copies;
+  std::int64_t or_times_the_limit;
+};
+inline constexpr std::array<FewestCopies, 2> fewest_copies{{{4, 2}, {101, 4}}};
+
+/// A phrase counts toward the alarm from its fifth turn in a stretch. By then, lines that differ in
+/// a field have shown that they do.
+inline constexpr int turns_for_alarm = 5;
+inline constexpr int turns_for_suspicion = 3;
+
+/// A strict detector counts from the second turn, and its limit is this many times lower.
+inline constexpr int strict_haste = 16;
+
+/// What a piece adds to a score: the higher of what its word and its characters are worth.
+class Weights {
+ public:
+  constexpr explicit Weights(const Limits& way)
+      : of_word_{share(way.prose_words), share(way.listed_words), share(way.other_words)},
+        of_character_{0, 0, 0, share(way.filler_characters), share(way.letter_characters)} {
+    for (std::int64_t& weight : of_character_) weight = std::max(weight, share(way.any_characters));
+  }
+
+  std::int64_t of(const Piece& piece) const {
+    const auto kind = static_cast<std::size_t>(piece.kind);
+    return std::max(piece.is_glyph ? of_word_[kind] / 2 : of_word_[kind],
+                    of_character_[kind] * piece.length);
+  }
+
+ private:
+  static constexpr std::int64_t share(int limit) {
+    return limit == 0 ? 0 : score_per_patience * LoopDetector::default_patience / limit;
+  }
+
+  std::array<std::int64_t, kinds> of_word_;
+  std::array<std::int64_t, kinds> of_character_;
+};
+
+inline constexpr std::array<Weights, Detector::ways> weights{
+    Weights(limits[0]), Weights(limits[1]), Weights(limits[2]),
+    Weights(limits[3]), Weights(limits[4]), Weights(limits[5])};
+
+}  // namespace tauloop::internal::loops

@@ -1,0 +1,135 @@
+#include <tauloop/internal/loops/prompt.hpp>
+
+#include <algorithm>
+#include <span>
+
+namespace tauloop::internal::loops {
+namespace {
+
+/// A request is looked for in this many of the prompt's last pieces. In all of a long prompt, there
+/// would always be some large number, and any common word.
+constexpr std::size_t request_length = 512;
+
+/// What the prompt names may repeat for this many characters, if it gives no higher count.
+constexpr std::uint64_t longest_patience = 20'000;
+
+std::uint32_t symbol_of(std::string_view word) {
+  std::vector<Piece> pieces;
+  PieceCutter cutter;
+  cutter.cut(word, pieces);
+  cutter.cut(" ", pieces);
+  return pieces.front().symbol;
+}
+
+bool means_times(const Piece& piece) {
+  static const std::vector<std::uint32_t> symbols = [] {
+    std::vector<std::uint32_t> all;
+    for (const char* word : {"times", "copies", "repetitions", "mal", "fois", "veces", "vezes",
+                             "volte", "keer", "razy", "раз", "次", "遍", "回", "번"})
+      all.push_back(symbol_of(word));
+    return all;
+  }();
+  return piece.is_word() && std::ranges::find(symbols, piece.symbol) != symbols.end();
+}
+
+void keep_last(std::vector<Piece>& pieces, std::size_t count) {
+  if (pieces.size() > count)
+    pieces.erase(pieces.begin(), pieces.end() - static_cast<std::ptrdiff_t>(count));
+}
+
+/// What a cycle repeats. Its words are summed, since the cycle may start anywhere in it.
+struct Unit {
+  std::uint64_t characters = 0;
+  std::size_t words = 0;
+  std::uint64_t sum_of_words = 0;
+};
+
+std::uint64_t term_of(std::uint32_t symbol) { return std::uint64_t{symbol} * symbol; }
+
+Unit unit_of(const Repeats& text, const Cycle& cycle) {
+  Unit unit;
+  for (std::uint32_t distance = 0; distance < cycle.period; ++distance) {
+    const Repeats::Entry& entry = text.back(distance);
+    unit.characters += entry.length;
+    if (!entry.is_word) continue;
+    ++unit.words;
+    unit.sum_of_words += term_of(entry.symbol);
+  }
+  return unit;
+}
+
+/// Whether the unit's words stand together among the pieces, whatever marks are between them.
+bool names(std::span<const Piece> pieces, const Unit& unit) {
+  std::vector<std::uint64_t> sums{0};
+  for (const Piece& piece : pieces) {
+    if (!piece.is_word()) continue;
+    sums.push_back(sums.back() + term_of(piece.symbol));
+    if (unit.words > 0 && sums.size() > unit.words &&
+        sums.back() - sums[sums.size() - 1 - unit.words] == unit.sum_of_words)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void PromptExcuses::add(const Piece& piece, const Repeats& repeats) {
+  ++phrase_times_.entry(repeats.back().phrase_hash());
+  if (request_.size() == 2 * request_length) keep_last(request_, request_length);
+  request_.push_back(piece);
+
+  // A reply may translate or convert the prompt's lines, so it may have as many that are alike.
+  const Repeats::State& state = repeats.state();
+  if (piece.ends_line) last_line_end_ = state.count;
+  const auto lines_in = [&](const Cycle& cycle) {
+    const bool is_of_lines = last_line_end_ > 0 && state.count - last_line_end_ < cycle.period;
+    return is_of_lines ? cycle.length / cycle.period + 1 : 0;
+  };
+  equal_lines_ = std::max(equal_lines_, lines_in(state.verbatim));
+  counting_lines_ = std::max(counting_lines_, lines_in(state.counting));
+}
+
+void PromptExcuses::finish() {
+  static const std::uint32_t comma = symbol_of(",");
+  constexpr std::uint64_t most_things = 1000;  // A higher number is more often a year or an amount.
+  constexpr std::uint64_t most_times = 100'000;
+  keep_last(request_, request_length);
+  const auto at = [&](std::size_t place) {
+    return place < request_.size() ? request_[place] : Piece{};
+  };
+  for (std::size_t place = 0; place < request_.size(); ++place) {
+    if (!at(place).is_number) continue;
+    std::uint64_t number = at(place).symbol;
+    if (at(place + 1).symbol == comma && at(place + 2).is_number && at(place + 2).length == 3) {
+      place += 2;
+      number = number * 1000 + at(place).symbol;
+    }
+    if (number <= most_things) things_asked_ = std::max(things_asked_, number);
+    if (number <= most_times && means_times(at(place + 1)) && !at(place + 2).is_number)
+      times_asked_ = std::max(times_asked_, number);
+  }
+}
+
+/// A reply may show a text before and after an edit, so it may copy twice.
+bool PromptExcuses::covers(const Repeats::Entry& entry) const {
+  return entry.phrase_times <= 2 * std::uint64_t{phrase_times_.at(entry.phrase_hash())};
+}
+
+std::uint64_t PromptExcuses::copies_asked(const Repeats& text, const Cycle& cycle,
+                                          bool counts) const {
+  const Unit unit = unit_of(text, cycle);
+  const std::uint64_t lines = counts ? counting_lines_ : equal_lines_;
+  if (names(request_, unit)) {
+    return std::max({lines, times_asked_, things_asked_, longest_patience / unit.characters});
+  }
+  // "50 times" may be about something else, so a high count holds only for a mark or a word or two.
+  constexpr std::uint64_t most_unnamed = 200;
+  const std::uint64_t times =
+      cycle.period <= 3 ? times_asked_ : std::min(times_asked_, most_unnamed);
+  // Any number may be the count of a table's rows, or the height of a wide grid.
+  constexpr std::uint32_t wide = 32;
+  const bool is_row = counts || (unit.words == 0 && cycle.period >= wide);
+  return std::max({lines, times, is_row ? things_asked_ : 0});
+}
+
+}  // namespace tauloop::internal::loops
