@@ -8,6 +8,7 @@ tauloop_library(configs
   src/import/modelfile.cpp src/import/order.cpp src/import/saved.cpp src/import/server_presets.cpp
   src/import/engine_rules.cpp src/import/unused_settings.cpp src/import/tokens.cpp
   $<TARGET_OBJECTS:tauloop_io_objects>)
+target_compile_definitions(tauloop_configs PRIVATE TAULOOP_VERSION="${PROJECT_VERSION}")
 tauloop_embed(tauloop_configs engines ${CMAKE_CURRENT_SOURCE_DIR}/src/import/engines.yaml)
 
 add_library(tauloop_configs_internal INTERFACE)

@@ -126,25 +126,44 @@ static void a_prepared_step(const tauloop_config* config) {
   tauloop_sampler_free(sampler);
 }
 
-/* Greedy decoding of these rows is one token for ever, so the loop guard asks for a stop. */
+/* Greedy decoding of these rows is one token for ever, so the loop guard asks for a stop. It comes
+ * far sooner if the guard knows the tokens' text. */
 static void a_loop(void) {
+  const char* const texts[] = {" the cat", " sat", " on", " it"};
+  const size_t lengths[] = {8, 4, 3, 3};
   tauloop_config* config = tauloop_config_parse("{temperature: 0, loop_guard: {action: stop}}");
   const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
   const tauloop_request request = {.size = sizeof request, .config = config};
   const int32_t slot = 0;
+  CHECK(tauloop_config_set_vocabulary(config, texts, lengths, 4) == TAULOOP_OK)
   tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
   tauloop_batch* batch = tauloop_batch_new(&options);
   tauloop_step step;
   int length = 0;
   CHECK(tauloop_batch_join(batch, slot, &request) == TAULOOP_OK)
   for (; tauloop_sampler_loop(sampler) != TAULOOP_SHOULD_STOP; ++length) {
-    CHECK(length < 200 && tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
+    CHECK(length < 300 && tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
     CHECK(tauloop_batch_sample(batch, &logits, &slot, 1, &step, NULL) == TAULOOP_OK)
     CHECK(tauloop_batch_loop(batch, 0) == tauloop_sampler_loop(sampler))
   }
   tauloop_batch_free(batch);
   tauloop_sampler_free(sampler);
   tauloop_config_free(config);
+}
+
+/* The guard's detector also works by itself, on any text. */
+static void a_text(void) {
+  const char sentence[] = "Then we walked down the long road to see her again. ";
+  tauloop_detector* detector = tauloop_detector_new(NULL, 0, 0);
+  tauloop_verdict verdict = TAULOOP_VERDICT_SOUND;
+  CHECK(tauloop_detector_loop_start(detector) == -1)
+  for (int copies = 0; verdict != TAULOOP_VERDICT_LOOP; ++copies) {
+    CHECK(copies < 10)
+    CHECK(tauloop_detector_feed(detector, sentence, strlen(sentence), &verdict) == TAULOOP_OK)
+  }
+  CHECK(tauloop_detector_highest(detector) == TAULOOP_VERDICT_LOOP)
+  CHECK(tauloop_detector_loop_start(detector) == (int64_t)strlen(sentence))
+  tauloop_detector_free(detector);
 }
 
 /* An error travels to whatever is made from the failed handle, so one check is enough. */
@@ -166,6 +185,7 @@ int main(void) {
   a_prepared_step(config);
   tauloop_config_free(config);
   a_loop();
+  a_text();
   a_bad_config();
   printf("tauloop %s\n", tauloop_version());
   return 0;

@@ -1,7 +1,7 @@
 # The plug-in is preloaded into llama-server, which takes Linux's dynamic loader.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   tauloop_library(server src/not_linux.cpp)
-  target_link_libraries(tauloop_server PUBLIC tauloop::configs)
+  target_link_libraries(tauloop_server PUBLIC tauloop::configs tauloop_configs_internal)
   return()
 endif()
 
@@ -16,8 +16,8 @@ tauloop_embed(tauloop_server inspector_assets ${report_assets}/page.css ${report
   ${CMAKE_CURRENT_SOURCE_DIR}/src/assets/inspect.html ${CMAKE_CURRENT_SOURCE_DIR}/src/assets/inspect.js)
 target_include_directories(tauloop_server PRIVATE plugin)
 target_link_libraries(tauloop_server
-  PUBLIC tauloop::configs
-  PRIVATE tauloop::models tauloop_configs_internal Boost::headers OpenSSL::Crypto ${CMAKE_DL_LIBS})
+  PUBLIC tauloop::configs tauloop_configs_internal
+  PRIVATE tauloop::models Boost::headers OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
 # Where the installed command finds the plug-in. Only one small file depends on the install layout.
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

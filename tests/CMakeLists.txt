@@ -40,6 +40,7 @@ if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=thread")
   tauloop_test(memory_test LABEL core
     SOURCES core/memory_test.cpp core/targets_test.cpp filters/keep_quotes_test.cpp
       filters/loop_guard_test.cpp filters/repeats_test.cpp)
+  tauloop_test(loops_test LABEL core SOURCES loops/detector_test.cpp)
 endif()
 if(sanitizer_flag EQUAL -1)
   tauloop_test(allocation_test LABEL core SOURCES core/allocation_test.cpp core/soak_test.cpp)
@@ -50,7 +51,8 @@ endif()
 if(TAULOOP_CONFIGS)
   include(docs_test.cmake)
   tauloop_test(config_test LABEL configs SOURCES configs/config_test.cpp configs/examples_test.cpp
-    LIBRARIES tauloop::configs)
+      configs/retuning_test.cpp
+    LIBRARIES tauloop::configs tauloop_internal)
   target_include_directories(config_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_definitions(config_test PRIVATE TAULOOP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 endif()
@@ -91,5 +93,6 @@ if(TAULOOP_CONFIGS AND sanitizer_flag EQUAL -1)
     ${PROJECT_SOURCE_DIR}/server/src/not_linux.cpp)
   target_include_directories(for_lint PRIVATE ../server/include)
   set_target_properties(for_lint PROPERTIES UNITY_BUILD OFF)
-  target_link_libraries(for_lint PRIVATE tauloop::llama_cpp tauloop::c tauloop::gpu $<TARGET_NAME_IF_EXISTS:llama_cpp>)
+  target_link_libraries(for_lint PRIVATE tauloop::llama_cpp tauloop::c tauloop::gpu tauloop_configs_internal
+    $<TARGET_NAME_IF_EXISTS:llama_cpp>)
 endif()

@@ -1,4 +1,4 @@
-add_library(tauloop_c SHARED src/batch.cpp src/config.cpp src/sampler.cpp)
+add_library(tauloop_c SHARED src/batch.cpp src/config.cpp src/detector.cpp src/sampler.cpp)
 add_library(tauloop::c ALIAS tauloop_c)
 tauloop_strict_settings(tauloop_c)
 target_link_libraries(tauloop_c PRIVATE tauloop::configs tauloop::gpu)

@@ -1,6 +1,7 @@
 #include "subcommands.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/presets.hpp>
 
 #include <cstdlib>
 
@@ -26,8 +27,16 @@ std::string api_key_of(const ServeArguments& arguments) {
 void serve(const ServeArguments& arguments) {
   server::Options options = arguments.options;
   options.api_key = api_key_of(arguments);
-  if (arguments.config.source || !arguments.config.overrides.empty())
-    options.config = arguments.config.load();
+  if (const ConfigArguments& given = arguments.config; given.source || !given.overrides.empty()) {
+    // The file is read only once, since it may be a pipe.
+    internal::Node document =
+        given.source ? internal::load_config_document(*given.source, {}) : internal::Node{};
+    for (const std::string& assignment : given.overrides)
+      internal::apply_override(document, assignment);
+    const Config checked(document, {});
+    for (const std::string& warning : checked.warnings()) note("warning: " + warning);
+    options.config = std::move(document);
+  }
   server::serve(options, {note, stop_if_interrupted});
 }
 

@@ -110,13 +110,13 @@ StageDefinition loop_guard() {
       "loop_guard",
       "watches the generated text for a loop, and changes nothing until it finds one",
       {Option::choice("action", actions)
-           .with_help("what it does about a loop: lowers the tokens that would repeat, ends the "
-                      "text, or only marks the steps"),
+           .with_help(
+               "what it does about a loop: lowers the tokens that would go on with it, ends the "
+               "text, or only marks the steps"),
        option_for(patience),
        Option::flag("strict").with_help(
-           "whether it also looks for loosely repeated phrases before any loop has been found. It "
-           "then steers most good text too, so use it only for text that need not repeat "
-           "anything")},
+           "whether a few words that have come before are enough for the alarm. It then steers "
+           "much good text too, so use it only for text that need not repeat anything")},
       make};
 }
 

@@ -8,6 +8,7 @@
 #include <tauloop/internal/json.hpp>
 #include <tauloop/internal/keys.hpp>
 #include <tauloop/internal/node.hpp>
+#include <tauloop/internal/saved_state.hpp>
 #include <tauloop/internal/settings.hpp>
 
 #include <fmt/format.h>
@@ -94,6 +95,11 @@ Part<Stage> read_stage(const StageDefinition& definition, const Node& document,
     return part;
   }
   const Node* node = document.find(definition.name);
+  if (node != nullptr && definition.name == "loop_guard") {
+    if (!internal::turns_guard_on(*node)) return {};
+    if (node->bare || internal::lower_case(node->text) == "true")
+      return make_part(definition, {}, definition.name, shared);
+  }
   if (node == nullptr || node->kind == Node::Kind::null) {
     // One that is off at its defaults shows them.
     if (std::ranges::any_of(definition.options, &Option::needed)) return {};
@@ -282,9 +288,24 @@ std::string explanation_of(const Config& config, Names lines, std::int64_t min_k
   return text;
 }
 
+/// A saved state has a seed of its own, so the config's is left out.
+internal::Origin origin_of(Json resolved, Node as_written) {
+  const auto hash_of = [](std::string_view text) {
+    return internal::hash_of(std::as_bytes(std::span(text)));
+  };
+  resolved["seed"] = nullptr;
+  std::erase_if(as_written.children,
+                [](const Node& entry) { return internal::lower_case(entry.key) == "seed"; });
+  as_written.kind = Node::Kind::map;  // An empty config is null.
+  return {internal::dumped(resolved), hash_of(as_written.canonical()), hash_of(TAULOOP_VERSION)};
+}
+
 }  // namespace
 
-Config::Config(const Node& document, const Registry& registry) {
+Config::Config(const Node& document, const Registry& registry)
+    : Config(document, document, registry) {}
+
+Config::Config(const Node& document, const Node& as_written, const Registry& registry) {
   if (document.kind == Node::Kind::map) internal::check_version(document);
   static const internal::Keys keys = internal::general_keys({});
   check_top_level_keys(document, keys, registry);
@@ -322,11 +343,14 @@ Config::Config(const Node& document, const Registry& registry) {
   } catch (const InputError& error) {
     document.find("controller")->fail(fmt::format("controller: {}", error.what()));
   }
+  pipeline_ = pipeline_.with_origin(origin_of(std::move(json), as_written));
   warnings_ = internal::warnings_about(pipeline_);
   explanation_ = explanation_of(*this, std::move(lines), shared.integer("min_keep"));
 }
 
 bool Config::needs_vocabulary() const { return pipeline_.needs_vocabulary(); }
+
+bool Config::uses_vocabulary() const { return pipeline_.uses_vocabulary(); }
 
 Config Config::with_vocabulary(Vocabulary vocabulary) const {
   Config bound = *this;

@@ -17,6 +17,11 @@ Key map_for(const Definition<Product>& definition, const Keys& keys) {
 }
 
 Key key_for(const StageDefinition& stage) {
+  if (stage.name == "loop_guard") {
+    return Key::own(stage.name, R"({"anyOf": ["$keys", {"type": ["null", "boolean"]}]})", "",
+                    stage.summary + ". `true`, or the bare key, turns it on with its defaults",
+                    {stage.options.begin(), stage.options.end()});
+  }
   if (names_of(stage.options) != Names{stage.name})
     return map_for(stage, {stage.options.begin(), stage.options.end()});
   const Option& only = stage.options[0];

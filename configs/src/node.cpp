@@ -3,12 +3,23 @@
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/keys.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
 namespace tauloop::internal {
+namespace {
+
+bool is_word(const Node& node, std::string_view word) {
+  return node.kind == Node::Kind::scalar && !node.quoted && lower_case(node.text) == word;
+}
+
+}  // namespace
+
+bool turns_guard_on(const Node& loop_guard) {
+  return loop_guard.kind == Node::Kind::null ? loop_guard.bare : !is_word(loop_guard, "false");
+}
 
 const Node* Node::find(std::string_view name) const {
   const auto found = std::ranges::find_if(
@@ -17,7 +28,9 @@ const Node* Node::find(std::string_view name) const {
 }
 
 void Node::set(std::string_view path, Node value) {
-  if (kind == Kind::null) kind = Kind::map;
+  const bool is_switch =
+      lower_case(key) == "loop_guard" && (is_word(*this, "true") || is_word(*this, "false"));
+  if (kind == Kind::null || is_switch) *this = {.kind = Kind::map, .key = key, .where = where};
   if (kind != Kind::map) {
     value.fail(fmt::format("cannot set '{}' in '{}', which is not a map", path,
                            key.empty() ? where : key));
@@ -41,6 +54,16 @@ void Node::set(std::string_view path, Node value) {
     }
     child.set(path.substr(dot + 1), std::move(value));
   }
+}
+
+std::string Node::canonical() const {
+  if (kind == Kind::null) return bare ? "" : "~";
+  if (kind == Kind::scalar) return fmt::format("{}:{}", text.size(), text);
+  std::vector<std::string> parts;
+  for (const Node& child : children)
+    parts.push_back(fmt::format("{}:{}={}", child.key.size(), child.key, child.canonical()));
+  if (kind == Kind::map) std::ranges::sort(parts);
+  return fmt::format("({})", fmt::join(parts, ","));
 }
 
 std::size_t Node::weight() const {

@@ -18,7 +18,14 @@ namespace {
 
 class YamlEvents final : public YAML::EventHandler, public Builder {
  public:
-  YamlEvents(const std::string& origin, bool numbered) : Builder(origin), numbered_(numbered) {}
+  YamlEvents(std::string text, const std::string& origin, bool numbered)
+      : Builder(origin), numbered_(numbered), text_(std::move(text)) {
+    // The parser's lines and columns leave out a byte order mark, and the zeros of UTF-16.
+    std::erase(text_, '\0');
+    line_starts_.push_back(std::min(text_.size(), text_.find_first_not_of("\xEF\xBB\xBF\xFE\xFF")));
+    for (std::size_t end = 0; (end = text_.find('\n', end)) != text_.npos;)
+      line_starts_.push_back(++end);
+  }
 
   std::size_t line(const YAML::Mark& mark) const {
     return numbered_ ? static_cast<std::size_t>(mark.line + 1) : 0;
@@ -27,7 +34,7 @@ class YamlEvents final : public YAML::EventHandler, public Builder {
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    leaf({}, line(mark), anchor);
+    leaf({.bare = !spells_null(mark)}, line(mark), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     alias(line(mark), anchor);
@@ -58,7 +65,19 @@ class YamlEvents final : public YAML::EventHandler, public Builder {
   void OnMapEnd() override { close(); }
 
  private:
+  /// The parser reports a missing value as it does `null`, but at the place of whatever follows.
+  bool spells_null(const YAML::Mark& mark) const {
+    const auto number = static_cast<std::size_t>(mark.line);
+    if (number >= line_starts_.size()) return false;
+    const std::size_t place = line_starts_[number] + static_cast<std::size_t>(mark.column);
+    const std::string word = lower_case(text_.substr(std::min(place, text_.size()), 4));
+    return word == "null" || word.starts_with('~') || word.starts_with('&') ||
+           word.starts_with('!');
+  }
+
   bool numbered_;
+  std::string text_;
+  std::vector<std::size_t> line_starts_;
   int last_end_ = -2;
 };
 
@@ -91,7 +110,7 @@ Node parse(std::string text, const std::string& origin, bool numbered) {
         fmt::format("{}: too large: the limit is {} values", origin, max_document_nodes));
   }
   std::istringstream stream(text);
-  YamlEvents builder(origin, numbered);
+  YamlEvents builder(text, origin, numbered);
   try {
     YAML::Parser parser(stream);
     parser.HandleNextDocument(builder);

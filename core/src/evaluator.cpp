@@ -45,7 +45,7 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   sequence_ = &sequence;
   controller_ = pipeline.controller();
   chain_ = Chain<Row>::over(model_, pipeline.compose());
-  looping_ = should_stop_ = false;
+  suspected_ = looping_ = should_stop_ = false;
   random_numbers_ = 0;
   for (stage_index_ = 0; stage_index_ < pipeline.stages().size(); ++stage_index_)
     pipeline.stages()[stage_index_]->apply(*this);
@@ -316,7 +316,8 @@ Step Evaluator::describe(Token token, bool statistics, const SequenceState& stat
             controller_temperature_,
             looping_,
             should_stop_,
-            moving_tau(state)};
+            moving_tau(state),
+            suspected_};
   if (statistics) step.kept = static_cast<std::int32_t>(chain_.kept.row->count(chain_.kept.edge));
   if (statistics && token != no_token) {
     step.surprise_bits = surprise_in(Distribution::model, token);

@@ -68,6 +68,7 @@ class Evaluator final : public Candidates {
                         const std::function<void(std::span<float>, float)>& rewrite) override;
   void set_logit(Token token, float logit) override;
   void report_loop(bool stop) override;
+  void report_suspicion() override { suspected_ = true; }
   std::span<float> edited_row(BuiltIn caller) override;
 
  private:
@@ -117,6 +118,7 @@ class Evaluator final : public Candidates {
   Chain<Row> chain_;
   PrefixAtTemperature received_{};     ///< What the controller was given.
   double controller_temperature_ = 0;  ///< NaN if it set none.
+  bool suspected_ = false;
   bool looping_ = false;
   bool should_stop_ = false;
   /// The last stage that was given a random number, and how many stages have been, apart from XTC.

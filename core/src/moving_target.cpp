@@ -63,12 +63,7 @@ MovingTarget MovingTarget::with_vocabulary(Vocabulary vocabulary,
   MovingTarget copy(targets_, std::move(controller));
   if (vocabulary.empty() || std::ranges::none_of(markers_, &TargetLaw::Marker::is_text))
     return copy;
-  TokenTexts texts;
-  for (const std::string& token : vocabulary) {
-    texts.bytes.insert(texts.bytes.end(), token.begin(), token.end());
-    texts.starts.push_back(static_cast<std::uint32_t>(texts.bytes.size()));
-  }
-  copy.texts_ = std::make_shared<const TokenTexts>(std::move(texts));
+  copy.texts_ = TokenTexts::of(vocabulary);
   return copy;
 }
 

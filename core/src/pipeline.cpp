@@ -2,6 +2,7 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/internal/moving_target.hpp>
+#include <tauloop/internal/saved_state.hpp>
 
 #include <algorithm>
 #include <random>
@@ -37,9 +38,21 @@ Pipeline Pipeline::after(std::shared_ptr<const Stage> first) const {
 Pipeline Pipeline::with_targets(Targets targets) const {
   Pipeline copy = *this;
   copy.moving_target_ = nullptr;
+  copy.origin_ = nullptr;
   if (targets.automatic || !targets.schedule.empty() || !targets.sections.empty())
     copy.moving_target_ = std::make_shared<internal::MovingTarget>(std::move(targets), controller_);
   return copy;
+}
+
+Pipeline Pipeline::with_origin(internal::Origin origin) const {
+  Pipeline copy = *this;
+  copy.origin_ = std::make_shared<const internal::Origin>(std::move(origin));
+  return copy;
+}
+
+bool Pipeline::uses_vocabulary() const {
+  return needs_vocabulary() || std::ranges::any_of(stages_, &Stage::uses_vocabulary) ||
+         (controller_ && controller_->uses_vocabulary());
 }
 
 bool Pipeline::needs_vocabulary() const {
@@ -55,6 +68,7 @@ Pipeline Pipeline::with_vocabulary(Vocabulary vocabulary) const {
   }
   const auto controller = controller_ ? controller_->with_vocabulary(vocabulary) : nullptr;
   Pipeline copy(std::move(stages), controller ? controller : controller_, compose_);
+  copy.origin_ = origin_;
   if (moving_target_) {
     copy.moving_target_ = std::make_shared<internal::MovingTarget>(
         moving_target_->with_vocabulary(vocabulary, copy.controller_));

@@ -1,12 +1,15 @@
-// Format 1 is little-endian 64-bit words: "tauloop\0", the format, a digest of the pipeline, the
-// fields in the order of `each_field`, the length, a word per token of history, and a digest of all
-// those.
+// A saved state is little-endian 64-bit words. It begins with "tauloop\0", the format and a digest
+// of the pipeline, and ends with a hash of all the words before. Between those, format 4 has:
 //
-// Format 2 is for a pipeline whose memories need more than ids. It differs in having two words a
-// token: the id, with bit 32 set for the prompt and bit 33 for a forced token; and the feedback.
+//   - the rest of the Header, and the resolved config, padded with zeros;
+//   - the fields in the order of `each_field`, and the length;
+//   - if the pipeline reads them, a word for each token: its id, with bit 32 set for the prompt and
+//     bit 33 for a forced token. If the controller has a memory, the token's feedback follows it.
 //
-// Format 3 is for a pipeline with Targets. Their fields stand before the length, and its tokens are
-// as in one of the other two.
+// Formats 1 to 3 are only read. They have no more of the Header and no config, so their layout
+// follows from the pipeline. Format 3 is for one with Targets. Otherwise, format 2 is for one whose
+// memories need more than ids, and format 1 for any other. If the memories need more, each token
+// has its bits and its feedback; if not, it is a bare id.
 
 #include <tauloop/internal/saved_state.hpp>
 
@@ -19,6 +22,7 @@
 #include <cmath>
 #include <cstring>
 #include <string>
+#include <utility>
 
 namespace tauloop::internal {
 namespace {
@@ -30,13 +34,28 @@ using Words = std::vector<std::uint64_t>;
 constexpr std::uint64_t magic = 0x00706F6F6C756174;  // "tauloop\0"
 constexpr std::uint64_t prompt_bit = 1ULL << 32;
 constexpr std::uint64_t forced_bit = 1ULL << 33;
+constexpr std::uint64_t latest_format = 4;
+
+/// What says whose a state is, and how the rest is laid out.
+struct Header {
+  std::uint64_t magic;
+  std::uint64_t format;
+  std::uint64_t digest;
+
+  std::uint64_t vocab_size;
+  std::uint64_t as_written;
+  std::uint64_t release;
+  std::uint64_t controller;  ///< A hash of its name, or 0.
+  std::uint64_t targets;
+  std::uint64_t words_a_token;  ///< 0, 1 or 2.
+  std::uint64_t config_bytes;
+};
+constexpr std::size_t header_words = sizeof(Header) / 8;
+constexpr std::size_t header_words_before_format_4 = 3;
 constexpr std::size_t fewest_words = 15;  // A state of format 1 with no history.
 
-std::uint64_t fnv_1a(std::span<const std::uint64_t> words) {
-  std::uint64_t digest = 0xCBF29CE484222325;
-  for (const std::byte byte : std::as_bytes(words))
-    digest = (digest ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3;
-  return digest;
+std::uint64_t hash_of_words(std::span<const std::uint64_t> words) {
+  return hash_of(std::as_bytes(words));
 }
 
 template <class State, class Visit>
@@ -57,34 +76,123 @@ void each_field(State& state, int targets, Visit visit) {
   }
 }
 
-std::uint64_t format_for(const SavedFor& owner) {
-  if (owner.targets > 0) return 3;
-  return owner.has_details ? 2 : 1;
+Header header_for(const SavedFor& owner) {
+  const Origin* origin = owner.pipeline.origin().get();
+  const Controller* controller = owner.pipeline.controller();
+  const std::uint64_t words_if_read = owner.has_feedback ? 2 : 1;
+  return {.magic = magic,
+          .format = latest_format,
+          .digest = owner.digest,
+          .vocab_size = static_cast<std::uint64_t>(owner.vocab_size),
+          .as_written = origin != nullptr ? origin->as_written : 0,
+          .release = origin != nullptr ? origin->release : 0,
+          .controller =
+              controller != nullptr ? hash_of(std::as_bytes(std::span(controller->name()))) : 0,
+          .targets = static_cast<std::uint64_t>(owner.targets),
+          .words_a_token = owner.pipeline.reads_history() ? words_if_read : 0,
+          .config_bytes = origin != nullptr ? origin->resolved.size() : 0};
 }
 
 [[noreturn]] void refuse(const std::string& problem) {
   throw InputError("the saved state " + problem);
 }
 
-/// Format 1 does not say which tokens were generated, and nothing that it is written for asks. They
-/// are taken to be the last ones.
+/// The words of a state that is whole, without the hash at its end.
+Words checked_words(std::span<const std::byte> bytes) {
+  Words words(bytes.size() / 8);
+  if (bytes.size() % 8 != 0 || words.size() < fewest_words)
+    refuse("is truncated, or is something else");
+  std::memcpy(words.data(), bytes.data(), bytes.size());
+  if (words[0] != magic) refuse("is not one of tauloop's");
+  if (words[1] < 1 || words[1] > latest_format)
+    refuse("is damaged, or of a format that needs a newer tauloop");
+  const std::uint64_t hash = words.back();
+  words.pop_back();
+  if (hash != hash_of_words(words)) refuse("is damaged");
+  return words;
+}
+
+Header header_in(const Words& words) {
+  Header header;
+  std::memcpy(&header, words.data(), sizeof header);
+  if (header.targets > max_sections + 1 || header.words_a_token > 2 ||
+      header.config_bytes > 8 * (words.size() - header_words))
+    refuse("is damaged");
+  return header;
+}
+
+/// The header that a state of formats 1 to 3 would have, if it is this pipeline's.
+Header implied_header(const Words& words, const SavedFor& owner) {
+  Header header = header_for(owner);
+  const std::uint64_t format_without_targets = owner.has_details ? 2 : 1;
+  header.format = owner.targets > 0 ? 3 : format_without_targets;
+  if (words[1] != header.format || words[2] != owner.digest)
+    refuse("belongs to another config or vocabulary");
+  if (header.words_a_token > 0) header.words_a_token = format_without_targets;
+  header.as_written = header.config_bytes = 0;
+  return header;
+}
+
+/// Bare ids do not say which tokens were generated, and nothing that they were written for asks.
+/// They are taken to be the last ones.
 std::vector<SeenToken> tokens_in(std::span<const std::uint64_t> words, std::uint64_t steps,
-                                 const SavedFor& owner) {
+                                 const Header& header) {
+  const bool are_bare = header.format < 4 && header.words_a_token == 1;
   std::vector<SeenToken> tokens;
-  for (std::size_t i = 0; i < words.size(); i += owner.has_details ? 2 : 1) {
-    const std::uint64_t id = owner.has_details ? words[i] & ~(prompt_bit | forced_bit) : words[i];
-    if (id >= static_cast<std::uint64_t>(owner.vocab_size)) refuse("is damaged");
-    SeenToken& token =
-        tokens.emplace_back(SeenToken{static_cast<Token>(id), words.size() - i > steps});
-    if (!owner.has_details) continue;
-    token.in_prompt = (words[i] & prompt_bit) != 0;
-    token.forced = (words[i] & forced_bit) != 0;
-    token.feedback_bits = std::bit_cast<double>(words[i + 1]);
+  for (std::size_t i = 0; i < words.size(); i += header.words_a_token) {
+    const std::uint64_t id = are_bare ? words[i] : words[i] & ~(prompt_bit | forced_bit);
+    if (id >= header.vocab_size) refuse("is damaged");
+    const bool in_prompt = are_bare ? words.size() - i > steps : (words[i] & prompt_bit) != 0;
+    tokens.push_back({static_cast<Token>(id), in_prompt, (words[i] & forced_bit) != 0});
+    if (header.words_a_token == 2)
+      tokens.back().feedback_bits = std::bit_cast<double>(words[i + 1]);
   }
   return tokens;
 }
 
+/// `words` are those after the header and the config.
+SavedState state_in(std::span<const std::uint64_t> words, const Header& header) {
+  const auto next = [&] {
+    if (words.empty()) refuse("is damaged");
+    return std::exchange(words, words.subspan(1)).front();
+  };
+  SavedState saved{.state = {}, .as_written = header.as_written};
+  const auto targets = static_cast<int>(header.targets);
+  each_field(saved.state, targets, [&]<class Field>(Field& field) {
+    if constexpr (std::is_same_v<Field, double>) {
+      field = std::bit_cast<double>(next());
+      if (std::isnan(field)) refuse("is damaged");
+    } else {
+      field = static_cast<Field>(next());
+    }
+  });
+  const std::uint64_t length = next();
+  if (length > INT_MAX || words.size() != length * header.words_a_token ||
+      !is_valid(saved.state, targets))
+    refuse("is damaged");
+  saved.state.length = static_cast<std::int32_t>(length);
+  saved.tokens = tokens_in(words, saved.state.step, header);
+  return saved;
+}
+
+/// Fits a state to what this release makes of its config. The text and the random stream go on, and
+/// so does the controller, unless it has been replaced.
+void retune(SavedState& saved, const Header& then, const Header& now, const Pipeline& pipeline) {
+  if (then.words_a_token == 0 && now.words_a_token > 0) saved.state.length = 0;  // None were kept.
+  if (then.controller == now.controller && then.targets == now.targets) return;
+  const SequenceState start = pipeline.start(saved.state.seed);
+  saved.state.control = start.control;
+  saved.state.target = start.target;
+}
+
 }  // namespace
+
+std::uint64_t hash_of(std::span<const std::byte> bytes) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const std::byte byte : bytes)
+    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3;
+  return hash;
+}
 
 std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size) {
   Words words{static_cast<std::uint64_t>(vocab_size),
@@ -100,7 +208,7 @@ std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size) {
   for (const auto& stage : pipeline.stages()) add(*stage);
   if (pipeline.controller() != nullptr) add(*pipeline.controller());
   if (pipeline.moving_target() != nullptr) add_settings(*pipeline.moving_target());
-  return fnv_1a(words);
+  return hash_of_words(words);
 }
 
 bool is_valid(const SequenceState& state, int targets) {
@@ -115,56 +223,50 @@ bool is_valid(const SequenceState& state, int targets) {
 }
 
 std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner) {
-  Words words{magic, format_for(owner), owner.digest};
+  Header header = header_for(owner);
+  if (saved.as_written != 0) header.as_written = saved.as_written;
+  Words words(header_words + (header.config_bytes + 7) / 8);
+  std::memcpy(words.data(), &header, sizeof header);
+  if (header.config_bytes > 0)
+    std::memcpy(&words[header_words], owner.pipeline.origin()->resolved.data(),
+                header.config_bytes);
   each_field(saved.state, owner.targets,
              [&](const auto& field) { std::memcpy(&words.emplace_back(), &field, sizeof field); });
   words.push_back(static_cast<std::uint64_t>(saved.state.length));
   for (const SeenToken& token : saved.tokens) {
-    words.push_back(static_cast<std::uint64_t>(token.token));
-    if (!owner.has_details) continue;
-    words.back() |= (token.in_prompt ? prompt_bit : 0) | (token.forced ? forced_bit : 0);
-    words.push_back(std::bit_cast<std::uint64_t>(token.feedback_bits));
+    words.push_back(static_cast<std::uint64_t>(token.token) | (token.in_prompt ? prompt_bit : 0) |
+                    (token.forced ? forced_bit : 0));
+    if (owner.has_feedback) words.push_back(std::bit_cast<std::uint64_t>(token.feedback_bits));
   }
-  words.push_back(fnv_1a(words));
+  words.push_back(hash_of_words(words));
   const std::span<const std::byte> bytes = std::as_bytes(std::span(words));
   return {bytes.begin(), bytes.end()};
 }
 
 SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
-  Words words(bytes.size() / 8);
-  if (bytes.size() % 8 != 0 || words.size() < fewest_words)
-    refuse("is truncated, or is something else");
-  std::memcpy(words.data(), bytes.data(), bytes.size());
-  if (words[0] != magic) refuse("is not one of tauloop's");
-  if (words[1] < 1 || words[1] > 3) refuse("is damaged, or of a format that needs a newer tauloop");
-  if (words.back() != fnv_1a(std::span(words).first(words.size() - 1))) refuse("is damaged");
-  if (words[2] != owner.digest || words[1] != format_for(owner))
-    refuse("belongs to another config or vocabulary");
-
-  SavedState saved;
-  std::size_t next = 3;
-  bool has_no_nan = true;
-  each_field(saved.state, owner.targets, [&]<class Field>(Field& field) {
-    if (next + 3 > words.size()) refuse("is damaged");  // The length and the digest must follow.
-    const std::uint64_t word = words[next++];
-    if constexpr (std::is_same_v<Field, double>) {
-      field = std::bit_cast<double>(word);
-      has_no_nan = has_no_nan && !std::isnan(field);
-    } else {
-      field = static_cast<Field>(word);
-    }
-  });
-  const std::uint64_t length = words[next];
-  const std::span<const std::uint64_t> history(&words[next + 1], &words.back());
-  const std::uint64_t words_a_token = owner.has_details ? 2 : 1;
-  if (!has_no_nan || length > INT_MAX ||
-      history.size() != (owner.has_tokens ? length * words_a_token : 0) ||
-      !is_valid(saved.state, owner.targets)) {
-    refuse("is damaged");
+  const Words words = checked_words(bytes);
+  if (words[1] < 4) {
+    return state_in(std::span(words).subspan(header_words_before_format_4),
+                    implied_header(words, owner));
   }
-  saved.state.length = static_cast<std::int32_t>(length);
-  saved.tokens = tokens_in(history, saved.state.step, owner);
+  const Header then = header_in(words);
+  const Header now = header_for(owner);
+  const bool is_retuned =
+      then.as_written != 0 && then.as_written == now.as_written && then.release != now.release;
+  if (then.vocab_size != now.vocab_size || (then.digest != now.digest && !is_retuned))
+    refuse("belongs to another config or vocabulary");
+  SavedState saved =
+      state_in(std::span(words).subspan(header_words + (then.config_bytes + 7) / 8), then);
+  retune(saved, then, now, owner.pipeline);
   return saved;
+}
+
+std::string config_in(std::span<const std::byte> bytes) {
+  const Words words = checked_words(bytes);
+  if (words[1] < 4) refuse("is from before tauloop 0.2.0, and does not hold its config");
+  const std::uint64_t size = header_in(words).config_bytes;
+  if (size == 0) refuse("is of a pipeline that was not made from a config");
+  return {reinterpret_cast<const char*>(&words[header_words]), size};
 }
 
 }  // namespace tauloop::internal

@@ -105,6 +105,10 @@ void Sequence::follow(const SeenToken& token, const SequenceState& after) {
   if (after.length > state_.length) state_ = with_fingerprint(after);
 }
 
+void Sequence::catch_up(std::span<const SeenToken> missed) {
+  for (const SeenToken& token : missed) record(token);
+}
+
 /// 0 if the tokens up to there are not known.
 std::uint64_t Sequence::fingerprint_at(std::int32_t length) const {
   if (!pipeline_.reads_history() || length == 0) return digest_;
@@ -164,16 +168,21 @@ void Sequence::truncate(std::size_t length) {
 void Sequence::reset(Seed seed) {
   truncate(0);
   state_ = with_fingerprint(pipeline_.start(seed));
+  as_written_ = 0;
 }
 
 SavedFor Sequence::saved_for() const {
   const MovingTarget* moving = pipeline_.moving_target();
-  return {digest_, vocab_size_, pipeline_.reads_history(), keeps_details_,
+  return {pipeline_,
+          digest_,
+          vocab_size_,
+          keeps_details_,
+          keeps_feedback_,
           moving != nullptr ? 1 + static_cast<int>(moving->targets().sections.size()) : 0};
 }
 
 std::vector<std::byte> Sequence::save(const SequenceState& at) const {
-  SavedState saved{at};
+  SavedState saved{.state = at, .as_written = as_written_};
   if (pipeline_.reads_history()) {
     if (std::ssize(entries_) < at.length)
       throw InputError(
@@ -199,6 +208,7 @@ void Sequence::load(std::span<const std::byte> bytes) {
   truncate(static_cast<std::size_t>(ours - entries_.begin()));
   std::for_each(theirs, saved.tokens.end(), [this](const SeenToken& token) { record(token); });
   state_ = with_fingerprint(saved.state);
+  as_written_ = saved.as_written;
 }
 
 }  // namespace tauloop::internal

@@ -22,6 +22,7 @@ CLASSES = {
     "Config": ["_config.py", "_core.pyi"],
     "Sampler": ["_core.pyi"],
     "BatchSampler": ["_core.pyi"],
+    "LoopDetector": ["_core.pyi"],
     "Step": ["_core.pyi"],
     "State": ["_core.pyi"],
     "RowError": ["_core.pyi"],

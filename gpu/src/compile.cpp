@@ -17,7 +17,7 @@ std::string quoted(std::string_view name) { return "'" + std::string(name) + "'"
 
 class Compiler final : public internal::Lowering {
  public:
-  explicit Compiler(internal::Sequence& sequence) : sequence_(sequence) {}
+  explicit Compiler(const internal::Sequence& sequence) : sequence_(sequence) {}
 
   /// The stages in their order, and then the controller.
   void add(const Component& component, const char* kind) {
@@ -70,15 +70,12 @@ class Compiler final : public internal::Lowering {
       compiled_.breakers[static_cast<std::size_t>(token / 32)] |= 1U << token % 32;
   }
 
-  void loop_guard(const LoopGuardOptions& options, const internal::loops::State& state,
-                  std::size_t watched) override {
-    if (std::exchange(plan_.guarded, true)) cannot_run(quoted(name_) + " twice in one chain");
+  void loop_guard(const LoopGuardOptions& options) override {
+    if (std::exchange(compiled_.guard_place, place_))
+      cannot_run(quoted(name_) + " twice in one chain");
     if (options.action == LoopGuardOptions::Action::steer) add_edit(Edit::loop_guard);
     plan_.guard_action = options.action;
-    plan_.guard = {static_cast<double>(options.patience), options.strict};
-    compiled_.guard = state;
-    compiled_.watched = watched;
-    look_back(generated, internal::loops::window + internal::loops::long_gram - 1);
+    look_back(generated, -1);  // The host reads the steps that it has missed from there.
     described_ = true;
   }
 
@@ -96,7 +93,6 @@ class Compiler final : public internal::Lowering {
   }
 
   void refuse(const char* setting) override { cannot_run(setting); }
-  const Memory* memory() override { return sequence_.memory(place_); }
 
  private:
   /// The kernel makes its edits in the whole row, before it knows of any cut.
@@ -123,7 +119,7 @@ class Compiler final : public internal::Lowering {
     described_ = true;
   }
 
-  internal::Sequence& sequence_;
+  const internal::Sequence& sequence_;
   Compiled compiled_;
   Plan& plan_ = compiled_.plan;
   std::size_t place_ = 0;
@@ -134,7 +130,7 @@ class Compiler final : public internal::Lowering {
 
 }  // namespace
 
-Compiled compile(const Request& request, internal::Sequence& sequence) {
+Compiled compile(const Request& request, const internal::Sequence& sequence) {
   const Pipeline& pipeline = sequence.pipeline();
   Compiler compiler(sequence);
   for (const auto& stage : pipeline.stages()) compiler.add(*stage, "stage");

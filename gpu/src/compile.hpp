@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace tauloop::gpu {
@@ -19,12 +20,10 @@ struct Compiled {
   std::vector<std::uint32_t> breakers;
   std::size_t reach[text_kinds] = {};  ///< How many tokens back its stages look in each Text.
 
-  /// Where the loop guard stands after the request's history.
-  internal::loops::State guard;
-  std::size_t watched = 0;
+  std::optional<std::size_t> guard_place;  ///< Among the stages.
 };
 
 /// Throws InputError, naming the stage or the setting, if the kernel cannot run the request.
-Compiled compile(const Request& request, internal::Sequence& sequence);
+Compiled compile(const Request& request, const internal::Sequence& sequence);
 
 }  // namespace tauloop::gpu

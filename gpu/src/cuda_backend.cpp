@@ -54,6 +54,7 @@ class CudaBackend final : public internal::BatchBackend {
     if (std::exchange(phase.sending, true)) phase.sent.wait();
     phase.uploader.reset();
     phase.stream = native(stream);
+    phase.jobs = jobs;
     phase.awaits_pass = true;
     phase.logprob_rows = 0;
 
@@ -66,7 +67,7 @@ class CudaBackend final : public internal::BatchBackend {
         phase.host_tasks()[--first_idle] = {.row = row};
         continue;
       }
-      const internal::ActiveRequest& active = *job.active;
+      internal::ActiveRequest& active = *job.active;
       requests_.prepare(active, phase.uploader, phase.stream);
       phase.host_tasks()[live++] = {active.serial, row,
                                     active.record, job.commit,
@@ -107,6 +108,7 @@ class CudaBackend final : public internal::BatchBackend {
   void fetch(int number, Stream stream) override {
     Phase& phase = at(number);
     phase.awaits_pass = false;
+    phase.stream = native(stream);
     const auto rows = static_cast<std::size_t>(phase.header().rows);
     phase.outcomes.download(rows * sizeof(internal::Outcome), native(stream));
     phase.logprobs.download(phase.logprob_rows * logprob_bytes(), native(stream));
@@ -117,7 +119,15 @@ class CudaBackend final : public internal::BatchBackend {
     Phase& phase = at(number);
     phase.fetched.wait();
     phase.sending = false;
-    return {phase.outcomes.host<internal::Outcome>(), phase.logprobs.host<Logprob>()};
+    auto* outcomes = phase.outcomes.host<internal::Outcome>();
+    for (std::size_t row = 0; row < phase.jobs.size(); ++row) {
+      internal::ActiveRequest* active = phase.jobs[row].active.get();
+      internal::Outcome& outcome = outcomes[row];
+      if (active != nullptr && !active->left && outcome.setup_id == phase.header().setup_id &&
+          outcome.status == RowStatus::ok)
+        requests_.watch(*active, outcome, phase.stream);
+    }
+    return {outcomes, phase.logprobs.host<Logprob>()};
   }
 
  private:
@@ -132,7 +142,8 @@ class CudaBackend final : public internal::BatchBackend {
     Event fetched = {};
     bool sending = false;
     bool awaits_pass = false;       ///< It is set up, and has not been fetched.
-    cudaStream_t stream = nullptr;  ///< Of its setup.
+    cudaStream_t stream = nullptr;  ///< Of its setup, and then of its fetch.
+    std::span<const internal::Job> jobs = {};
     std::size_t logprob_rows = 0;
 
     TaskHeader& header() const { return *tasks.host<TaskHeader>(); }

@@ -5,6 +5,7 @@
 #include "plan.hpp"
 
 #include <tauloop/internal/batch_backend.hpp>
+#include <tauloop/internal/steering_law.hpp>
 
 #include <cstdint>
 
@@ -31,10 +32,11 @@ inline constexpr int layer_size = workers * group_size;
 
 /// The last tokens of a Text, in a ring.
 struct History {
+  static constexpr std::uint32_t forced = 1U << 29;
   static constexpr std::uint32_t in_prompt = 1U << 30;
   static constexpr std::uint32_t breaks_dry = 1U << 31;
 
-  std::uint32_t* entries = nullptr;  ///< Tokens, with those two flags. Null if no stage reads it.
+  std::uint32_t* entries = nullptr;  ///< Tokens, with those flags. Null if no stage reads it.
   std::uint32_t capacity = 0;        ///< A power of two.
   bool may_wrap = false;             ///< No stage looks back as far as the capacity.
 };
@@ -44,8 +46,8 @@ struct Progress {
   SequenceState state;
   std::uint64_t applied_tau = 0;  ///< The serial of the last `set_tau` that has taken effect.
   std::uint32_t history_sizes[text_kinds] = {};  ///< How many tokens each ring has been given.
-  internal::loops::State guard;
-  std::uint32_t watched = 0;  ///< Tokens since the last prompt, which are all that the guard sees.
+  internal::Steering steering;
+  std::int32_t watched = 0;  ///< Tokens since the last prompt, which are all that the guard sees.
 };
 
 /// A request, as it stays on the device.
@@ -54,6 +56,7 @@ struct Record {
   std::int32_t max_length = 0;
   History histories[text_kinds];
   Plan plan;
+  internal::Alarm alarm;  ///< The host writes it when its detector finds a loop.
   Progress progress;
 };
 

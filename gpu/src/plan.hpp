@@ -9,7 +9,6 @@
 #include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/penalties.hpp>
 #include <tauloop/internal/dry_law.hpp>
-#include <tauloop/internal/loop_law.hpp>
 #include <tauloop/internal/lowering.hpp>
 #include <tauloop/internal/target_law.hpp>
 
@@ -75,9 +74,7 @@ struct Plan {
   internal::DryLaw dry = {};
   const std::uint32_t* breakers = nullptr;  ///< DRY's, as a bit for each token; or null.
 
-  bool guarded = false;
   LoopGuardOptions::Action guard_action = LoopGuardOptions::Action::steer;
-  internal::loops::Law guard = {};
 
   Operation operations[max_operations];
   std::int32_t operation_count = 0;

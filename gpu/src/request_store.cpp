@@ -1,6 +1,8 @@
 #include "request_store.hpp"
 
 #include <tauloop/gpu/cuda.hpp>
+#include <tauloop/internal/loop_watch.hpp>
+#include <tauloop/internal/order.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -38,16 +40,37 @@ std::vector<std::uint32_t> entries_of(const internal::Sequence& sequence, const 
   return entries;
 }
 
+/// The memory of a request's loop guard, which it must have.
+const internal::LoopWatch& watch_of(internal::Sequence& sequence, const Compiled& compiled) {
+  return static_cast<const internal::LoopWatch&>(*sequence.memory(compiled.guard_place.value()));
+}
+
+/// Reads generated tokens back from the device. It waits for the stream.
+std::vector<SeenToken> download(const std::uint32_t* from, std::size_t count, cudaStream_t stream) {
+  const char* const doing = "fetch a request's tokens";
+  std::vector<std::uint32_t> entries(count);
+  check(cudaMemcpyAsync(entries.data(), from, std::span(entries).size_bytes(),
+                        cudaMemcpyDeviceToHost, stream),
+        doing);
+  check(cudaStreamSynchronize(stream), doing);
+  std::vector<SeenToken> tokens(count);
+  std::ranges::transform(entries, tokens.begin(), [](std::uint32_t entry) {
+    return SeenToken{.token = static_cast<Token>(entry & internal::last_index),
+                     .forced = (entry & History::forced) != 0};
+  });
+  return tokens;
+}
+
 }  // namespace
 
 /// Sends one request, for one step.
 class RequestStore::Sender {
  public:
-  Sender(RequestStore& store, const internal::ActiveRequest& active, Uploader& uploader,
+  Sender(RequestStore& store, internal::ActiveRequest& active, Uploader& uploader,
          cudaStream_t stream)
       : store_(store),
         active_(active),
-        slot_(store.slots_[static_cast<std::size_t>(active.record)]),
+        slot_(store.slot_of(active)),
         stored_(store.records() + active.record),
         uploader_(uploader),
         stream_(stream) {}
@@ -78,9 +101,14 @@ class RequestStore::Sender {
                   .max_length = active_.max_length,
                   .histories = {},
                   .plan = compiled.plan,
-                  .progress = {.state = active_.reported,
-                               .guard = compiled.guard,
-                               .watched = static_cast<std::uint32_t>(compiled.watched)}};
+                  .alarm = {},
+                  .progress = {.state = active_.reported, .steering = {}}};
+    if (compiled.guard_place) {
+      const internal::LoopWatch& watch = watch_of(active_.sequence, compiled);
+      record.alarm = slot_.alarm = watch.alarm();
+      record.progress.steering = watch.steering();
+      record.progress.watched = watch.length();
+    }
     record.plan.biases = send_array(slot_.biases, std::span(compiled.biases));
     record.plan.breakers = send_array(slot_.breakers, std::span(compiled.breakers));
     if (const internal::MovingTarget* moving = active_.sequence.pipeline().moving_target())
@@ -89,6 +117,7 @@ class RequestStore::Sender {
       record.progress.history_sizes[text] = send_history(text);
       record.histories[text] = slot_.histories[text];
     }
+    slot_.prompt_tokens = length() - record.progress.history_sizes[generated];
     uploader_.send<Record>(stored_, {&record, 1}, stream_);
   }
 
@@ -150,7 +179,7 @@ class RequestStore::Sender {
   }
 
   RequestStore& store_;
-  const internal::ActiveRequest& active_;
+  internal::ActiveRequest& active_;
   Slot& slot_;
   Record* stored_;  ///< On the device.
   Uploader& uploader_;
@@ -161,15 +190,39 @@ RequestStore::RequestStore(std::size_t slots)
     : records_(zeroed_device_memory(slots * sizeof(Record))), slots_(slots) {}
 
 void RequestStore::admit(internal::ActiveRequest& active) {
-  Slot& slot = slots_[static_cast<std::size_t>(active.record)];
+  Slot& slot = slot_of(active);
   slot.compiled = compile(active.request, active.sequence);
   slot.has_earlier_tokens = active.rolled_back && (slot.sent || slot.has_earlier_tokens);
   slot.sent = false;
 }
 
-void RequestStore::prepare(const internal::ActiveRequest& active, Uploader& uploader,
+void RequestStore::prepare(internal::ActiveRequest& active, Uploader& uploader,
                            cudaStream_t stream) {
   Sender(*this, active, uploader, stream).send();
+}
+
+void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& outcome,
+                         cudaStream_t stream) {
+  Slot& slot = slot_of(active);
+  if (!slot.compiled.guard_place) return;
+  internal::Sequence& sequence = active.sequence;
+  const std::size_t known = sequence.history().size();
+  const auto before = static_cast<std::size_t>(outcome.state.length - (outcome.committed ? 1 : 0));
+  if (outcome.committed && known < before) {
+    sequence.catch_up(download(slot.histories[generated].entries + (known - slot.prompt_tokens),
+                               before - known, stream));
+  }
+  outcome.step.suspected = watch_of(sequence, slot.compiled).is_suspected();
+  if (!outcome.committed) return;
+
+  sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
+  const internal::Alarm alarm = watch_of(sequence, slot.compiled).alarm();
+  if (alarm.at == slot.alarm.at) return;
+  slot.alarm = alarm;
+  // It goes by the stream, since the blocks that share a row must all see the same alarm.
+  check(cudaMemcpyAsync(&records()[active.record].alarm, &slot.alarm, sizeof alarm,
+                        cudaMemcpyHostToDevice, stream),
+        "send the loop guard's alarm");
 }
 
 /// A buffer at least doubles when it grows, so those that it has outgrown add up to less than

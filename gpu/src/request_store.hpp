@@ -27,7 +27,11 @@ class RequestStore {
 
   /// Sends what the device lacks for the request's next step. After the first, that is rarely
   /// anything.
-  void prepare(const internal::ActiveRequest& active, Uploader& uploader, cudaStream_t stream);
+  void prepare(internal::ActiveRequest& active, Uploader& uploader, cudaStream_t stream);
+
+  /// Runs the loop guard's detector over a step that has ended, and over any before it that were
+  /// never fetched. It fills in `suspected`, and sends the device any new alarm.
+  void watch(internal::ActiveRequest& active, internal::Outcome& outcome, cudaStream_t stream);
 
  private:
   struct Buffer {
@@ -41,6 +45,8 @@ class RequestStore {
     bool has_earlier_tokens = false;  ///< The device has the history from before a rollback.
     History histories[text_kinds];
     Buffer history_buffers[text_kinds];
+    internal::Alarm alarm;          ///< The last that was sent.
+    std::size_t prompt_tokens = 0;  ///< How many of the sequence's tokens are not `generated`.
     Buffer biases, breakers, points, markers;
   };
 
@@ -53,6 +59,9 @@ class RequestStore {
 
   class Sender;
 
+  Slot& slot_of(const internal::ActiveRequest& active) {
+    return slots_[static_cast<std::size_t>(active.record)];
+  }
   void* reserve(Buffer& buffer, std::size_t bytes);
 
   std::shared_ptr<void> records_;

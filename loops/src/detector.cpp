@@ -35,6 +35,13 @@ void Detector::add(std::string_view bytes) {
   for_each_piece(bytes, cutter_, pieces_, [this](const Piece& piece) { judge(piece); });
 }
 
+void Detector::forget_text() {
+  excuses_.reset();
+  cutter_ = {};
+  repeats_ = {};
+  scores_ = {};
+}
+
 bool Detector::go_back(const Mark& mark) {
   if (!repeats_.go_back(mark.repeats)) return false;
   cutter_ = mark.cutter;

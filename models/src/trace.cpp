@@ -69,6 +69,7 @@ std::string trace_line(std::size_t number, const TraceStep& step,
   if (!std::isnan(step.mu)) line["mu"] = step.mu;
   if (!std::isnan(step.temperature)) line["temperature"] = step.temperature;
   if (step.unreachable) line["unreachable"] = true;
+  if (step.suspected) line["suspected"] = true;
   if (step.looping) line["looping"] = true;
   if (step.should_stop) line["should_stop"] = true;
   if (text) line["text"] = *text;
@@ -108,7 +109,8 @@ Trace read_trace(const std::filesystem::path& path) {
           line.value("temperature", double{NAN}),
           line.value("looping", false),
           line.value("should_stop", false),
-          line.value("tau", double{NAN})};
+          line.value("tau", double{NAN}),
+          line.value("suspected", false)};
       trace.texts.push_back(line.at("text").get<std::string>());
       trace.steps.push_back({step, line.value("entropy_bits", double{NAN})});
     }

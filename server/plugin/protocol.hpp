@@ -10,9 +10,9 @@
 //   HANDLE.json   From the proxy: a SamplingJob.
 //   HANDLE.jsonl  From the plug-in: a line for each event of each sequence. All have `sequence`, a
 //                 number that no other sequence has. A token's line has `step`, `choice`,
-//                 `surprise`, `mu`, `tau`, `temperature` and `looping`, and is written before
-//                 llama-server sends the token. Speculative decoding may take steps back: a line
-//                 then replaces the steps from its own onward. A failure's line has `error`.
+//                 `surprise`, `mu`, `tau`, `temperature`, `suspected` and `looping`, and is written
+//                 before llama-server sends the token. Speculative decoding may take steps back: a
+//                 line then replaces the steps from its own onward. A failure's line has `error`.
 
 #include <nlohmann/json.hpp>
 

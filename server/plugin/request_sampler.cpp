@@ -165,6 +165,7 @@ void RequestSampler::report_step(std::uint64_t step) {
                        {"surprise", last.surprise_bits},
                        {"mu", last.mu},
                        {"temperature", last.temperature},
+                       {"suspected", last.suspected},
                        {"looping", last.looping}};
   // A step has its own tau only if the target moves.
   const bool fixed_tau = pipeline_.moving_target() == nullptr &&

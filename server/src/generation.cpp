@@ -77,7 +77,8 @@ void Generation::take_event(const nlohmann::json& event) {
   sequence.steps.resize(std::min(sequence.steps.size(), event.at("step").get<std::size_t>()));
   sequence.steps.push_back({figure_in(event, "surprise"), figure_in(event, "mu"),
                             figure_in(event, "tau"), figure_in(event, "temperature"),
-                            event.at("looping").get<bool>(), bytes_in(event, "bytes")});
+                            event.at("suspected").get<bool>(), event.at("looping").get<bool>(),
+                            bytes_in(event, "bytes")});
 }
 
 void Generation::check() {
@@ -109,16 +110,19 @@ bool Generation::is_finished() {
 Json figures_of(const std::vector<const ReportedSequence*>& sequences) {
   std::size_t tokens = 0;
   double bits = 0;
+  bool suspected = false;
   bool looped = false;
   for (const ReportedSequence* sequence : sequences) {
     for (const ReportedStep& step : sequence->steps) {
       ++tokens;
       bits += step.surprise_bits;
+      suspected = suspected || step.suspected;
       looped = looped || step.looping;
     }
   }
   return {{"tokens", tokens},
           {"cross_entropy_bits", tokens > 0 ? Json(bits / static_cast<double>(tokens)) : Json()},
+          {"suspected", suspected},
           {"looped", looped}};
 }
 

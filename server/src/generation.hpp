@@ -20,6 +20,7 @@ struct ReportedStep {
   double mu;
   double tau;
   double temperature;
+  bool suspected;
   bool looping;
   std::string bytes;
 };
@@ -66,7 +67,7 @@ class Generation {
   std::optional<RequestError> error_;
 };
 
-/// `tokens`, `cross_entropy_bits` and `looped`, over these sequences together.
+/// `tokens`, `cross_entropy_bits`, `suspected` and `looped`, over these sequences together.
 Json figures_of(const std::vector<const ReportedSequence*>& sequences);
 
 }  // namespace tauloop::server

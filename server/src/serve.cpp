@@ -179,7 +179,9 @@ class Service {
       throw;
     }
     const std::string name = model.name;
-    proxy_.open({std::move(model), options_.config});
+    SettingsChooser chooser(std::move(model), options_.config);
+    const std::string usual_settings = chooser.usual_settings();
+    proxy_.open(std::move(chooser));
     is_open_ = true;
 
     const bool is_ipv6 =
@@ -195,8 +197,7 @@ class Service {
         "  Presets, as models: {2}:balanced, :creative, :precise and others\n"
         "Ctrl-C stops it.",
         url, options_.inspect ? fmt::format("  Latest replies:     {}/inspect\n", url) : "", name,
-        options_.config ? "sampled with your --config"
-                        : "your front end's settings, with the loop guard"));
+        usual_settings));
   }
 
   const Options& options_;

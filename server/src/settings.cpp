@@ -13,6 +13,7 @@
 namespace tauloop::server {
 namespace {
 
+using internal::Node;
 using nlohmann::json;
 
 /// What llama-server's sampler chain reads of a request. It ignores other engines' spellings, which
@@ -47,19 +48,17 @@ constexpr const char* sampling_fields[] = {"temperature",
 bool is_preset(const std::string& name) { return std::ranges::count(Config::presets(), name) > 0; }
 
 /// Throws InputError for a name that is no preset's.
-Settings from_preset(const std::string& name, const char* source) {
-  return {Config::parse(Config::preset(name)), source, internal::lower_case(name)};
+Node preset_named(const std::string& name) {
+  return internal::parse_yaml(Config::preset(name), name);
 }
 
-Settings from_tauloop_field(const json& field) {
-  if (field.is_object())
-    return {Config(internal::parse_json(field.dump(), "tauloop"), {}), "tauloop"};
-  if (!field.is_string())
-    throw InputError("tauloop must be a preset's name, YAML text or an object");
-  const auto& text = field.get_ref<const std::string&>();
-  if (text.find_first_of(":{#") == text.npos)
-    return from_preset(std::string(internal::trimmed(text)), "tauloop");
-  return {Config(internal::parse_yaml(text, "tauloop"), {}), "tauloop"};
+/// Whether a config leaves the sampling to the request's own fields.
+bool only_sets_guard(const Node& document) {
+  return document.kind != Node::Kind::scalar && document.kind != Node::Kind::list &&
+         std::ranges::all_of(document.children, [](const Node& entry) {
+           const std::string key = internal::lower_case(entry.key);
+           return key == "loop_guard" || key == "seed" || key == "version";
+         });
 }
 
 /// A negative seed asks for a random one, and so does 2^32 - 1, which is llama.cpp's -1.
@@ -96,13 +95,19 @@ const json& field_of(const json& request, const std::string& name) {
   return found != request.end() ? *found : null;
 }
 
-std::optional<Settings> SettingsChooser::named_config(const json& request) const {
+SettingsChooser::Named SettingsChooser::named_config(const json& request) const {
   const json& field = field_of(request, "tauloop");
-  const bool is_blank = field.is_null() || (field.is_string() && field.get<std::string>().empty());
-  try {
-    if (!is_blank) return from_tauloop_field(field);
-  } catch (const InputError& error) {
-    throw RequestError(400, error.what(), "tauloop");
+  if (field.is_boolean())
+    return {internal::parse_json(json{{"loop_guard", field}}.dump(), "tauloop"), "tauloop"};
+  if (field.is_object()) return {internal::parse_json(field.dump(), "tauloop"), "tauloop"};
+  if (!field.is_null() && !field.is_string())
+    throw InputError("tauloop must be a preset's name, YAML text, an object or false");
+  if (const std::string text = field.is_null() ? "" : field.get<std::string>(); !text.empty()) {
+    // Front ends send their custom parameters as text.
+    const std::string word = internal::lower_case(internal::trimmed(text));
+    if (word == "true" || word == "false") return named_config({{"tauloop", word == "true"}});
+    if (text.find_first_of(":{#") == text.npos) return {preset_named(word), "tauloop", word};
+    return {internal::parse_yaml(text, "tauloop"), "tauloop"};
   }
 
   // llama-server answers to any name, and many have a colon, as "qwen3:8b" does. So an unknown
@@ -113,16 +118,35 @@ std::optional<Settings> SettingsChooser::named_config(const json& request) const
     const std::string suffix = name.substr(colon + 1);
     try {
       if (is_preset(internal::lower_case(suffix)) || name.substr(0, colon) == model_.name)
-        return from_preset(suffix, "model");
+        return {preset_named(suffix), "model", internal::lower_case(suffix)};
     } catch (const InputError& error) {
       throw RequestError(404, fmt::format("model '{}': {}", name, error.what()), "model");
     }
   }
-  if (config_) return Settings{*config_, "config"};
-  return std::nullopt;
+  return {config_.value_or(Node{}), "config"};
 }
 
-Settings SettingsChooser::own_fields(const json& request) const {
+Node SettingsChooser::with_servers_guard(Node document) const {
+  if (document.kind != Node::Kind::null && document.kind != Node::Kind::map) return document;
+  const Node* servers = config_ ? config_->find("loop_guard") : nullptr;
+  const Node* own = document.find("loop_guard");
+  if (own == nullptr) {
+    document.set("loop_guard", servers != nullptr ? *servers : Node{.bare = true});
+    return document;
+  }
+  const bool takes_options =
+      own->kind == Node::Kind::map || own->bare || internal::lower_case(own->text) == "true";
+  if (servers == nullptr || !takes_options) return document;
+  for (const Node& option : servers->children) {
+    const std::string name = internal::lower_case(option.key);
+    if (document.find("loop_guard")->find(name) == nullptr)
+      document.set("loop_guard." + name, option);
+  }
+  return document;
+}
+
+/// Throws InputError for a fault in `laid_over`, and RequestError for one in the request's fields.
+Settings SettingsChooser::own_fields(const json& request, const Node& laid_over) const {
   // The prompt tells the importer that it has a request, and not a front end's saved preset.
   json fields{{"prompt", ""}};
   for (const char* name : sampling_fields) {
@@ -130,27 +154,45 @@ Settings SettingsChooser::own_fields(const json& request) const {
     fields[name] = given.is_null() ? field_of(model_.defaults, name) : given;
   }
   const std::string text = fields.dump();
-  if (std::optional<Settings> known = imported_->find(text)) return *std::move(known);
+  const std::string key = text + laid_over.canonical();
+  if (std::optional<Settings> known = imported_->find(key)) return *std::move(known);
+  [[maybe_unused]] const Config checked(laid_over, {});
   try {
     const internal::Imported imported =
         internal::import_settings(text, "request.json", {"llama.cpp"});
-    Settings settings{.config = Config::parse(imported.yaml + "loop_guard: {}\n"),
-                      .source = "request",
-                      .not_honoured = imported.losses};
-    imported_->add(text, settings);
+    Node document = internal::parse_yaml(imported.yaml, "config");
+    for (const Node& entry : laid_over.children) document.set(entry.key, entry);
+    Settings settings{
+        .config = Config(document, {}), .source = "request", .not_honoured = imported.losses};
+    imported_->add(key, settings);
     return settings;
   } catch (const InputError& error) {
     throw error_in_fields(error.what());
   }
 }
 
-Settings SettingsChooser::choose(const json& request) const {
-  std::optional<Settings> named = named_config(request);
+Settings SettingsChooser::ruling_settings(const json& request) const try {
+  const Named named = named_config(request);
+  const Node document = with_servers_guard(named.document);
+  if (only_sets_guard(document)) return own_fields(request, document);
+  Settings settings{Config(document, {}), named.source, named.preset};
   for (const char* name : sampling_fields) {
-    if (named && !field_of(request, name).is_null()) named->set_aside.emplace_back(name);
+    if (!field_of(request, name).is_null()) settings.set_aside.emplace_back(name);
   }
-  Settings settings = named ? *std::move(named) : own_fields(request);
+  return settings;
+} catch (const InputError& error) {
+  throw RequestError(400, error.what(), "tauloop");
+}
 
+std::string SettingsChooser::usual_settings() const {
+  const Node document = with_servers_guard(config_.value_or(Node{}));
+  return fmt::format("{}, {} the loop guard",
+                     only_sets_guard(document) ? "your front end's settings" : "your --config",
+                     internal::turns_guard_on(*document.find("loop_guard")) ? "with" : "without");
+}
+
+Settings SettingsChooser::choose(const json& request) const {
+  Settings settings = ruling_settings(request);
   std::optional<std::uint64_t> seed = seed_in(request);
   const bool has_any_seed = !field_of(request, "seed").is_null() || settings.config.has_seed();
   if (!has_any_seed) seed = seed_in(model_.defaults);

@@ -4,12 +4,15 @@
 //   1. its `tauloop` field;
 //   2. a preset's name after the model's, as in "model.gguf:creative";
 //   3. the server's --config;
-//   4. its own sampling fields, read as llama.cpp reads them, with the loop guard added.
+//   4. its own sampling fields, read as llama.cpp reads them.
+// A config that sets only the loop guard and the seed is laid over those fields. Whichever rules,
+// the server's guard is added to it, under any options that it sets itself.
 
 #include "message.hpp"
 #include "recent_values.hpp"
 
 #include <tauloop/configs/config.hpp>
+#include <tauloop/internal/node.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -42,10 +45,14 @@ struct ModelFacts {
 
 class SettingsChooser {
  public:
-  SettingsChooser(ModelFacts model, std::optional<Config> config)
+  /// `config` is the checked document of the server's own, if it has one.
+  SettingsChooser(ModelFacts model, std::optional<internal::Node> config)
       : model_(std::move(model)), config_(std::move(config)) {}
 
   const ModelFacts& model() const { return model_; }
+
+  /// What a request that names no config gets, in words.
+  std::string usual_settings() const;
 
   /// Throws RequestError, which names the field at fault. It never reads a file.
   Settings choose(const nlohmann::json& request) const;
@@ -54,11 +61,19 @@ class SettingsChooser {
   void list_presets(Json& models) const;
 
  private:
-  std::optional<Settings> named_config(const nlohmann::json& request) const;
-  Settings own_fields(const nlohmann::json& request) const;
+  struct Named {
+    internal::Node document;
+    std::string source;
+    std::string preset = {};
+  };
+
+  Named named_config(const nlohmann::json& request) const;
+  internal::Node with_servers_guard(internal::Node document) const;
+  Settings ruling_settings(const nlohmann::json& request) const;
+  Settings own_fields(const nlohmann::json& request, const internal::Node& laid_over) const;
 
   ModelFacts model_;
-  std::optional<Config> config_;
+  std::optional<internal::Node> config_;
 
   /// Importing takes a millisecond, and a front end sends the same fields with every request.
   std::unique_ptr<RecentValues<Settings>> imported_ = std::make_unique<RecentValues<Settings>>();

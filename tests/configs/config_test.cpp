@@ -198,7 +198,8 @@ TEST(Config, ErrorsNameThePlaceTheCauseAndTheCorrection) {
       {"controller: {confidence: 1}", "belongs to thermostat"},
       {"logit_bias: {5: .inf}", "logit_bias.5"},
       {"logit_bias: {-1: 1}", "a token of logit_bias"},
-      {"loop_guard: false", "loop_guard: null"},
+      {"loop_guard: off", "loop_guard: null"},
+      {"dry: false", "dry: null"},
       {"repetition_penalty: 1.1", "penalties: {repeat: ...}"},
       {"preset: balanced", "--config with --set"},
       {"order: [dry]", "one of temperature"},
@@ -344,6 +345,22 @@ TEST(ReleasedStates, LoadAndGoOnAsANewSequenceDoes) {
     EXPECT_EQ(bits_of(loaded.sample(logits)), bits_of(fresh.sample(logits)));
   }
   EXPECT_EQ(count, 28);
+}
+
+TEST(Config, TheGuardIsOnWhenBareAndOffWhenNull) {
+  const std::string on = Config::parse("loop_guard: {}").json();
+  for (const char* yaml : {"loop_guard:", "loop_guard:\n", "loop_guard:  # null\ntop_p: 1",
+                           "\xEF\xBB\xBFloop_guard:\r\ntop_p: 1", "{loop_guard: , top_p: 1}",
+                           "{loop_guard}", "loop_guard: true", R"({"loop_guard": true})"})
+    EXPECT_EQ(Config::parse(yaml).json(), on) << yaml;
+  const std::string off = Config::parse("").json();
+  for (const char* yaml : {"loop_guard: null", "# é\rloop_guard: ~", "loop_guard:\n  NULL",
+                           "\xEF\xBB\xBFloop_guard: null", "{top_p: 1, loop_guard: Null}",
+                           "loop_guard: False", R"({"loop_guard": null})"})
+    EXPECT_EQ(Config::parse(yaml).json(), off) << yaml;
+  EXPECT_EQ(Config::parse("loop_guard:", {"loop_guard=null"}).json(), off);
+  EXPECT_EQ(Config::parse("loop_guard: true", {"loop_guard.action=stop"}).json(),
+            Config::parse("loop_guard: {action: stop}").json());
 }
 
 }  // namespace

@@ -169,13 +169,13 @@ TEST_F(Remembering, AControllerHasWhatStagesHave) {
   EXPECT_EQ(loaded.state().control.own[0], 2);
 }
 
-TEST_F(Remembering, OnlyAMemoryThatNeedsMoreThanIdsIsSavedInFormat2) {
-  EXPECT_EQ(format_of({{}, 16}), 1);
+TEST_F(Remembering, EveryPipelineIsSavedInOneFormat) {
+  EXPECT_EQ(format_of({{}, 16}), 4);
   EXPECT_EQ(
       format_of({pipeline_of({.controller = "thermostat", .penalty_window = 5, .dry = true}), 16}),
-      1);
-  EXPECT_EQ(format_of({Pipeline({std::make_shared<LoopGuard>()}), 16}), 2);
-  EXPECT_EQ(format_of({pipeline, 16}), 2);
+      4);
+  EXPECT_EQ(format_of({Pipeline({std::make_shared<LoopGuard>()}), 16}), 4);
+  EXPECT_EQ(format_of({pipeline, 16}), 4);
 }
 
 TEST_F(Remembering, RollbackForgetsLaterPromptsAndRefusesAStrangersState) {

@@ -18,10 +18,15 @@ using Tokens = std::vector<Token>;
 using Steps = std::vector<Step>;
 constexpr int size = looping_vocab_size;
 
+Pipeline guarded(const Pipeline& chain, const LoopGuardOptions& options) {
+  return chain.after(std::make_shared<LoopGuard>(options));
+}
+
+const Pipeline plain_greedy({std::make_shared<Temperature>(0)});
+
+/// Every token is a word.
 Sampler greedy(const LoopGuardOptions& options = {}) {
-  return {Pipeline({std::make_shared<LoopGuard>(options), std::make_shared<Temperature>(0)}),
-          size,
-          {1}};
+  return {guarded(plain_greedy, options).with_vocabulary(made_up_vocabulary()), size, {1}};
 }
 
 Steps write(Sampler& sampler, std::size_t count, Token last = 0, float sureness = 4) {
@@ -38,8 +43,7 @@ std::vector<std::string> bits_in(std::span<const Step> steps) {
 }
 
 /// The first step under the alarm, or the text's length if there is none.
-std::size_t alarm_in(const Tokens& text, const LoopGuardOptions& options = {}) {
-  Sampler sampler = greedy(options);
+std::size_t alarm_in(const Tokens& text, Sampler sampler = greedy()) {
   const std::vector<float> row(size);
   for (std::size_t i = 0; i < text.size(); ++i) {
     sampler.prepare(row);
@@ -60,84 +64,79 @@ Tokens times(std::size_t count, const Tokens& phrase) {
   return text;
 }
 
-TEST(LoopGuard, FindsALoopOfAnyPeriodInItsThirdTurn) {
+TEST(LoopGuard, ActsThreeTokensAfterItsDetectorFindsALoop) {
   Random random(1);
   for (const std::size_t period : {2, 7, 50, 300, 2000}) {
-    const Tokens text = times(200 / period + 3, random_text(period, size, random));
-    // Two turns, the 16 tokens of an n-gram, and 80 more.
-    EXPECT_EQ(alarm_in(text), 2 * period + 96) << period;
-    EXPECT_EQ(alarm_in(text, {.patience = 20}), 2 * period + 36) << period;
+    const Tokens text = times(600 / period + 4, random_text(period, size, random));
+    LoopDetector detector;
+    std::size_t read = 0;
+    while (detector.feed(made_up_word(static_cast<std::size_t>(text.at(read++)))) !=
+           Verdict::loop) {
+    }
+    EXPECT_EQ(alarm_in(text), read + 3) << period;
   }
 }
 
-TEST(LoopGuard, FindsATextStuckOnOneTokenButNotIndentation) {
-  // The token itself, and 1.5 times the patience.
-  EXPECT_EQ(alarm_in(Tokens(200, 5)), 122U);
-  EXPECT_EQ(alarm_in(Tokens(200, 5), {.patience = 20}), 32U);
-
-  Tokens indented;
-  for (Token line = 100; line < 120; ++line) {
-    indented.insert(indented.end(), 110, 5);
-    indented.insert(indented.end(), {line, 1});
-  }
-  EXPECT_EQ(alarm_in(indented), indented.size());
-  EXPECT_LT(alarm_in(times(100, {5, 5, 5, 5, 1, 2, 3})), 200U) << "a loop may be indented";
-}
-
-TEST(LoopGuard, FindsALoopThatCountsButNotATable) {
-  Tokens counting;
-  Tokens table;
+TEST(LoopGuard, WithIdsAloneItIsAsPatientAsWithAGrid) {
   Random random(2);
-  for (Token line = 100; line < 200; ++line) {
-    counting.insert(counting.end(), {1, line, 2, 3, 4, 5, 6, 7, 8, 9});
-    for (Token column = 0; column < 5; ++column) {
-      table.insert(table.end(), {1, 10 + column, 2, 20 + column, 3, 30 + column,
-                                 100 + static_cast<Token>(random() % 900)});
-    }
-  }
-  // From the fourth line on, each scores 7 repeats less 1.5, so the 31st passes 150.
-  EXPECT_EQ(alarm_in(counting), 302U);
-  EXPECT_EQ(alarm_in(table), table.size());
+  const auto by_ids = [](int patience) {
+    return Sampler(guarded(plain_greedy, {.patience = patience}), size, {1});
+  };
+  // Two copies, 7,000 tokens and one that passes that, and the lag.
+  EXPECT_EQ(alarm_in(times(200, random_text(50, size, random)), by_ids(80)), 100U + 7003 + 3);
+  EXPECT_EQ(alarm_in(times(200, random_text(50, size, random)), by_ids(8)), 100U + 701 + 3);
+  EXPECT_LT(alarm_in(times(3, random_text(32'768, size, random)), by_ids(80)), 3 * 32'768U);
 }
 
-TEST(LoopGuard, FindsALoopThatCountsDigitByDigit) {
-  for (const Token words : {7, 20}) {
-    Tokens text;
-    for (int line = 1; line < 100; ++line) {
-      for (const char digit : std::to_string(line)) text.push_back(digit);
-      for (Token word = 0; word < words; ++word) text.push_back(100 + word);
-    }
-    EXPECT_LT(alarm_in(text), 600U) << words;
-  }
+TEST(LoopGuard, TokensWithNoTextCanLoopToo) {
+  const std::vector<std::string> two_words{" one", ""};
+  const Pipeline pipeline = guarded(plain_greedy, {.patience = 1}).with_vocabulary(two_words);
+  for (const Token token : {1, 900})
+    EXPECT_LT(alarm_in(Tokens(200, token), {pipeline, size, {1}}), 200U) << token;
 }
 
-TEST(LoopGuard, LetsATextQuoteItselfOnceAndUseFewLetters) {
-  Random random(3);
-  for (const Tokens& text : {times(2, random_text(1500, size, random)),
-                             random_text(8000, 2, random), random_text(8000, 10, random)})
-    EXPECT_EQ(alarm_in(text), text.size());
+TEST(LoopGuard, ASuspicionIsReportedAndChangesNothing) {
+  Sampler with = greedy();
+  Sampler without(plain_greedy, size, {1});
+  Steps steps = write(with, 70);
+  EXPECT_FALSE(steps[20].suspected);
+  EXPECT_TRUE(steps[40].suspected && steps.back().suspected);
+  for (Step& step : steps) step.suspected = false;
+  EXPECT_EQ(bits_in(steps), bits_in(write(without, 70)));
 }
 
 TEST(LoopGuard, StrictAlsoFindsLooseCircling) {
-  // Phrases of five tokens come again and again, in no fixed order.
+  // Phrases of eight tokens come again and again, in no fixed order.
   Random random(4);
   Tokens text;
   while (text.size() < 300) {
-    text.resize(text.size() + 5);
-    std::iota(text.end() - 5, text.end(), 5 * static_cast<Token>(random() % 20));
+    text.resize(text.size() + 8);
+    std::iota(text.end() - 8, text.end(), 8 * static_cast<Token>(random() % 20));
   }
   EXPECT_EQ(alarm_in(text), text.size());
-  EXPECT_LT(alarm_in(text, {.strict = true}), 200U);
+  EXPECT_LT(alarm_in(text, greedy({.strict = true})), 200U);
 }
 
-TEST(LoopGuard, NeverWatchesAPromptAndStartsAfreshAfterOne) {
+TEST(LoopGuard, StartsAfreshAfterAPrompt) {
   Sampler plain = greedy();
   const Steps wanted = write(plain, 130);
   Sampler sampler = greedy();
-  sampler.add_prompt(times(100, {1, 2, 3, 4, 5, 6, 0}));
-  for (int turn = 0; turn < 2; ++turn) {
-    EXPECT_EQ(bits_in(write(sampler, 130)), bits_in(wanted));
-    sampler.add_prompt(Tokens{0});
+  sampler.add_prompt(times(100, {11, 12, 13, 14, 15, 16, 10}));
+  EXPECT_EQ(bits_in(write(sampler, 130)), bits_in(wanted))
+      << "a loop in the prompt is none of ours";
+
+  sampler = greedy({.action = Action::flag});
+  EXPECT_TRUE(write(sampler, 130).back().looping);
+  sampler.add_prompt(Tokens{0});
+  EXPECT_FALSE(write(sampler, 1).back().looping);
+}
+
+TEST(LoopGuard, LetsATextCopyThePrompt) {
+  const Tokens file = times(300, {1, 2, 3, 4, 5, 6, 0});
+  for (Sampler sampler : {greedy(), Sampler(guarded(plain_greedy, {.patience = 4}), size, {1})}) {
+    EXPECT_LT(alarm_in(file, sampler), 500U);
+    sampler.add_prompt(file);
+    EXPECT_EQ(alarm_in(file, sampler), file.size());
   }
 }
 
@@ -147,19 +146,21 @@ TEST(LoopGuard, ChangesNothingBeforeItsAlarmWhateverTheChain) {
     const Pipeline chain = pipeline_of(random_chain(size, random, true));
     const auto action = static_cast<Action>(trial % 3);
     Sampler without(chain, size, {7});
-    Sampler with(chain.after(std::make_shared<LoopGuard>(LoopGuardOptions{action, 10})), size, {7});
+    Sampler with(guarded(chain, {action, 4}).with_vocabulary(made_up_vocabulary()), size, {7});
     const std::vector<float> row = make_row(Shape::zipf, size, random);
+    const auto alarm = static_cast<Token>(alarm_in(times(20, {0, 1, 2}), greedy({action, 4})));
+    ASSERT_LT(alarm, 50);
     for (Token step = 0; step < 60; ++step) {
       without.prepare(row);
       with.prepare(row);
       const bool same_draw = with.draw() == without.draw();
       Step ours = with.accept(step % 3);
       const Step theirs = without.accept(step % 3);
-      ASSERT_EQ(ours.looping, step >= 32);
+      ASSERT_EQ(ours.looping, step >= alarm);
       ASSERT_EQ(ours.should_stop, ours.looping && action == Action::stop);
       ASSERT_EQ(ours.surprise_bits, theirs.surprise_bits) << "steering is an edit";
       if (ours.looping && action == Action::steer) continue;
-      ours.looping = ours.should_stop = false;
+      ours.suspected = ours.looping = ours.should_stop = false;
       ASSERT_TRUE(same_draw);
       ASSERT_EQ(bits_of(ours), bits_of(theirs));
     }
@@ -180,8 +181,26 @@ TEST(LoopGuard, SteersOutLetsGoAndIsQuickerTheSecondTime) {
   ASSERT_NE(next(second_alarm, leaves), steps.end());
   EXPECT_EQ(next(steps.begin(), leaves), out) << "it does not leave by itself";
   EXPECT_LT(out - alarm, 20);
-  EXPECT_LT(calm - out, 100);
-  EXPECT_LT(second_alarm - back, (alarm - steps.begin()) / 5);
+  EXPECT_LT(calm - out, 40);
+  EXPECT_LT(second_alarm - back, (alarm - steps.begin()) / 2);
+}
+
+TEST(LoopGuard, PushesOnlyAgainstTheLoopsOwnText) {
+  // Like code, this repeats itself from its first tokens on, but not for long enough to be a loop.
+  Tokens code;
+  for (Token name = 100; name < 130; ++name) code.insert(code.end(), {50, 51, 52, name, 53});
+  Sampler sampler = greedy();
+  for (Token last = 0; last < loop_period;) last = sampler.sample(looping_row(last)).token;
+  int under_alarm = 0;
+  for (const Token token : code) {
+    std::vector<float> row(size);
+    row[static_cast<std::size_t>(token)] = 0.01F;
+    const Step step = sampler.sample(row);
+    ASSERT_EQ(step.token, token);
+    under_alarm += step.looping ? 1 : 0;
+  }
+  EXPECT_GT(under_alarm, 10);
+  EXPECT_LT(under_alarm, 40);
 }
 
 TEST(LoopGuard, NoLoopIsTooSureForIt) {
@@ -205,8 +224,9 @@ TEST(LoopGuard, NeverOverrulesAMask) {
 TEST(LoopGuard, SurvivesForksRollbackSavingAndSpeculationAtEveryStage) {
   Sampler unbroken = greedy();
   const Steps wanted = write(unbroken, 560);
-  // Before the alarm, at it, while it steers, after it has let go, and at the second alarm.
-  for (const std::size_t at : {50, 109, 110, 120, 170, 300, 432}) {
+  // Before the alarm, as it is about to act, while it steers, after it has let go, and at the
+  // second alarm.
+  for (const std::size_t at : {50, 71, 72, 73, 74, 80, 100, 300, 420, 432}) {
     Sampler sampler = greedy();
     const Token last = write(sampler, at).back().token;
     const auto rest = bits_in(std::span(wanted).subspan(at, 100));
@@ -215,6 +235,8 @@ TEST(LoopGuard, SurvivesForksRollbackSavingAndSpeculationAtEveryStage) {
     Sampler loaded = greedy();
     loaded.load(sampler.save());
     write(sampler, 40, 3);
+    sampler.roll_back(mark);
+    write(sampler, 100, 3);  // Further than its memory can undo.
     sampler.roll_back(mark);
     write(sampler, 5, 800);
     sampler.add_prompt(Tokens{9});

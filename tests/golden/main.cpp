@@ -2,6 +2,8 @@
 // release. It needs no test framework, so that it cross-compiles.
 // Usage: golden FILE compares with the file; golden alone prints the lines.
 
+#include "../support/looping.hpp"
+
 #include <tauloop/controllers/adaptive_p.hpp>
 #include <tauloop/controllers/cruise.hpp>
 #include <tauloop/controllers/mirostat_v1.hpp>
@@ -103,6 +105,7 @@ struct Row {
 };
 
 /// Longer runs, since eight rows in turn make a loop. A star marks a step under the guard's alarm.
+/// The guard's two lines may be pinned anew when it is retuned, and no others may.
 void add_remedies_for_loops(std::ostream& lines) {
   std::vector<Row> rows;
   for (unsigned seed = 0; seed < 8; ++seed) rows.emplace_back(1000, seed);
@@ -111,7 +114,8 @@ void add_remedies_for_loops(std::ostream& lines) {
       {"strict_loop_guard", a<LoopGuard>(LoopGuardOptions{.strict = true})},
       {"no_repeat_ngram", a<NoRepeatNgram>(4, 100)}};
   for (const auto& [name, remedy] : remedies) {
-    Sampler sampler(Pipeline({remedy, a<Temperature>(0.0)}), 1000, {2024, 1});
+    const Pipeline pipeline({remedy, a<Temperature>(0.0)});
+    Sampler sampler(pipeline.with_vocabulary(test::made_up_vocabulary()), 1000, {2024, 1});
     lines << name << ':';
     for (unsigned number = 0; number < 400; ++number) {
       const Step step = sampler.sample(rows[number % 8].logits(number % 8 % 3));

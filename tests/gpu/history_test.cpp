@@ -22,6 +22,10 @@ struct ToyModel {
   static constexpr int words = 12;
   static constexpr int spacing = size / words;
 
+  /// Its text is so long that the guard does not take the prompt's words for a request to repeat
+  /// them.
+  static constexpr Token end_of_prompt = 1;
+
   static std::vector<float> row_after(Token last) {
     Random random(static_cast<std::uint64_t>(last / spacing));
     std::vector<float> row(size);
@@ -32,11 +36,14 @@ struct ToyModel {
     return row;
   }
 
-  /// Word 0 is "a", word 1 is "b", and so on.
+  /// Word 0 is "a", word 1 is "b", and so on. Each has a few words after it, so that the guard soon
+  /// has enough for an alarm.
   static std::vector<std::string> vocabulary() {
     std::vector<std::string> texts(size, "?");
     for (std::size_t word = 0; word < words; ++word)
-      texts[word * spacing] = std::string(1, static_cast<char>('a' + word));
+      texts[word * spacing] =
+          std::string(1, static_cast<char>('a' + word)) + " so it is, who knows why, or not. ";
+    for (int i = 0; i < 300; ++i) texts[end_of_prompt] += "!?";
     return texts;
   }
 
@@ -44,6 +51,7 @@ struct ToyModel {
     Random random(1);
     std::vector<Token> tokens(length);
     for (Token& token : tokens) token = static_cast<Token>(random() % words) * spacing;
+    tokens.push_back(end_of_prompt);
     return tokens;
   }
 };
@@ -72,6 +80,21 @@ class Texts {
 
   void write(int count) {
     for (int i = 0; i < count && !testing::Test::HasFailure(); ++i) step();
+  }
+
+  /// As an engine does that launches each step before it has the results of the one before. It
+  /// takes the logits from the Sampler's text, which must be the same.
+  void write_overlapped(int count) {
+    for (int i = 0; i <= count; ++i) {
+      if (i < count) {
+        sample_alone();
+        batch_.setup(i % 2, rows_, graph_.stream());
+        batch_.forward(i % 2, {logits_.data(), Dtype::float32, count_, ToyModel::size}, {},
+                       graph_.stream());
+        batch_.fetch(i % 2, graph_.stream());
+      }
+      if (i > 0) expect_steps(batch_.update((i - 1) % 2), i < count ? 2 : 1);
+    }
   }
 
   /// Writes some tokens, and takes them back.
@@ -120,24 +143,36 @@ class Texts {
     return batch;
   }
 
-  void step() {
+  /// Takes a step with each Sampler, and puts the same logits on the device.
+  void sample_alone() {
     std::vector<float> values;
-    for (const std::vector<Step>& text : steps_)
-      std::ranges::copy(ToyModel::row_after(text.empty() ? 0 : text.back().token),
-                        std::back_inserter(values));
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      const std::vector<float> row =
+          ToyModel::row_after(steps_[i].empty() ? 0 : steps_[i].back().token);
+      steps_[i].push_back(alone_[i].sample(row));
+      values.insert(values.end(), row.begin(), row.end());
+    }
     logits_.write(values);
+  }
+
+  /// The Samplers' last step is 1 back.
+  void expect_steps(std::span<const RowResult> results, std::size_t back) const {
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      const std::size_t step = steps_[i].size() - back;
+      SCOPED_TRACE(testing::Message() << "config " << i << ", step " << step);
+      ASSERT_EQ(results[i].status, RowStatus::ok);
+      EXPECT_EQ(bits_of(results[i].step), bits_of(steps_[i][step]));
+    }
+  }
+
+  void step() {
+    sample_alone();
     batch_.setup(0, rows_, graph_.stream());
     graph_.launch();
     batch_.fetch(0, graph_.stream());
-    const std::span<const RowResult> results = batch_.update(0);
-    for (std::size_t i = 0; i < rows_.size(); ++i) {
-      SCOPED_TRACE(testing::Message() << "config " << i << ", step " << steps_[i].size());
-      steps_[i].push_back(
-          alone_[i].sample(std::span(values).subspan(i * ToyModel::size, ToyModel::size)));
-      ASSERT_EQ(results[i].status, RowStatus::ok);
-      EXPECT_EQ(bits_of(results[i].step), bits_of(steps_[i].back()));
+    expect_steps(batch_.update(0), 1);
+    for (std::size_t i = 0; i < rows_.size(); ++i)
       EXPECT_EQ(batch_.state(rows_[i].slot), alone_[i].state());
-    }
   }
 
   int count_;
@@ -179,6 +214,37 @@ TEST(History, TheGuardSteersStopsAndFlags) {
       std::ranges::equal(texts.steps_of(0), texts.steps_of(2), {}, &Step::token, &Step::token));
 }
 
+TEST(History, AnAlarmReachesAStepThatWasLaunchedBeforeItWasKnown) {
+  Texts texts({"{temperature: 0, loop_guard: }", "{temperature: 0, loop_guard: {action: stop}}"},
+              3);
+  texts.write_overlapped(60);
+  EXPECT_GT(texts.steps_with(0, &Step::looping), 10);
+}
+
+TEST(History, TheGuardCatchesUpOnStepsThatWereNeverFetched) {
+  const std::vector<float> values = ToyModel::row_after(0);
+  const DeviceArray row(values);
+  const Pipeline pipeline = Config::parse("{temperature: 0, loop_guard: }")
+                                .with_vocabulary(ToyModel::vocabulary())
+                                .pipeline();
+  BatchSampler batch = make_batch_sampler({.vocab_size = ToyModel::size, .slots = 1});
+  batch.join(0, {.pipeline = pipeline, .history = ToyModel::prompt(3)});
+  batch.setup(0, std::vector<BatchRow>{{0}});
+  const auto last_of = [&](int steps) {
+    for (int i = 0; i < steps; ++i)
+      batch.forward(0, {row.data(), Dtype::float32, 1, ToyModel::size});
+    batch.fetch(0);
+    return batch.update(0)[0].step;
+  };
+  const Step stuck = last_of(30);
+  EXPECT_TRUE(stuck.suspected && !stuck.looping);
+  EXPECT_TRUE(last_of(1).looping);
+  bool has_left = false;
+  for (int i = 0; i < 60 && !has_left; ++i) has_left = last_of(1).token != stuck.token;
+  EXPECT_TRUE(has_left);
+  EXPECT_NO_THROW(Sampler(pipeline, ToyModel::size).load(batch.save(0)));
+}
+
 TEST(History, EditsAndQuotesFollowTheText) {
   const char* const all_together =
       "{logit_bias: {350: -2}, penalties: {repeat: 1.1}, dry: {multiplier: 1}, loop_guard: "
@@ -202,7 +268,8 @@ TEST(History, TargetsMove) {
   Texts texts(
       {"controller: {type: cruise, schedule: [{at: 0, tau: 1}, {at: 20, tau: 3}]}",
        "controller: {type: thermostat, tau: 2, sections: [{begin: 700, end: 1400, tau: 4}]}",
-       "controller: {type: mirostat_v2, tau: 4, sections: [{begin: cc, end: e, tau: 5}, {begin: b, "
+       "controller: {type: mirostat_v2, tau: 4, sections: [{begin: '. c', end: e, tau: 5}, {begin: "
+       "b, "
        "end: d, tau: 6}]}",
        "controller: {type: mirostat_v1, tau: auto}"});
   texts.write(55);

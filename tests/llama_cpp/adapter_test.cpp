@@ -1,4 +1,5 @@
 #include "llama_chain.hpp"
+#include "support/looping.hpp"
 
 #include <tauloop/llama_cpp.hpp>
 
@@ -109,7 +110,7 @@ TEST_F(LlamaAdapter, ACloneGoesOnAloneAndAResetStartsAgain) {
 }
 
 TEST_F(LlamaAdapter, TheLoopGuardSteersAsOnASamplerOrEndsTheText) {
-  const Config steering = Config::load("precise");
+  const Config steering = Config::load("precise").with_vocabulary(test::made_up_vocabulary(size));
   Sampler alone(steering.pipeline(), size, {1});
   llama_sampler* ours = make_llama_sampler(steering, size);
   bench::LlamaChain chain({ours});
@@ -120,13 +121,15 @@ TEST_F(LlamaAdapter, TheLoopGuardSteersAsOnASamplerOrEndsTheText) {
   }
   EXPECT_GT(under_alarm, 0);
 
-  llama_sampler* stopping =
-      make_llama_sampler(Config::load("precise", {"loop_guard.action=stop"}), size);
+  llama_sampler* stopping = make_llama_sampler(Config::load("precise", {"loop_guard.action=stop"})
+                                                   .with_vocabulary(test::made_up_vocabulary(size)),
+                                               size);
   internal::unwrap(stopping).end_with({LLAMA_TOKEN_NULL, 42});  // As a vocabulary gives them.
   bench::LlamaChain other({stopping});
   unsigned length = 0;
   while (length < 200 && other.sample(row(length)) != 42) ++length;
-  EXPECT_EQ(length, 2 * 7 + 96 + 1U);
+  // The detector needs 75 tokens of this loop, and the guard acts on the fourth after them.
+  EXPECT_EQ(length, 75 + 4U);
 }
 
 TEST_F(LlamaAdapter, ABadRowEndsTheTextAndSaysWhy) {

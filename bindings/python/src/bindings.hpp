@@ -17,5 +17,6 @@ void bind_values(nb::module_& module);
 void bind_config(nb::module_& module);
 void bind_sampler(nb::module_& module);
 void bind_batch_sampler(nb::module_& module);
+void bind_loop_detector(nb::module_& module);
 
 }  // namespace tauloop::python

@@ -7,7 +7,8 @@
 namespace tauloop::python {
 
 void bind_config(nb::module_& module) {
-  nb::class_<LazyVocabulary>(module, "_Vocabulary").def(nb::init<nb::handle>());
+  nb::class_<LazyVocabulary>(module, "_Vocabulary")
+      .def(nb::init<nb::handle, bool>(), "texts"_a, "may_fail"_a = false);
   nb::class_<Config>(module, "Config")
       .def("__init__", [](Config* place,
                           const std::string& json) { new (place) Config(restored_config(json)); })
@@ -21,6 +22,8 @@ void bind_config(nb::module_& module) {
       .def_static("presets", &Config::presets)
       .def_static("_preset",
                   [](const std::string& name) { return std::string(Config::preset(name)); })
+      .def_static("_json_of_saved",
+                  [](const nb::bytes& saved) { return Config::of_saved(span_of(saved)).json(); })
       .def_static("_maps_tokens", [](const std::string& key) { return internal::maps_tokens(key); })
       .def_prop_ro("seed",
                    [](const Config& self) {

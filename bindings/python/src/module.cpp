@@ -45,4 +45,5 @@ NB_MODULE(_core, module) {
   bind_config(module);
   bind_sampler(module);
   bind_batch_sampler(module);
+  bind_loop_detector(module);
 }

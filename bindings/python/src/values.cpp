@@ -13,7 +13,7 @@
 namespace tauloop::python {
 namespace {
 
-constexpr int pickle_format = 2;
+constexpr int pickle_format = 3;
 constexpr std::array status_names{"ok",        "idle", "nan_logit", "no_allowed_token",
                                   "bad_token", "full", "stale",     "failed"};
 
@@ -21,10 +21,11 @@ std::optional<double> known(double figure) {
   return std::isnan(figure) ? std::nullopt : std::optional(figure);
 }
 
-/// Pickles a plain value as the format and the fields that `each` visits. Format 1 had only the
-/// first `fields_of_format_1` of them.
+/// Pickles a plain value as the format and the fields that `each` visits. An earlier format had
+/// only the first of them: `earlier_fields` says how many, from format 1 on.
 template <class Value, class Each>
-void make_picklable(nb::class_<Value>& type, std::size_t fields_of_format_1, Each each) {
+void make_picklable(nb::class_<Value>& type,
+                    std::array<std::size_t, pickle_format - 1> earlier_fields, Each each) {
   type.def("__getstate__", [=](Value value) {
     return each(value, [](auto&... fields) { return nb::make_tuple(pickle_format, fields...); });
   });
@@ -32,7 +33,9 @@ void make_picklable(nb::class_<Value>& type, std::size_t fields_of_format_1, Eac
     Value value;
     each(value, [&](auto&... fields) {
       const int format = !state.empty() ? nb::cast<int>(state[0]) : 0;
-      const std::size_t count = format == 1 ? fields_of_format_1 : sizeof...(fields);
+      const bool is_earlier = format >= 1 && format < pickle_format;
+      const std::size_t count =
+          is_earlier ? earlier_fields[static_cast<std::size_t>(format - 1)] : sizeof...(fields);
       if (format < 1 || format > pickle_format || state.size() != 1 + count)
         throw InputError("the pickle is damaged, or needs a newer tauloop");
       std::size_t position = 0;
@@ -66,6 +69,7 @@ void bind_values(nb::module_& module) {
       .def_ro("surprise_bits", &PythonStep::surprise_bits)
       .def_ro("sampled_surprise_bits", &PythonStep::sampled_surprise_bits)
       .def_ro("unreachable", &PythonStep::unreachable)
+      .def_ro("suspected", &PythonStep::suspected)
       .def_ro("looping", &PythonStep::looping)
       .def_ro("should_stop", &PythonStep::should_stop)
       .def_ro("logprobs", &PythonStep::logprobs)
@@ -82,10 +86,10 @@ void bind_values(nb::module_& module) {
                    "kept={0.kept}, status={0.status!r})")
             .format(self);
       });
-  make_picklable(step, 8, [](PythonStep& self, auto visit) {
+  make_picklable(step, {8, 12}, [](PythonStep& self, auto visit) {
     return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
                  self.unreachable, self.temperature, self.status, self.looping, self.should_stop,
-                 self.tau, self.logprobs);
+                 self.tau, self.logprobs, self.suspected);
   });
 
   nb::class_<SequenceState> state(module, "State");
@@ -100,7 +104,7 @@ void bind_values(nb::module_& module) {
                    "State(seed={0.seed}, stream={0.stream}, step={0.step}, tau={0.tau}, mu={0.mu})")
             .format(self);
       });
-  make_picklable(state, 10, [](SequenceState& self, auto visit) {
+  make_picklable(state, {10, 94}, [](SequenceState& self, auto visit) {
     TargetState& target = self.target;
     auto fields = std::tuple_cat(
         std::tie(self.seed.value, self.seed.stream, self.step), fields_of(self.control),

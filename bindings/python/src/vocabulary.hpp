@@ -13,22 +13,26 @@ namespace tauloop::python {
 
 namespace nb = nanobind;
 
-/// Each token's text, which is read from a Python object when a config first needs it. Copies share
+/// Each token's text, which is read from a Python object when a config first uses it. Copies share
 /// the texts and what was looked up in them. Use it only with the GIL.
 class LazyVocabulary {
  public:
   /// None, what `_arrays.as_vocabulary` takes, or another LazyVocabulary to share.
-  explicit LazyVocabulary(nb::handle source);
+  ///
+  /// An adapter's source `may_fail`, with a ValueError, since not every tokenizer gives its texts.
+  /// A config that can run without them then does.
+  explicit LazyVocabulary(nb::handle source, bool may_fail = false);
 
   /// The config's pipeline, with its texts turned into tokens.
   Pipeline bind(const Config& config);
 
-  /// A list of bytes, or None if no config has needed them.
+  /// A list of bytes, or None if no config has used them.
   nb::object used() const;
 
  private:
   struct Shared {
     nb::object source;
+    bool may_fail;
     std::vector<std::string> texts = {};
 
     /// By the config's JSON. Finding one text means searching every token, for milliseconds.

@@ -4,6 +4,15 @@ The adapters are the modules tauloop.transformers, tauloop.vllm and tauloop.llam
 """
 
 from ._config import Config
-from ._core import BatchSampler, RowError, Sampler, State, Step, __version__
+from ._core import BatchSampler, LoopDetector, RowError, Sampler, State, Step, __version__
 
-__all__ = ["BatchSampler", "Config", "RowError", "Sampler", "State", "Step", "__version__"]
+__all__ = [
+    "BatchSampler",
+    "Config",
+    "LoopDetector",
+    "RowError",
+    "Sampler",
+    "State",
+    "Step",
+    "__version__",
+]

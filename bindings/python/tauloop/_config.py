@@ -34,6 +34,11 @@ class Config(_core.Config):
         """Reads YAML or JSON text. Keywords override its keys, as in `load`."""
         return cls.__new__(cls)._read(yaml.encode(), False, keywords)
 
+    @classmethod
+    def of_saved(cls, saved: bytes, /) -> "Config":
+        """The config that a state was saved under, without its seed. `saved` is from `save`."""
+        return _restored(cls._json_of_saved(saved))
+
     def to_dict(self) -> dict[str, Any]:
         """Every key, with its default filled in."""
         return dict(json.loads(self.to_json()))

@@ -27,7 +27,7 @@ __version__: str
 class _Vocabulary:
     """Lets many samplers share the texts, and what was looked up in them."""
 
-    def __init__(self, texts: _Texts, /) -> None: ...
+    def __init__(self, texts: _Texts, may_fail: bool = False) -> None: ...
 
 class Config:
     @overload
@@ -39,6 +39,8 @@ class Config:
         """The names of the presets."""
     @staticmethod
     def _preset(name: str, /) -> str: ...
+    @staticmethod
+    def _json_of_saved(saved: bytes, /) -> str: ...
     @staticmethod
     def _maps_tokens(key: str, /) -> bool: ...
     @property
@@ -64,8 +66,9 @@ class Sampler:
     ) -> None:
         """`seed` overrides the config's; with neither, a random one is chosen.
 
-        Each `stream` of a seed has independent random numbers. `vocabulary` is needed only if the
-        config names a token by its text.
+        Each `stream` of a seed has independent random numbers. `vocabulary` is needed if the
+        config names a token by its text. The loop guard runs without it, but then lets a loop go on
+        for thousands of tokens, since it cannot tell a sentence from a grid.
         """
     def add_prompt(self, tokens: Iterable[int]) -> None:
         """Tells the sampler of tokens that it did not generate.
@@ -213,6 +216,33 @@ class BatchSampler:
     def set_tau(self, slot: int, tau: float, *, restart: bool = False) -> None:
         """Changes one sequence's target. With `restart`, mu starts afresh for the new tau."""
 
+class LoopDetector:
+    """Reads a text as it grows, and says whether it has fallen into a loop. It needs no model.
+
+    A verdict is `"sound"`, `"suspected"` (it may be a loop, or a table) or `"loop"` (no correct
+    text repeats like this).
+    """
+
+    def __init__(self, prompt: str | bytes | None = None, *, patience: int = 80) -> None:
+        """The text may copy from `prompt`, and repeat what that asks for.
+
+        Every limit grows in proportion to `patience`.
+        """
+    def feed(self, text: str | bytes) -> Literal["sound", "suspected", "loop"]:
+        """Reads more of the text, and returns `verdict`. Bytes are UTF-8, cut anywhere."""
+    @property
+    def verdict(self) -> Literal["sound", "suspected", "loop"]:
+        """The verdict on the text's end. It falls again if the text leaves its loop."""
+    @property
+    def highest(self) -> Literal["sound", "suspected", "loop"]:
+        """The highest verdict so far."""
+    @property
+    def loop_start(self) -> int | None:
+        """Where the repeating began that first earned `highest`, or None if that is `"sound"`.
+
+        It counts characters, even if bytes were fed, and points at the loop's second copy.
+        """
+
 class Step:
     """One generated token, and what was measured about it."""
 
@@ -240,6 +270,9 @@ class Step:
     @property
     def tau(self) -> float | None:
         """This step's target, under a schedule, sections or `tau: auto`."""
+    @property
+    def suspected(self) -> bool:
+        """Whether the loop guard thought that the text before this step may be a loop."""
     @property
     def looping(self) -> bool:
         """Whether the loop guard's alarm was up at this step."""

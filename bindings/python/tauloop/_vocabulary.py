@@ -1,6 +1,7 @@
 """The bytes of each token of a host's tokenizer."""
 
 import re
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,14 +17,27 @@ class _Unread:
 
 
 def lazy(read: Callable[[], list[bytes]]) -> _Vocabulary:
-    """A vocabulary for many samplers, which is read once, when a config first needs it.
+    """A vocabulary for many samplers, which is read once, when a config first uses it.
 
     The garbage collector cannot see into it, so `read` must not refer to what holds it.
     """
-    return _Vocabulary(_Unread(read))
+    return _Vocabulary(_Unread(read), may_fail=True)
+
+
+_known: weakref.WeakKeyDictionary[Any, list[bytes]] = weakref.WeakKeyDictionary()
+"""Reading a tokenizer can take a second, and people make a new processor for each call."""
 
 
 def of_transformers(tokenizer: Any, size: int) -> list[bytes]:
+    if not hasattr(tokenizer, "added_tokens_decoder"):
+        raise ValueError("this model's tokenizer does not give its tokens' text; use ids")
+    size = min(size, len(tokenizer))
+    if len(_known.get(tokenizer, [])) != size:
+        _known[tokenizer] = _read_tokenizer(tokenizer, size)
+    return _known[tokenizer]
+
+
+def _read_tokenizer(tokenizer: Any, size: int) -> list[bytes]:
     added = {token: each.content for token, each in tokenizer.added_tokens_decoder.items()}
     pieces = tokenizer.convert_ids_to_tokens(list(range(size)))
     # Byte-level BPE spells each byte as a printable character, and a space as U+0120.

@@ -21,7 +21,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     """Picks each row's token, whatever generate's own temperature, top_k and do_sample are.
 
     Pass it last in `logits_processor`. The tokenizer tells it the vocabulary's true size, and each
-    token's text. Without a seed in the config, one is drawn from PyTorch's generator.
+    token's text, which the loop guard reads. Without a seed in the config, one is drawn from
+    PyTorch's generator.
 
     Each call of `generate` starts afresh, and row i uses random stream i of the seed. With
     `new_streams`, each call uses new streams, so that a seeded config gives a new text each time.

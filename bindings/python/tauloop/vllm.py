@@ -192,10 +192,7 @@ def _vocabulary_of(model: Any, size: int) -> _Vocabulary:
     def read() -> list[bytes]:
         from vllm.tokenizers import cached_tokenizer_from_config
 
-        tokenizer: Any = model and cached_tokenizer_from_config(model)
-        if not hasattr(tokenizer, "added_tokens_decoder"):
-            raise ValueError("this model's tokenizer does not give its tokens' text; use ids")
-        return _vocabulary.of_transformers(tokenizer, min(len(tokenizer), size))
+        return _vocabulary.of_transformers(model and cached_tokenizer_from_config(model), size)
 
     return _vocabularies.setdefault((id(model), size), _vocabulary.lazy(read))
 

@@ -19,12 +19,6 @@ class Recent {
         end_(record.progress.history_sizes[text]),
         size_(static_cast<int>(min(end_, static_cast<unsigned>(window)))) {}
 
-  /// What the loop guard sees, up to `window` tokens.
-  __device__ static Recent watched(const Record& record, int window) {
-    return {record, generated,
-            static_cast<int>(min(record.progress.watched, static_cast<unsigned>(window)))};
-  }
-
   __device__ int size() const { return size_; }
 
   /// The last token is 1 back.
@@ -135,34 +129,40 @@ __device__ __forceinline__ void apply_dry(const Slice& slice, const Record& reco
       [&](float logit, int length) { return LogitBias::biased(logit, law.bias(length)); });
 }
 
-/// The loop guard lowers each token that would complete a short n-gram that has come before.
+/// The generated text, back to where the loop guard's search ends.
+__device__ __forceinline__ Recent watched_text(const Record& record) {
+  const Progress& progress = record.progress;
+  return {record, generated,
+          max(0, progress.watched - progress.steering.first(progress.watched) +
+                     internal::Steering::context)};
+}
+
+/// Whether the token that is `back` is in the loop's text, after the same context as the next one.
+__device__ __forceinline__ bool would_repeat(const Record& record, const Recent& text, int back) {
+  constexpr int context = internal::Steering::context;
+  return record.progress.watched - back < record.progress.steering.end &&
+         text.repeat_before(back, context) == context;
+}
+
 __device__ __forceinline__ void steer(const Slice& slice, const Record& record) {
-  constexpr int context = internal::loops::short_gram - 1;
-  const Recent text = Recent::watched(record, internal::loops::window + context);
-  const auto pressure = static_cast<float>(record.progress.guard.pressure);
+  const Recent text = watched_text(record);
+  const auto pressure = static_cast<float>(record.progress.steering.pressure);
   edit_recent(
       slice, text,
       [&](int back, std::uint32_t /*entry*/, unsigned* times) {
-        if (text.repeat_before(back, context) == context) atomicAdd(times, 1);
+        if (would_repeat(record, text, back)) atomicAdd(times, 1);
       },
       [&](float logit, int /*times*/) { return LogitBias::biased(logit, -pressure); });
 }
 
-/// This worker's share of the earlier n-grams that `next` would complete: the long ones as `mass`,
-/// and the short ones as `count`. It may stop counting at two, which is all that the guard asks.
+/// Its `count` is 1 if `next` repeats this worker's share of the loop's text.
 __device__ __forceinline__ Tally count_repeats(const Record& record, Token next) {
-  namespace loops = internal::loops;
-  const Recent text = Recent::watched(record, loops::window + loops::long_gram - 1);
-  unsigned long_grams = 0;
-  unsigned short_grams = 0;
-  Recent::watched(record, loops::window)
-      .for_each(1 + worker(), workers, [&](int back, std::uint32_t entry) {
-        if (Recent::token_in(entry) != next || long_grams >= 2) return;
-        const int length = 1 + text.repeat_before(back, loops::long_gram - 1);
-        if (length >= loops::long_gram) ++long_grams;
-        if (length >= loops::short_gram) ++short_grams;
-      });
-  return {long_grams, short_grams};
+  const Recent text = watched_text(record);
+  bool repeats = false;
+  text.for_each(1 + worker(), workers, [&](int back, std::uint32_t entry) {
+    if (!repeats && Recent::token_in(entry) == next) repeats = would_repeat(record, text, back);
+  });
+  return {0, repeats ? 1U : 0U};
 }
 
 /// This worker's share, within its team, of the times that `next` has followed the last two tokens:

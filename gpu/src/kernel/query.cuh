@@ -37,7 +37,7 @@ enum class QueryKind : std::uint32_t {
   write_filtered,   ///< Writes the row with only `range` kept, at `softmax`'s temperature.
 
   count_quotes,   ///< BlockSum<Tally>: how often `token` would go on with the prompt, and the text.
-  count_repeats,  ///< BlockSum<Tally>: the earlier short and long n-grams that `token` completes.
+  count_repeats,  ///< BlockSum<Tally>: its count is above 0 if `token` repeats the loop's text.
   store,          ///< Writes back the Record's progress.
   stop,
 };

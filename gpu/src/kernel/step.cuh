@@ -96,6 +96,7 @@ class StepRunner {
       });
       progress().applied_tau = new_tau.serial;
     }
+    progress().steering.hear(record().alarm, progress().watched);
     step_state().random_bits = internal::random_bits(state().seed, state().step);
     step_state().controller_temperature = controller().kind == Control::cruise && is_controlling()
                                               ? controller().cruise.temperature(state().control.mu)
@@ -181,7 +182,7 @@ class StepRunner {
   __device__ __forceinline__ static void apply_edits() {
 #pragma unroll 1
     for (int i = 0; i < plan().edit_count; ++i) {
-      if (plan().edits[i] == Edit::loop_guard && !progress().guard.alarm) continue;
+      if (plan().edits[i] == Edit::loop_guard && !progress().steering.alarm) continue;
       query().edit = plan().edits[i];
       TeamRow::ask(QueryKind::edit);
       step_state().edited = true;
@@ -257,7 +258,7 @@ class StepRunner {
                                               Tally kept) const {
     const bool commits = step_state().commits;
     write_token(launch_, context().row, token, state().length + (commits ? 1 : 0));
-    const bool watches = commits && plan().guarded;
+    const bool watches = commits && progress().steering.is_watching();
     if (watches) {
       query().token = token;
       TeamRow::start(QueryKind::count_repeats);
@@ -291,16 +292,16 @@ class StepRunner {
     step.surprise_bits = reports ? model_bits : unknown;
     step.sampled_surprise_bits = reports ? sampled_bits : unknown;
     step.temperature = step_state().controller_temperature;
-    step.looping = progress().guard.alarm;
+    step.looping = progress().steering.alarm;
     step.should_stop =
-        progress().guard.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
+        progress().steering.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
     step.tau = plan().has_targets && is_controlling() ? state().control.tau : unknown;
 
     if (feeds) feed_back(token, feeds_sampled ? sampled_bits : model_bits);
     if (commits) advance(token);
     step.mu = controller().kind != Control::none ? state().control.mu : unknown;
     step.unreachable = state().control.unreachable;
-    if (watches) update_guard(token);
+    if (watches) update_guard();
     if (commits) remember(token);
     TeamRow::ask(QueryKind::store);
   }
@@ -319,25 +320,16 @@ class StepRunner {
     if (plan().has_targets) plan().targets.advance(controller(), state(), token);
   }
 
-  /// Ends the query for the repeats that `token` completes.
-  __device__ __forceinline__ static void update_guard(Token token) {
-    const Recent text = Recent::watched(record(), 2);
-    internal::loops::Observation seen{.forced = step_state().forced};
-    if (text.size() >= 1) {
-      seen.context = static_cast<std::uint64_t>(text.token(1));
-      seen.same_as_last = text.token(1) == token;
-    }
-    if (text.size() >= 2) seen.context |= static_cast<std::uint64_t>(text.token(2)) << 32;
+  /// Ends the query for whether the token repeats the loop's text.
+  __device__ __forceinline__ static void update_guard() {
     TeamRow::finish();
-    const auto [long_grams, short_grams] = BlockSum<Tally>::total();
-    seen.repeats = short_grams >= 1;
-    seen.third_time = long_grams >= 2;
-    progress().guard = plan().guard.next(progress().guard, seen);
-    ++progress().watched;
+    progress().steering.observe(BlockSum<Tally>::total().count > 0, step_state().forced,
+                                progress().watched + 1);
   }
 
   __device__ __forceinline__ static void remember(Token token) {
-    auto entry = static_cast<std::uint32_t>(token);
+    ++progress().watched;
+    auto entry = static_cast<std::uint32_t>(token) | (step_state().forced ? History::forced : 0);
     if (plan().breakers != nullptr && (plan().breakers[token >> 5] >> (token & 31) & 1) != 0)
       entry |= History::breaks_dry;
 #pragma unroll

@@ -6,7 +6,7 @@
  * with the same message. Free it as usual.
  *
  * A config may be shared between threads, apart from `tauloop_config_set_vocabulary`, and may be
- * freed while what was made from it lives on. A sampler or a batch is for one thread at a time. */
+ * freed while what was made from it lives on. Any other handle is for one thread at a time. */
 
 #ifndef TAULOOP_TAULOOP_H
 #define TAULOOP_TAULOOP_H
@@ -22,6 +22,7 @@ typedef struct tauloop_config tauloop_config;
 typedef struct tauloop_sampler tauloop_sampler;
 typedef struct tauloop_batch tauloop_batch;
 typedef struct tauloop_checkpoint tauloop_checkpoint;
+typedef struct tauloop_detector tauloop_detector;
 
 typedef int32_t tauloop_status;
 enum {
@@ -93,8 +94,8 @@ tauloop_config* tauloop_config_parse(const char* yaml);
 const char* tauloop_config_error(const tauloop_config* config);
 void tauloop_config_free(tauloop_config* config);
 
-/* Gives each token's bytes, for a config that names tokens by their text. If it fails, the config
- * is of no more use. */
+/* Gives each token's bytes, for a config that names tokens by their text, or has the loop guard.
+ * If it fails, the config is of no more use. */
 tauloop_status tauloop_config_set_vocabulary(tauloop_config* config, const char* const* texts,
                                              const size_t* lengths, int32_t count);
 
@@ -222,6 +223,31 @@ tauloop_status tauloop_sampler_roll_back(tauloop_sampler* sampler,
                                          const tauloop_checkpoint* checkpoint);
 tauloop_status tauloop_batch_roll_back(tauloop_batch* batch, int32_t slot,
                                        const tauloop_checkpoint* checkpoint);
+
+/* Finding loops in text, with no model */
+
+typedef int32_t tauloop_verdict;
+enum {
+  TAULOOP_VERDICT_SOUND = 0,     /* Nothing has been repeating for long. */
+  TAULOOP_VERDICT_SUSPECTED = 1, /* It may be a loop, or a table. */
+  TAULOOP_VERDICT_LOOP = 2       /* No correct text repeats like this. */
+};
+
+/* The text may copy from `prompt`, which is UTF-8, and repeat what that asks for. A `patience` of 0
+ * means the default, 80. */
+tauloop_detector* tauloop_detector_new(const char* prompt, size_t prompt_size, int32_t patience);
+const char* tauloop_detector_error(const tauloop_detector* detector);
+void tauloop_detector_free(tauloop_detector* detector);
+
+/* Reads more UTF-8, which may be cut anywhere. `verdict`, unless it is NULL, receives that on the
+ * text's end. */
+tauloop_status tauloop_detector_feed(tauloop_detector* detector, const char* text, size_t size,
+                                     tauloop_verdict* verdict);
+
+/* The highest verdict so far. */
+tauloop_verdict tauloop_detector_highest(const tauloop_detector* detector);
+/* The byte at which the repeating began that first earned that verdict, or -1 if it is "sound". */
+int64_t tauloop_detector_loop_start(const tauloop_detector* detector);
 
 #ifdef __cplusplus
 }

@@ -54,13 +54,14 @@ inline llama_sampler* make_llama_sampler(const Config& config, int vocab_size,
       new internal::LlamaSampler(config.pipeline(), vocab_size, seed, stream));
 }
 
-/// The same, with the vocabulary. The config may then name tokens by their text, and when
-/// `should_stop` is set, the sampler ends the text with the model's end-of-turn token.
+/// The same, with the vocabulary. The config may then name tokens by their text, and the loop guard
+/// reads words. When `should_stop` is set, the sampler ends the text with the model's end-of-turn
+/// token.
 inline llama_sampler* make_llama_sampler(const Config& config, const llama_vocab* vocab,
                                          std::uint64_t stream = 0) {
   const int size = llama_vocab_n_tokens(vocab);
   std::vector<std::string> texts;
-  for (Token token = 0; config.needs_vocabulary() && token < size; ++token) {
+  for (Token token = 0; config.uses_vocabulary() && token < size; ++token) {
     const int length = -llama_token_to_piece(vocab, token, nullptr, 0, 0, true);
     std::string& text = texts.emplace_back(static_cast<std::size_t>(length), ' ');
     llama_token_to_piece(vocab, token, text.data(), length, 0, true);

@@ -3,8 +3,10 @@
 #include <tauloop/configs/registry.hpp>
 #include <tauloop/core/pipeline.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +31,10 @@ class Config {
   static Config parse(std::string_view yaml, const Overrides& overrides = {},
                       const Registry& registry = {});
 
+  /// The config that a state was saved under, without its seed. Throws InputError for a state from
+  /// before 0.2.0, or of a pipeline that was not made from a config.
+  static Config of_saved(std::span<const std::byte> saved, const Registry& registry = {});
+
   static std::vector<std::string> presets();
 
   /// A preset's YAML. It never reads a file, so the name may come from anyone.
@@ -41,7 +47,10 @@ class Config {
   /// Whether it names a token by its text, and so cannot run before `with_vocabulary`.
   bool needs_vocabulary() const;
 
-  /// A copy whose pipeline knows the ids of the tokens that it names by text.
+  /// Whether it needs that, or does better with it, as the loop guard does.
+  bool uses_vocabulary() const;
+
+  /// A copy whose pipeline knows the tokens' texts.
   Config with_vocabulary(Vocabulary vocabulary) const;
 
   bool has_seed() const { return seed_.has_value(); }
@@ -60,6 +69,10 @@ class Config {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  /// `as_written` has a preset's name where `document` has its settings.
+  Config(const internal::Node& document, const internal::Node& as_written,
+         const Registry& registry);
+
   Pipeline pipeline_;
   std::optional<std::uint64_t> seed_;
   std::string json_;

@@ -31,6 +31,7 @@ struct Node {
   std::string text = {};
   bool quoted = false;
   bool glued = false;  ///< One character parts it from the value before, as in [0,7].
+  bool bare = false;   ///< It is null because nothing follows its key.
   std::vector<Node> children = {};
 
   /// The entry with this lower-case key, in whatever case it was written; or null.
@@ -39,12 +40,19 @@ struct Node {
   /// Puts `value` at a dotted path, making maps on the way.
   void set(std::string_view path, Node value);
 
+  /// The same text for the same keys and values, in whatever order or style they were written.
+  std::string canonical() const;
+
   /// The values in it, itself included, and a further one for each 100 bytes of their text.
   std::size_t weight() const;
 
   /// Throws an InputError that begins with where this was written.
   [[noreturn]] void fail(const std::string& message) const;
 };
+
+/// Whether a config's `loop_guard` turns the guard on. Unlike other stages it needs no options, so
+/// it may also be bare, `true` or `false`.
+bool turns_guard_on(const Node& loop_guard);
 
 /// Parses a single YAML or JSON document, and refuses repeated keys. `origin` names it in errors.
 Node parse_yaml(std::string_view text, const std::string& origin);

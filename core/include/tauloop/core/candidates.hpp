@@ -110,6 +110,9 @@ class Candidates {
   /// Marks this step as `looping` and, with `stop`, as the one that should end the sequence.
   virtual void report_loop(bool /*stop*/) {}
 
+  /// Marks this step as `suspected`.
+  virtual void report_suspicion() {}
+
   /// Just after `set_logit` has changed a survivor: the whole row, to change more of it without a
   /// call for each. -inf must stay, and all else stay finite. It may be empty.
   virtual std::span<float> edited_row(internal::BuiltIn /*caller*/) { return {}; }

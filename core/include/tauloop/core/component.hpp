@@ -41,6 +41,9 @@ class Component {
   /// Whether it names a token by its text, and so cannot run until `with_vocabulary` is called.
   virtual bool needs_vocabulary() const;
 
+  /// Whether it makes use of the tokens' text, even if it can run without.
+  virtual bool uses_vocabulary() const { return needs_vocabulary(); }
+
   /// Throws InputError if it cannot run on a vocabulary of this size.
   virtual void check(int /*vocab_size*/) const {}
 

@@ -32,7 +32,7 @@ class Memory {
   /// time in proportion to the whole sequence.
   virtual bool take_back(const SeenToken& /*token*/) { return false; }
 
-  /// Whether `add` reads nothing but the token's id. A saved state then holds only the ids.
+  /// Whether `add` reads nothing but the token's id. A step then works out no more of it.
   virtual bool needs_only_ids() const { return false; }
 };
 

@@ -13,7 +13,8 @@ namespace tauloop {
 
 namespace internal {
 class MovingTarget;
-}
+struct Origin;
+}  // namespace internal
 
 /// What each filter and the controller measure.
 enum class Compose : std::int32_t {
@@ -49,10 +50,17 @@ class Pipeline {
   /// What carries out the targets of `with_targets`, or null if there are none.
   const internal::MovingTarget* moving_target() const { return moving_target_.get(); }
 
+  /// The config that it was made from, which saved states record; null if it was made by hand.
+  const std::shared_ptr<const internal::Origin>& origin() const { return origin_; }
+  Pipeline with_origin(internal::Origin origin) const;
+
   /// Whether any part of it names a token by its text, and so needs `with_vocabulary` first.
   bool needs_vocabulary() const;
 
-  /// A copy whose stages and controller know the ids of the tokens that they name by text.
+  /// Whether any part needs it, or does better with it, as the loop guard does.
+  bool uses_vocabulary() const;
+
+  /// A copy whose stages and controller know the tokens' texts.
   Pipeline with_vocabulary(Vocabulary vocabulary) const;
 
   /// Throws InputError if any of them names a token beyond the vocabulary, or still by its text.
@@ -71,6 +79,7 @@ class Pipeline {
   Stages stages_;
   std::shared_ptr<const Controller> controller_;
   std::shared_ptr<const internal::MovingTarget> moving_target_;
+  std::shared_ptr<const internal::Origin> origin_;
   Compose compose_ = Compose::intersection;
   bool reads_history_ = false;
 };

@@ -86,6 +86,7 @@ class Sampler {
   std::vector<std::byte> save() const;
 
   /// Throws InputError, and changes nothing, for damaged bytes or those of another pipeline.
+  /// A state that another release saved under the same config loads, even if that has been retuned.
   void load(std::span<const std::byte> bytes);
 
   /// Speculative decoding. `rows[i]` holds the logits after the first i tokens of the draft, so

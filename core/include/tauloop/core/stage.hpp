@@ -17,7 +17,7 @@ class Stage : public Component {
  public:
   virtual void apply(Candidates& candidates) const = 0;
 
-  /// A copy with its tokens' texts turned into ids, or null if it names none by text.
+  /// A copy that knows the tokens' texts, or null if it has no use for them.
   virtual std::shared_ptr<const Stage> with_vocabulary(Vocabulary /*vocabulary*/) const {
     return nullptr;
   }

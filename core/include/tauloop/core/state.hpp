@@ -109,6 +109,8 @@ struct Step {
       false;  ///< The alarm was up, and the action is `stop`: end the sequence with this token.
   /// This step's target, if the pipeline has Targets and tau is not still being measured.
   double tau = std::numeric_limits<double>::quiet_NaN();
+  /// To the loop guard, the text before this step may be a loop, or is one. That changes no token.
+  bool suspected = false;
 };
 
 /// Which distribution a surprise or a log-probability is taken in.

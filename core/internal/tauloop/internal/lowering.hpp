@@ -1,6 +1,5 @@
 #pragma once
 
-#include <tauloop/core/memory.hpp>
 #include <tauloop/core/stage.hpp>
 
 #include <span>
@@ -17,9 +16,6 @@ struct PenaltyLaw;
 namespace internal {
 
 struct DryLaw;
-namespace loops {
-struct State;
-}
 
 struct Bias {
   Token token;
@@ -37,9 +33,7 @@ class Lowering {
   virtual void logit_bias(std::span<const Bias> biases) = 0;
   virtual void penalties(const PenaltyLaw& law, int last_n, bool prompt) = 0;
   virtual void dry(const DryLaw& law, std::span<const Token> sorted_breakers) = 0;
-  /// `watched` is how many tokens have been generated since the last prompt.
-  virtual void loop_guard(const LoopGuardOptions& options, const loops::State& state,
-                          std::size_t watched) = 0;
+  virtual void loop_guard(const LoopGuardOptions& options) = 0;
 
   virtual void mirostat_v1(const MuLaw& law, int m) = 0;
   virtual void mirostat_v2(const MuLaw& law) = 0;
@@ -48,9 +42,6 @@ class Lowering {
 
   /// For a stage that can be lowered, but not with this setting.
   virtual void refuse(const char* setting) = 0;
-
-  /// The sequence's memory for the stage that is being lowered.
-  virtual const Memory* memory() = 0;
 
  protected:
   ~Lowering() = default;

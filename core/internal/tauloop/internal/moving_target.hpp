@@ -3,19 +3,12 @@
 #include <tauloop/core/controller.hpp>
 #include <tauloop/core/targets.hpp>
 #include <tauloop/internal/target_law.hpp>
+#include <tauloop/internal/token_texts.hpp>
 
 #include <memory>
 #include <vector>
 
 namespace tauloop::internal {
-
-/// A vocabulary's bytes, end to end. See TargetLaw::text_starts.
-struct TokenTexts {
-  std::vector<std::uint32_t> starts{0};
-  std::vector<unsigned char> bytes;
-
-  bool operator==(const TokenTexts&) const = default;
-};
 
 /// Carries out a pipeline's Targets. It is immutable: all that moves is in the SequenceState, so
 /// that forks, rollbacks and saving need nothing more.

@@ -7,23 +7,38 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace tauloop::internal {
 
+/// The config that a pipeline was made from.
+struct Origin {
+  std::string resolved;  ///< As JSON, with every default filled in, and no seed.
+  /// A hash of the config as its user gave it, such as a preset's name. A later release may resolve
+  /// the same words to other settings.
+  std::uint64_t as_written = 0;
+  std::uint64_t release = 0;  ///< A hash of the version that resolved it.
+};
+
 struct SavedState {
   SequenceState state;
   std::vector<SeenToken> tokens = {};  ///< All of them, or none if nothing reads them.
+  std::uint64_t as_written = 0;        ///< As in Origin; 0 if it is not known.
 };
 
-/// Describes the pipeline that a state belongs to. Loading it for any other is refused.
+/// Describes the pipeline that a state belongs to.
 struct SavedFor {
+  const Pipeline& pipeline;
   std::uint64_t digest;
   int vocab_size;
-  bool has_tokens;
-  bool has_details;  ///< More of each token is needed than its id.
-  int targets;       ///< 0 unless tau moves; then one for each section, and one for the other text.
+  bool has_details;   ///< More of each token is needed than its id.
+  bool has_feedback;  ///< Its feedback is too.
+  int targets;  ///< 0 unless tau moves; then one for each section, and one for the other text.
 };
+
+/// FNV-1a.
+std::uint64_t hash_of(std::span<const std::byte> bytes);
 
 /// A hash of the names and settings of the pipeline's parts, and of the vocabulary's size.
 std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size);
@@ -33,7 +48,11 @@ bool is_valid(const SequenceState& state, int targets);
 
 std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner);
 
-/// Throws InputError for bytes that are damaged, of a later format, or of another pipeline.
+/// Throws InputError for bytes that are damaged, of a later format, or of another pipeline. What
+/// another release made of the same config counts as the same pipeline.
 SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner);
+
+/// The `resolved` config in a saved state. Throws InputError if it has none.
+std::string config_in(std::span<const std::byte> bytes);
 
 }  // namespace tauloop::internal

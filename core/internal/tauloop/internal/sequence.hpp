@@ -47,6 +47,9 @@ class Sequence {
   /// that it has already. If one was missed, the state moves on and the history stays behind.
   void follow(const SeenToken& token, const SequenceState& after);
 
+  /// Adds the tokens of steps that were missed. `follow` must be called next, for the step after.
+  void catch_up(std::span<const SeenToken> missed);
+
   /// A state of this sequence with its fingerprint filled in, so that `roll_back` will know it.
   SequenceState with_fingerprint(SequenceState state) const;
 
@@ -98,7 +101,8 @@ class Sequence {
   bool keeps_details_ = false;
   bool keeps_feedback_ = false;
   SequenceState state_;
-  std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
+  std::uint64_t as_written_ = 0;  ///< That of the state that it was loaded from, if any.
+  std::vector<Token> tokens_;     ///< The entries' ids again, since stages read them as one span.
   std::vector<Entry> entries_;
   std::vector<LazyMemory> memories_;
 };

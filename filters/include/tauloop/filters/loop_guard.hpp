@@ -1,28 +1,38 @@
 #pragma once
 
 #include <tauloop/core/stage.hpp>
+#include <tauloop/loops/loop_detector.hpp>
 
 #include <cstdint>
+#include <memory>
 
 namespace tauloop {
 
+namespace internal {
+struct TokenTexts;
+}
+
 struct LoopGuardOptions {
   enum class Action : std::uint8_t {
-    steer,  ///< Lowers the tokens that would repeat, until the text has left its loop.
+    steer,  ///< Lowers the tokens that would go on with the loop, until the text has left it.
     stop,   ///< Changes nothing, and sets Step::should_stop.
     flag,   ///< Changes nothing.
   };
 
   Action action = Action::steer;
-  int patience = 80;  ///< About how many tokens of a loop's third turn go by before the alarm.
-  /// Watches from the start as closely as after a first alarm. That also ends loose circling, but
-  /// steers most sound text too, so it is only for text that need not repeat anything.
+  int patience = LoopDetector::default_patience;  ///< Every limit grows in proportion to it.
+  /// Raises the alarm as soon as a few words in a row have come before. That also ends loose
+  /// circling, but steers much sound text too, so it is only for text that need not repeat
+  /// anything.
   bool strict = false;
 };
 
-/// Watches the generated tokens for a loop, and does nothing at all until it finds one. While its
-/// alarm is up, steps have Step::looping set. A new prompt starts it afresh. docs/loop_guard.md
-/// gives the rule, and how well it works.
+/// Runs a LoopDetector over the generated text, and does nothing at all until that finds a loop.
+/// While its alarm is up, steps have Step::looping set. A new prompt starts it afresh.
+/// docs/loop_guard.md gives the rules, and how well they work.
+///
+/// Give it the vocabulary. With ids alone it cannot tell a sentence from a grid, so it lets a loop
+/// run for thousands of tokens.
 ///
 /// Put it before any cut or temperature, since it must be able to change which token is first.
 class LoopGuard final : public Stage {
@@ -31,11 +41,14 @@ class LoopGuard final : public Stage {
   std::string_view name() const override { return "loop_guard"; }
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }
+  bool uses_vocabulary() const override { return true; }
+  std::shared_ptr<const Stage> with_vocabulary(Vocabulary vocabulary) const override;
   std::unique_ptr<Memory> make_memory() const override;
   void lower(internal::Lowering& lowering) const override;
 
  private:
   LoopGuardOptions options_;
+  std::shared_ptr<const internal::TokenTexts> texts_;
 };
 
 }  // namespace tauloop

@@ -141,15 +141,15 @@ inline constexpr Parameter last_n = window_of(-1);
 }  // namespace no_repeat_ngram
 
 namespace loop_guard {
-inline constexpr Parameter patience{.name = "patience",
-                                    .default_value = LoopGuardOptions{}.patience,
-                                    .low = 1,
-                                    .high = 1e6,
-                                    .is_integer = true,
-                                    .help =
-                                        "once a passage has appeared twice, about how many more "
-                                        "repeated tokens raise the alarm. A lower value cuts "
-                                        "loops shorter, and mistakes more tables for loops"};
+inline constexpr Parameter patience{
+    .name = "patience",
+    .default_value = LoopGuardOptions{}.patience,
+    .low = 1,
+    .high = 1e6,
+    .is_integer = true,
+    .help =
+        "scales how much may repeat before the alarm: 40 halves every limit, and 160 "
+        "doubles it. A lower value cuts loops shorter, and may mistake a table for one"};
 }  // namespace loop_guard
 
 }  // namespace tauloop::internal::parameters

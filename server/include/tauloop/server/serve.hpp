@@ -2,7 +2,7 @@
 
 // `tauloop serve`: a proxy in front of the user's llama-server, which has our sampler preloaded.
 
-#include <tauloop/configs/config.hpp>
+#include <tauloop/internal/node.hpp>
 
 #include <functional>
 #include <optional>
@@ -14,7 +14,8 @@ namespace tauloop::server {
 
 struct Options {
   std::string model;
-  std::optional<Config> config;  ///< For requests that name no config of their own.
+  /// The checked document of --config and --set, which shows what the user left unset.
+  std::optional<internal::Node> config;
   std::string host = "127.0.0.1";
   int port = 8080;
   std::string api_key;  ///< Empty for none.

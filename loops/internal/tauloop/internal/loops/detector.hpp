@@ -60,6 +60,9 @@ class Detector {
   void add(std::string_view bytes);
   void add(Token token) { judge(cutter_.piece_for(token)); }
 
+  /// Starts a new text. The prompt stays, and may then be added to.
+  void forget_text();
+
   const Finding& now() const { return scores_.now; }
   const Finding& highest() const { return scores_.highest; }
   TextOffset end() const { return cutter_.end(); }

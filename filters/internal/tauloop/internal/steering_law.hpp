@@ -1,0 +1,89 @@
+#pragma once
+
+// What the loop guard does once the detector has found a loop: how hard it pushes, and when it lets
+// go. Places are counted in tokens from the last prompt. All the arithmetic is exact or plain IEEE,
+// so every CPU and GPU gets the same bits.
+
+#include <tauloop/core/numerics.hpp>
+
+#include <cstdint>
+
+namespace tauloop::internal {
+
+/// The detector's last finding of a loop.
+struct Alarm {
+  /// It acts this many tokens after it was found. The detector runs on the host, and so a GPU that
+  /// is up to this many steps ahead still hears of it in time.
+  static constexpr std::int32_t lag = 3;
+
+  std::int32_t at = 0;     ///< The text's length when it acts; 0 if there has been none.
+  std::int32_t begin = 0;  ///< Where the text that is repeated begins.
+};
+
+/// A token *repeats* if it would go on with two tokens as the loop's own text did.
+struct Steering {
+  static constexpr std::int32_t context = 2;
+
+  /// The loop's text is searched no further back, which bounds the time. The longest period fits.
+  static constexpr std::int32_t window = 36'864;
+
+  double pressure = 0;  ///< In nats: what a token loses, under the alarm, if it repeats.
+  bool alarm = false;
+  std::int32_t begin = 0;  ///< The loop's text.
+  std::int32_t end = 0;
+  std::int32_t last_alarm = 0;  ///< The `at` of the last Alarm that has acted.
+  /// Under the alarm: new tokens less repeated ones. After it: the reverse. Never below 0.
+  std::int32_t balance = 0;
+  std::int32_t watches_for = 0;  ///< After the alarm: for how many more tokens a relapse counts.
+
+  /// If not, `observe` need not be called.
+  TAULOOP_PORTABLE bool is_watching() const { return alarm || watches_for > 0; }
+
+  /// The first place from which a token can repeat, in a text of this length.
+  TAULOOP_PORTABLE std::int32_t first(std::int32_t length) const {
+    return numerics::max(numerics::max(begin, std::int32_t{context}), length - window);
+  }
+
+  /// Raises the alarm if its time has come.
+  TAULOOP_PORTABLE void hear(Alarm found, std::int32_t length) {
+    if (found.at <= last_alarm || length < found.at) return;
+    *this = {pressure, true, found.begin, length, found.at};
+  }
+
+  /// `length` counts the new token.
+  TAULOOP_PORTABLE void observe(bool repeats, bool forced, std::int32_t length) {
+    // A few new words do not end a loop, and one quotation of it is no relapse.
+    constexpr std::int32_t tokens_to_decide = 32;
+    constexpr std::int32_t tokens_of_relapse_risk = 1024;
+    update_pressure(repeats, forced);
+    balance = numerics::max(0, balance + (repeats != alarm ? 1 : -1));
+    // A loop that changes under the pressure is still the loop. But text that came between it and a
+    // relapse is not, and stays out.
+    if (alarm && balance == 0 && length - end <= 2 * tokens_to_decide) end = length;
+    if (balance == tokens_to_decide) {
+      alarm = !alarm;
+      balance = 0;
+      watches_for = tokens_of_relapse_risk;
+    } else if (!alarm && --watches_for == 0) {
+      pressure = 0;
+    }
+  }
+
+ private:
+  /// A pressure that rises slowly breaks the loop where the model is least sure, which tends to be
+  /// a natural place such as the start of a sentence. It also grows by a share of itself, so that
+  /// no loop is too sure for it. It fades slowly, and so a relapse does not start from nothing.
+  TAULOOP_PORTABLE void update_pressure(bool repeats, bool forced) {
+    constexpr double step = 0.3;  // Nats a repeat: a usual sentence's worth outweighs a sure token.
+    constexpr double growth = 1 + 1.0 / 128;
+    constexpr double decay = 0.99;   // It halves in about 70 tokens.
+    constexpr double highest = 1e6;  // Far beyond any gap between logits, but still finite.
+    if (!alarm || !repeats) {
+      pressure *= decay;
+    } else if (!forced) {
+      pressure = numerics::min(pressure * growth + step, highest);
+    }
+  }
+};
+
+}  // namespace tauloop::internal
