@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tauloop VERSION 0.1.0 DESCRIPTION "Adaptive LLM decoding" LANGUAGES CXX)
+project(tauloop VERSION 0.2.0 DESCRIPTION "Adaptive LLM decoding" LANGUAGES CXX)
 
 option(TAULOOP_CONFIGS "Build the YAML loader, the C library and the llama.cpp adapter" ON)
 option(TAULOOP_COMMAND "Build the embedded model, the experiments and the command" ${PROJECT_IS_TOP_LEVEL})
