@@ -93,6 +93,25 @@ std::string short_runs_of(const Group& group) {
       found, runs, shortest_trapped_text);
 }
 
+Words mixed_tunings_of(const Arms& arms) {
+  std::map<std::string, std::map<int, std::set<std::string>>> users;
+  for (const Arm* arm : arms) {
+    for (const auto& [part, tuning] : arm->tunings)
+      users[part][tuning].insert("'" + arm->name + "'");
+  }
+  Words sentences;
+  for (const auto& [part, by_tuning] : users) {
+    if (by_tuning.size() < 2) continue;
+    Words each;
+    for (const auto& [tuning, names] : by_tuning)
+      each.push_back(
+          fmt::format("tuning {} made {}", tuning, listed({names.begin(), names.end()})));
+    sentences.push_back(
+        fmt::format("{} was retuned between these runs: {}.", part, fmt::join(each, "; ")));
+  }
+  return sentences;
+}
+
 std::string correction_of(const Analysis& analysis) {
   return fmt::format(
       "Differences are paired by prompt. p-values are two-sided, and corrected by Holm's method "
@@ -103,7 +122,9 @@ std::string correction_of(const Analysis& analysis) {
 Words method_of(const Results& results, const Analysis& analysis) {
   const Manifest& manifest = results.manifest;
   const Arms all = results.arms_where([](const Arm& /*arm*/) { return true; });
-  Words paragraphs{fmt::format("Made by tauloop {} with {}.", manifest.version,
+  Words versions = manifest.earlier_versions;
+  versions.push_back(manifest.version);
+  Words paragraphs{fmt::format("Made by tauloop {} with {}.", listed(versions),
                                models_in_words(manifest.models))};
   if (!manifest.judges.empty())
     paragraphs.back() += fmt::format(" Judged by {}.", models_in_words(manifest.judges));

@@ -17,6 +17,9 @@ std::string intervals_of(const Group& group, const std::vector<MetricFormat>& co
 /// confused" would read as praise where the rule could not tell.
 std::string short_runs_of(const Group& group);
 
+/// A sentence for each part that these arms ran under more than one tuning.
+Words mixed_tunings_of(const Arms& arms);
+
 /// How p-values are corrected.
 std::string correction_of(const Analysis& analysis);
 

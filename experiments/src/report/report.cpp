@@ -4,6 +4,7 @@
 #include "report/figures/drawing.hpp"
 #include "report/figures/figures.hpp"
 #include "report/findings.hpp"
+#include "report/method.hpp"
 #include "report/page.hpp"
 #include "report/ratings.hpp"
 #include "report/tables.hpp"
@@ -90,6 +91,9 @@ std::vector<std::string> write_report(const fs::path& folder, const Progress& pr
 
   std::vector<std::string> notices = unfinished_work(results);
   std::ranges::copy(match_warnings(results), std::back_inserter(notices));
+  for (const std::string& sentence :
+       mixed_tunings_of(results.arms_where([](const Arm& /*arm*/) { return true; })))
+    notices.push_back("warning: " + sentence);
   std::vector<Figure> figures = all_figures(results, analysis);
   if (const std::string failure = draw(figures, folder / "figures"); !failure.empty())
     notices.push_back(fmt::format("warning: {}. Once that is mended, run: tauloop report {}",

@@ -152,18 +152,20 @@ Table levels_of(const Results& results, const Analysis& analysis, const Group& g
   return table;
 }
 
-void add_unless_empty(std::vector<Table>& tables, Table table) {
-  if (!table.rows.empty()) tables.push_back(std::move(table));
-}
-
 }  // namespace
 
 Tables::Tables(const Results& results, const Analysis& analysis) {
   for (const Group& group : analysis.groups) {
-    ranking.push_back(ranking_of(results, group));
-    measures.push_back(measures_of(results, group));
-    add_unless_empty(matched, levels_of(results, analysis, group));
-    add_unless_empty(differences, differences_of(results, analysis, group));
+    const auto add = [&](std::vector<Table>& tables, Table table) {
+      if (table.rows.empty()) return;
+      for (const std::string& sentence : mixed_tunings_of(group.ranked))
+        table.caption += " " + sentence;
+      tables.push_back(std::move(table));
+    };
+    add(ranking, ranking_of(results, group));
+    add(measures, measures_of(results, group));
+    add(matched, levels_of(results, analysis, group));
+    add(differences, differences_of(results, analysis, group));
   }
 }
 

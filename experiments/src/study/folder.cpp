@@ -53,6 +53,32 @@ void remove_partial_files(const fs::path& folder) {
   }
 }
 
+/// By id, the arms that have a trace, even a damaged one, or whose match has begun. Pilots are not
+/// listed, so any pilot counts for every match.
+std::map<std::string, const Manifest::Arm*> begun_arms(const fs::path& folder,
+                                                       const Manifest& manifest) {
+  const bool has_pilots = !files_in(folder / "pilots").empty();
+  std::map<std::string, const Manifest::Arm*> begun;
+  for (const Manifest::Run& run : manifest.runs) {
+    const Manifest::Arm& arm = manifest.arms[run.arm];
+    const bool is_matching =
+        arm.matched_cross_entropy && (has_pilots || !arm.swept.back().second.empty());
+    if (is_matching || fs::exists(Manifest::trace_in(folder, run.id))) begun[arm.id] = &arm;
+  }
+  return begun;
+}
+
+void require_same_tunings(const fs::path& folder, const Manifest::Arm& then, Tunings now) {
+  for (const auto& [part, tuning] : then.tunings) {
+    now.emplace(part, 1);  // A later release may have retuned a part that this one does not list.
+    if (now[part] == tuning) continue;
+    throw InputError(fmt::format(
+        "{} holds results of '{}' under tuning {} of {}, but this tauloop has tuning {}. The study "
+        "needs more runs of that sampler, which cannot be mixed with those; choose another --out",
+        folder.string(), then.label, tuning, part, now[part]));
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<FileLock> lock_results(const fs::path& folder) {
@@ -111,9 +137,12 @@ void study::adopt_earlier(const fs::path& folder, const Manifest& earlier, Manif
           fmt::format("{} holds another study's results: this one does not have its run of '{}' on "
                       "{} (prompt {}, {} tokens{}). "
                       "A study can grow in place, but not shrink, or change a sampler, a model, a "
-                      "prompt, the length or what ends a run; choose another --out",
+                      "prompt, the length or what ends a run{}; choose another --out",
                       folder.string(), arm.label, model.name, run.prompt, arm.tokens,
-                      run.seed ? fmt::format(", seed {}", *run.seed) : ""));
+                      run.seed ? fmt::format(", seed {}", *run.seed) : "",
+                      earlier.version == planned.version
+                          ? ""
+                          : ". A preset may also have changed since tauloop " + earlier.version));
     }
     if (wanted.contains(run.id) && (finished || (has_pilots && arm.matched_cross_entropy)))
       require_same_model(folder, model, planned.models[wanted[run.id]]);
@@ -135,6 +164,30 @@ void study::adopt_earlier(const fs::path& folder, const Manifest& earlier, Manif
     arm.config = matched[arm.id]->config;
     arm.python = matched[arm.id]->python;
   }
+}
+
+void study::adopt_tunings(const fs::path& folder, const Manifest& earlier,
+                          const std::set<std::string>& finished, Manifest& planned) {
+  const auto begun = begun_arms(folder, earlier);
+  bool has_new_runs = false;
+  for (const Manifest::Run& run : planned.runs) {
+    if (finished.contains(run.id)) continue;
+    has_new_runs = true;
+    const Manifest::Arm& arm = planned.arms[run.arm];
+    if (begun.contains(arm.id)) require_same_tunings(folder, *begun.at(arm.id), arm.tunings);
+  }
+  for (Manifest::Arm& arm : planned.arms) {
+    const auto then = begun.find(arm.id);
+    if (then == begun.end() || then->second->tunings == arm.tunings) continue;
+    arm.tunings = then->second->tunings;
+    arm.config = then->second->config;  // A tuning may have other defaults.
+  }
+
+  if (finished.empty()) return;
+  if (!has_new_runs) planned.version = earlier.version;
+  planned.earlier_versions = earlier.earlier_versions;
+  planned.earlier_versions.push_back(earlier.version);
+  std::erase(planned.earlier_versions, planned.version);
 }
 
 }  // namespace tauloop

@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <utility>
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {
@@ -30,17 +31,37 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Model, name, revision, vocab_size, 
                                    end_of_text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Arm, id, model, sampler, label, group, showcase,
                                    tokens, swept, matched_cross_entropy, matched_at_edge, config,
-                                   judge, python)
+                                   judge, python, tunings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Run, id, arm, prompt, seed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Metric, column, code)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, format, version, title, baseline, tokens, models,
-                                   judges, prompts, carried_columns, metrics, notices, arms, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, format, version, earlier_versions, title, baseline,
+                                   tokens, models, judges, prompts, carried_columns, metrics,
+                                   notices, arms, runs)
 
 namespace {
 
 using nlohmann::json;
 
-constexpr int latest_format = 2;
+constexpr int latest_format = 3;
+
+/// Each is a key of a config or a controller's type. Raise its number in any release that changes
+/// the tokens or the trace that it gives, also by a new default.
+constexpr std::pair<const char*, int> current_tunings[] = {
+    {"loop_guard", 2},
+    {"cruise", 1},
+    {"keep_quotes", 1},
+};
+
+/// Format 3 has the fields of format 2, but a tuning past the first. A release that reads only
+/// format 2 takes no notice of tunings, and would add runs of the first to such an arm.
+int format_for(const Manifest& manifest) {
+  for (const Manifest::Arm& arm : manifest.arms) {
+    for (const auto& [part, tuning] : arm.tunings) {
+      if (tuning > 1) return latest_format;
+    }
+  }
+  return 2;
+}
 
 /// Format 1 kept this only in the study's copy. Without that, runs may have stopped early.
 std::string end_of_text_in_copy(const std::filesystem::path& folder) {
@@ -80,6 +101,16 @@ void migrate_format_1(json& manifest, const std::filesystem::path& folder) {
   }
 }
 
+/// Adds what a folder of tauloop 0.1.0 lacks. A part with no recorded tuning was at its first.
+void add_first_tunings(json& manifest) {
+  manifest.emplace("earlier_versions", json::array());
+  for (json& arm : manifest.at("arms")) {
+    arm.emplace("tunings", json::object());
+    for (const auto& [part, current] : tunings_of(arm.at("config")))
+      arm["tunings"].emplace(part, 1U);
+  }
+}
+
 template <class Choice>
 Choice stored_choice(const json& name, const std::vector<std::string>& names,
                      const std::string& path) {
@@ -106,6 +137,18 @@ std::string digest_of(const std::string& text) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
+Tunings tunings_of(const std::string& config) {
+  const json settings = internal::parse_data(config, "a sampler's config");
+  const json controller = settings.value("controller", json());
+  Tunings used;
+  for (const auto& [part, tuning] : current_tunings) {
+    const json setting = settings.value(part, json());
+    const bool is_stage = setting.is_object() || setting == true;
+    if (is_stage || (controller.is_object() && controller.at("type") == part)) used[part] = tuning;
+  }
+  return used;
+}
+
 std::filesystem::path Manifest::judge_trace_in(const std::filesystem::path& folder,
                                                const std::string& id, const std::string& judge) {
   return folder / "judged" / fmt::format("{}-{}.jsonl", id, digest_of(judge));
@@ -128,10 +171,11 @@ Manifest Manifest::read(const std::filesystem::path& folder) {
     json stored = internal::parse_data(internal::read_text(path, 256 << 20), path);
     if (stored.at("format") == 1) {
       migrate_format_1(stored, folder);
-    } else if (stored["format"] != latest_format) {
+    } else if (stored["format"] != 2 && stored["format"] != latest_format) {
       throw InputError(fmt::format("{} has format {}, which needs a newer tauloop", path,
                                    stored["format"].dump()));
     }
+    add_first_tunings(stored);
     auto manifest =
         internal::counts_in(stored, UINT64_MAX, path, "matched_cross_entropy").get<Manifest>();
     manifest.stop = {stored_choice<EndOfText>(stored.at("end_of_text"), end_of_text_names, path),
@@ -152,7 +196,7 @@ void Manifest::add_notice(const std::string& notice) {
 
 void Manifest::write(const std::filesystem::path& folder) const {
   json stored = *this;
-  stored["format"] = latest_format;
+  stored["format"] = format_for(*this);
   stored["end_of_text"] = end_of_text_names[static_cast<std::size_t>(stop.end_of_text)];
   stored["stop"] = stop.texts;
   stored["scoring"] = scoring_names[static_cast<std::size_t>(scoring)];

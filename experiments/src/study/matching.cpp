@@ -24,6 +24,16 @@ std::string conditions_of(const Assignment& shared) {
   return conditions;
 }
 
+/// Matches with the same settings share pilots, whatever their names and targets, so each tuning
+/// needs pilots of its own. The first adds nothing, so that stored pilots keep their names.
+std::string tuned_settings(const Variant& variant, const std::string& value) {
+  std::string settings = variant.settings(value);
+  for (const auto& [part, tuning] : tunings_of(variant.recipe(value).config)) {
+    if (tuning > 1) settings += fmt::format(" {} {}", part, tuning);
+  }
+  return settings;
+}
+
 /// Pilots are spread over all the prompts, since a data set is often sorted by kind or by length.
 std::size_t prompt_of(std::size_t pilot, const Variant& variant, const Match& match) {
   const std::size_t prompts = variant.prompts.size();
@@ -57,7 +67,7 @@ std::map<std::size_t, std::string> find_matches(
     std::vector<std::size_t> owners;
     for (const auto& [key, search] : searches) {
       const Variant& variant = *variants.at(key);
-      const std::string settings = variant.settings(search.value());
+      const std::string settings = tuned_settings(variant, search.value());
       for (std::size_t pilot = 0; pilot < static_cast<std::size_t>(search.match().pilots);
            ++pilot) {
         const std::size_t prompt = prompt_of(pilot, variant, search.match());

@@ -29,6 +29,7 @@ void add_sampled_runs(const Study& study, Manifest& manifest) {
                       .judge = variant.judge ? variant.judge->identity() : "",
                       .python = {}};
     arm.follow(variant.recipe());
+    arm.tunings = tunings_of(arm.config);
     if (!arm.judge.empty() &&
         std::ranges::count(manifest.judges, arm.judge, &Manifest::Model::name) == 0)
       manifest.judges.push_back({arm.judge, "", 0});

@@ -117,6 +117,7 @@ class Runner {
       if (stored)
         earlier_.add(folder, manifest_, model, *model_, stored->format == 1 && !digest.empty());
     }
+    if (stored) study::adopt_tunings(folder, *stored, earlier_.finished, manifest_);
     for (std::size_t arm = 0; arm < variants_.size(); ++arm) note_edge(arm);
   }
 

@@ -16,6 +16,13 @@
 
 namespace tauloop {
 
+/// A part that may give other tokens in another release, such as "loop_guard", and the number of
+/// its tuning, from 1.
+using Tunings = std::map<std::string, int>;
+
+/// This release's tunings of the parts that a config uses. `config` is as Config::json() writes it.
+Tunings tunings_of(const std::string& config);
+
 struct Manifest {
   struct Model {
     std::string name;
@@ -45,9 +52,10 @@ struct Manifest {
     std::optional<double> matched_cross_entropy;
     bool matched_at_edge = false;  ///< The search ended at an end of its range.
 
-    std::string config;  ///< As `explain --json` prints it.
-    std::string judge;   ///< The name of one of `judges`, or empty.
-    std::string python;  ///< An own sampler's class and its parameters, or empty.
+    std::string config;    ///< As `explain --json` prints it.
+    std::string judge;     ///< The name of one of `judges`, or empty.
+    std::string python;    ///< An own sampler's class and its parameters, or empty.
+    Tunings tunings = {};  ///< Those that made all its runs and pilots.
 
     bool human() const { return sampler == human_sampler; }
 
@@ -58,7 +66,7 @@ struct Manifest {
   };
 
   struct Run {
-    std::string id;  ///< A digest of all that decides its tokens, but for the model's revision.
+    std::string id;  ///< A digest of what decides its tokens, but for revisions and tunings.
     std::size_t arm = 0;
     std::size_t prompt = 0;
     std::optional<std::uint64_t> seed;
@@ -91,8 +99,9 @@ struct Manifest {
   /// Unless it is empty, or is there already.
   void add_notice(const std::string& notice);
 
-  int format = 0;       ///< That which it was read from, or 0. It is always written in the latest.
-  std::string version;  ///< Of tauloop.
+  int format = 0;                             ///< That which it was read from, or 0.
+  std::string version;                        ///< Of the last tauloop that added runs.
+  std::vector<std::string> earlier_versions;  ///< The others that did.
   std::string title;
   std::string baseline;
   int tokens = 0;
