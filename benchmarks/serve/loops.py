@@ -2,7 +2,7 @@
 
 Usage: loops.py [--repeating] [MODEL.gguf], by default SmolLM2-135M in 8 bits.
 
-The requests are those of the loop guard's study, which invite loops, or with --repeating, tasks
+The requests are every fourth of the loop guard's study, which invite loops, or with --repeating, tasks
 whose right answers repeat. All replies are written to build/bench/, to be read.
 """
 
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("model", nargs="?", type=Path)
     arguments = parser.parse_args()
     model = arguments.model or serving.smol_in_8_bits()
-    prompts = (ROOT / "configs/studies/texts/loop_prompts.txt").read_text().splitlines()
+    prompts = (ROOT / "configs/studies/texts/loop_prompts.txt").read_text().splitlines()[::4]
     name, tasks, limit = "loops", list(map(repeating_tasks.task, prompts)), 1000
     if arguments.repeating:
         name, tasks, limit = "repeating", repeating_tasks.TASKS, 600

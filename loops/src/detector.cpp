@@ -118,7 +118,7 @@ inline void Detector::score_stretch(const Piece& piece) {
 }
 
 inline void Detector::score_hashtags(const Piece& piece) {
-  if (!piece.is_word()) return;
+  if (!is_word(piece.kind)) return;
   if (piece.in_hashtag) {
     if (scores_.hashtag_words++ == 0) scores_.first_hashtag = piece.start;
     raise(hashtags, piece);
@@ -135,8 +135,10 @@ Finding Detector::finding_of(Way way) const {
   if (way == verbatim || way == counting) {
     const Cycle& cycle = cycle_of(way);
     const FewestCopies& fewest = fewest_copies[way];
-    const std::int64_t needed =
-        alarm_ * (cycle.exceeds(fewest.copies) ? 1 : fewest.or_times_the_limit);
+    const bool has_enough_copies =
+        cycle.exceeds(fewest.copies) ||
+        (way == verbatim && cycle.length > longest_verse * cycle.line_ends);
+    const std::int64_t needed = alarm_ * (has_enough_copies ? 1 : fewest.or_times_the_limit);
     return {verdict(score >= needed), cycle.start, cycle.first_copy};
   }
   const TextOffset start = way == hashtags ? scores_.first_hashtag : repeats_.state().stretch.start;

@@ -20,6 +20,7 @@ inline constexpr std::int64_t score_per_patience = 1 << 18;
 struct Limits {
   int prose_words = 0;
   int listed_words = 0;
+  int plain_words = 0;
   int other_words = 0;
   int filler_characters = 0;
   int letter_characters = 0;
@@ -32,19 +33,21 @@ inline constexpr std::array<Limits, Detector::ways> limits{{
     // Correct grids do run to 5,800 characters with no cell that differs.
     {.prose_words = 55,
      .listed_words = 200,
+     .plain_words = 120,
      .other_words = 500,
      .filler_characters = 1500,
      .letter_characters = 4000,
      .any_characters = 7000},
     // Numbers without words are a table, however long it is.
-    {.prose_words = 700, .listed_words = 700, .other_words = 4000},
+    {.prose_words = 700, .listed_words = 700, .plain_words = 4000, .other_words = 4000},
     {.prose_words = 300,
      .listed_words = 600,
+     .plain_words = 3500,
      .other_words = 3500,
      .filler_characters = 4000,
      .letter_characters = 7000,
      .any_characters = 16000},
-    {.prose_words = 300, .listed_words = 600, .other_words = 3500},
+    {.prose_words = 300, .listed_words = 600, .plain_words = 3500, .other_words = 3500},
     {.other_words = 600},
     {.prose_words = 100, .listed_words = 100, .any_characters = 700, .suspected_percent = 100},
 }};
@@ -58,6 +61,10 @@ struct FewestCopies {
 };
 inline constexpr std::array<FewestCopies, 2> fewest_copies{{{4, 2}, {101, 4}}};
 
+/// Lines of more pieces than this, on average, are paragraphs and no chorus. Their third copy is
+/// enough.
+inline constexpr std::uint64_t longest_verse = 20;
+
 /// A phrase counts toward the alarm from its fifth turn in a stretch. By then, lines that differ in
 /// a field have shown that they do.
 inline constexpr int turns_for_alarm = 5;
@@ -70,8 +77,9 @@ inline constexpr int strict_haste = 16;
 class Weights {
  public:
   constexpr explicit Weights(const Limits& way)
-      : of_word_{share(way.prose_words), share(way.listed_words), share(way.other_words)},
-        of_character_{0, 0, 0, share(way.filler_characters), share(way.letter_characters)} {
+      : of_word_{share(way.prose_words), share(way.listed_words), share(way.plain_words),
+                 share(way.other_words)},
+        of_character_{0, 0, 0, 0, share(way.filler_characters), share(way.letter_characters)} {
     for (std::int64_t& weight : of_character_) weight = std::max(weight, share(way.any_characters));
   }
 

@@ -115,28 +115,36 @@ void PieceCutter::close(char32_t next, std::vector<Piece>& pieces) {
     in_code_block_ = !in_code_block_;
   }
 
+  const int words_before = spaces_ == 1 ? words_in_a_row_ : 0;
   if (is_full && is_rest_ && (is_uniform_ || shape_ == Shape::space)) {
     piece.kind = Kind::filler;
   } else if (piece.is_glyph || (shape_ == Shape::letters && length_ > 1 && !is_full && !is_rest_)) {
-    piece.kind = kind_of_word(symbol_, piece.is_glyph || (follows_word_ && spaces_ == 1));
+    piece.kind = kind_of_word(symbol_, piece.is_glyph ? 2 : words_before);
   } else if (shape_ == Shape::letters) {
     piece.kind = Kind::letter;
   }
   piece.in_hashtag = follows_hash_ && spaces_ == 0 && shape_ == Shape::letters;
   follows_hash_ = piece.in_hashtag || last_ == '#';
-  follows_word_ = shape_ == Shape::letters || (follows_word_ && (last_ == ',' || last_ == '.'));
+  if (shape_ == Shape::letters) {
+    words_in_a_row_ = words_before > 0 ? 2 : 1;
+  } else if (last_ != ',' && last_ != '.') {
+    words_in_a_row_ = 0;
+  }
   starts_line_ = has_line_end_;
   spaces_ = 0;
   pieces.push_back(piece);
 }
 
 /// A list of moves has a handful of words, and a sentence has many.
-Kind PieceCutter::kind_of_word(std::uint32_t symbol, bool in_sentence) {
+Kind PieceCutter::kind_of_word(std::uint32_t symbol, int words_before) {
   const auto word = static_cast<std::uint16_t>(symbol >> 16);
-  const bool is_varied = std::ranges::find(last_words_, word) == last_words_.end();
-  std::shift_left(last_words_.begin(), last_words_.end(), 1);
-  last_words_.back() = word;
-  if (!in_sentence || !is_varied || in_code_block_) return Kind::word;
+  const auto since = std::ranges::find(last_words_, word) - last_words_.begin();
+  std::shift_right(last_words_.begin(), last_words_.end(), 1);
+  last_words_.front() = word;
+  if (words_before == 0 || in_code_block_ || since < 2) return Kind::word;
+  // Markup such as <div class=...> has two words in a row, but seldom three.
+  if (since < std::ssize(last_words_))
+    return in_list_item_ || words_before < 2 ? Kind::word : Kind::plain;
   return in_list_item_ ? Kind::listed : Kind::prose;
 }
 

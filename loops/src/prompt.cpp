@@ -1,6 +1,7 @@
 #include <tauloop/internal/loops/prompt.hpp>
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 namespace tauloop::internal::loops {
@@ -21,15 +22,15 @@ std::uint32_t symbol_of(std::string_view word) {
   return pieces.front().symbol;
 }
 
-bool means_times(const Piece& piece) {
+bool speaks_of_repeating(const Piece& piece) {
   static const std::vector<std::uint32_t> symbols = [] {
     std::vector<std::uint32_t> all;
-    for (const char* word : {"times", "copies", "repetitions", "mal", "fois", "veces", "vezes",
-                             "volte", "keer", "razy", "раз", "次", "遍", "回", "번"})
+    for (const char* word : {"times", "copies", "repetitions", "repeat", "mal", "fois", "veces",
+                             "vezes", "volte", "keer", "razy", "раз", "次", "遍", "回", "번"})
       all.push_back(symbol_of(word));
     return all;
   }();
-  return piece.is_word() && std::ranges::find(symbols, piece.symbol) != symbols.end();
+  return is_word(piece.kind) && std::ranges::find(symbols, piece.symbol) != symbols.end();
 }
 
 void keep_last(std::vector<Piece>& pieces, std::size_t count) {
@@ -41,6 +42,7 @@ void keep_last(std::vector<Piece>& pieces, std::size_t count) {
 struct Unit {
   std::uint64_t characters = 0;
   std::size_t words = 0;
+  bool is_sentence = false;
   std::uint64_t sum_of_words = 0;
 };
 
@@ -51,7 +53,8 @@ Unit unit_of(const Repeats& text, const Cycle& cycle) {
   for (std::uint32_t distance = 0; distance < cycle.period; ++distance) {
     const Repeats::Entry& entry = text.back(distance);
     unit.characters += entry.length;
-    if (!entry.is_word) continue;
+    if (!is_word(entry.kind)) continue;
+    unit.is_sentence = unit.is_sentence || entry.kind != Kind::word;
     ++unit.words;
     unit.sum_of_words += term_of(entry.symbol);
   }
@@ -62,7 +65,7 @@ Unit unit_of(const Repeats& text, const Cycle& cycle) {
 bool names(std::span<const Piece> pieces, const Unit& unit) {
   std::vector<std::uint64_t> sums{0};
   for (const Piece& piece : pieces) {
-    if (!piece.is_word()) continue;
+    if (!is_word(piece.kind)) continue;
     sums.push_back(sums.back() + term_of(piece.symbol));
     if (unit.words > 0 && sums.size() > unit.words &&
         sums.back() - sums[sums.size() - 1 - unit.words] == unit.sum_of_words)
@@ -91,6 +94,7 @@ void PromptExcuses::add(const Piece& piece, const Repeats& repeats) {
 
 void PromptExcuses::finish() {
   static const std::uint32_t comma = symbol_of(",");
+  static const std::array by{symbol_of("by"), symbol_of("x"), symbol_of("×")};
   constexpr std::uint64_t most_things = 1000;  // A higher number is more often a year or an amount.
   constexpr std::uint64_t most_times = 100'000;
   keep_last(request_, request_length);
@@ -98,6 +102,7 @@ void PromptExcuses::finish() {
     return place < request_.size() ? request_[place] : Piece{};
   };
   for (std::size_t place = 0; place < request_.size(); ++place) {
+    speaks_of_repeating_ = speaks_of_repeating_ || speaks_of_repeating(at(place));
     if (!at(place).is_number) continue;
     std::uint64_t number = at(place).symbol;
     if (at(place + 1).symbol == comma && at(place + 2).is_number && at(place + 2).length == 3) {
@@ -105,8 +110,10 @@ void PromptExcuses::finish() {
       number = number * 1000 + at(place).symbol;
     }
     if (number <= most_things) things_asked_ = std::max(things_asked_, number);
-    if (number <= most_times && means_times(at(place + 1)) && !at(place + 2).is_number)
+    if (number <= most_times && speaks_of_repeating(at(place + 1)) && !at(place + 2).is_number)
       times_asked_ = std::max(times_asked_, number);
+    if (std::ranges::count(by, at(place + 1).symbol) > 0 && at(place + 2).is_number)
+      cells_asked_ = std::max(cells_asked_, std::min(number * at(place + 2).symbol, most_times));
   }
 }
 
@@ -119,17 +126,21 @@ std::uint64_t PromptExcuses::copies_asked(const Repeats& text, const Cycle& cycl
                                           bool counts) const {
   const Unit unit = unit_of(text, cycle);
   const std::uint64_t lines = counts ? counting_lines_ : equal_lines_;
-  if (names(request_, unit)) {
+  // A word or two of the request are often just the reply's subject.
+  if ((unit.words > 2 || speaks_of_repeating_) && names(request_, unit))
     return std::max({lines, times_asked_, things_asked_, longest_patience / unit.characters});
-  }
-  // "50 times" may be about something else, so a high count holds only for a mark or a word or two.
+
+  // A count may be about something else, so a high one holds only for a unit that is very short.
   constexpr std::uint64_t most_unnamed = 200;
-  const std::uint64_t times =
-      cycle.period <= 3 ? times_asked_ : std::min(times_asked_, most_unnamed);
-  // Any number may be the count of a table's rows, or the height of a wide grid.
+  const bool is_short_data = !unit.is_sentence && unit.characters < 100;
+  const std::uint64_t asked = std::max(times_asked_, is_short_data ? cells_asked_ : 0);
+  const std::uint64_t copies = cycle.period <= 3 ? asked : std::min(asked, most_unnamed);
+  // Any number may be the count of a table's rows, of a wide grid's, or of lines of markup.
   constexpr std::uint32_t wide = 32;
-  const bool is_row = counts || (unit.words == 0 && cycle.period >= wide);
-  return std::max({lines, times, is_row ? things_asked_ : 0});
+  if (counts || (unit.words == 0 && cycle.period >= wide))
+    return std::max({lines, copies, things_asked_});
+  const bool is_markup = unit.words > 0 && is_short_data;
+  return std::max({lines, copies, is_markup ? std::min(things_asked_, most_unnamed) : 0});
 }
 
 }  // namespace tauloop::internal::loops

@@ -111,13 +111,14 @@ void Repeats::add(const Piece& piece) {
   entry.start_characters = static_cast<std::uint32_t>(piece.start.characters);
   entry.length = piece.length;
   entry.is_number = piece.is_number;
-  entry.is_word = piece.is_word();
+  entry.kind = piece.kind;
 
   const std::uint32_t phrase = index(phrases, phrase_length);
   const std::uint32_t passage = index(passages, passage_length);
   const std::uint32_t numberless = index(numberless_passages, passage_length);
   follow_cycle(state_.verbatim, passages, passage, piece.start);
   follow_cycle(state_.counting, numberless_passages, numberless, piece.start);
+  state_.verbatim.line_ends += piece.ends_line ? 1 : 0;
   follow_stretch(phrase, passage, piece.start);
 }
 

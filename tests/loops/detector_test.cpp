@@ -49,16 +49,24 @@ int copies_to_alarm(const std::string& unit, const std::string& prompt = "", int
 }
 
 TEST(LoopDetector, ItsPatienceDependsOnWhatRepeats) {
-  // Two copies are free, and then come the limits: 55 words of prose, 200 in a numbered list, 500
-  // other words, 1,500 characters of filler, 4,000 of letters, and 7,000 of anything else.
+  // Two copies are free, and then come the limits: 55 words of prose, 200 in a numbered list, 120
+  // of a few that go round, 500 other words, 1,500 characters of filler, 4,000 of letters, and
+  // 7,000 of anything else.
   EXPECT_EQ(copies_to_alarm(sentence), 7);
   EXPECT_EQ(copies_to_alarm([](int i) { return std::to_string(i) + ". " + sentence + "\n"; }), 21);
+  EXPECT_EQ(copies_to_alarm("I have had a few years. "), 32);
   EXPECT_EQ(copies_to_alarm("<div class=\"cell\"></div>\n"), 110);
   EXPECT_EQ(copies_to_alarm("          "), 172);
   EXPECT_EQ(copies_to_alarm("R U L D F "), 404);
   EXPECT_EQ(copies_to_alarm("0 0 1 0 0\n"), 704);
   EXPECT_EQ(highest("```\n" + times(40, sentence)), Verdict::suspected) << "code gets more";
   EXPECT_EQ(highest("```\n```\n" + times(40, sentence)), Verdict::loop);
+}
+
+TEST(LoopDetector, AParagraphsThirdCopyIsEnoughButAChorusMayComeFourTimes) {
+  Random random(8);
+  EXPECT_EQ(copies_to_alarm(prose(60, random) + ".\n"), 3);
+  EXPECT_EQ(copies_to_alarm(lines(5, [&](int) { return prose(10, random) + "\n"; })), 5);
 }
 
 TEST(LoopDetector, PatienceScalesTheLimits) {
@@ -133,7 +141,7 @@ TEST(LoopDetector, SeesLoopsThatAreNotExact) {
 TEST(LoopDetector, SparesWhatRightlyRepeats) {
   Random random(5);
   const auto number = [&](unsigned below) { return std::to_string(random() % below); };
-  const std::string chorus = prose(40, random) + "\n";
+  const std::string chorus = lines(5, [&](int) { return prose(8, random) + "\n"; });
   const std::string letter = prose(200, random) + "\n";
   const std::function<std::string(int, int, int)> hanoi = [&](int disk, int from, int to) {
     if (disk == 0) return std::string();
@@ -192,6 +200,9 @@ TEST(LoopDetector, WhatThePromptAsksForGetsTheLongestPatience) {
   EXPECT_NEAR(copies_to_alarm(sentence, "Write any sentence 60 times."), 60, 10);
   EXPECT_EQ(copies_to_alarm(sentence, "What is 60 times 3, as of 1950?"), 7);
   EXPECT_EQ(highest(times(100, times(100, "0 ") + "\n"), "A 100 by 100 grid."), Verdict::sound);
+  EXPECT_EQ(highest(times(144, "<div class=\"cell\"></div>\n"), "A 12x12 board."), Verdict::sound);
+  EXPECT_EQ(highest(times(2000, "light, "), "Repeat the word light."), Verdict::sound);
+  EXPECT_EQ(highest(times(2000, "light, "), "What rhymes with light?"), Verdict::loop);
   const Line row = [](int i) { return "On day " + std::to_string(i) + " " + sentence + "\n"; };
   EXPECT_EQ(highest(lines(500, row)), Verdict::loop);
   EXPECT_EQ(highest(lines(500, row), "Give me 500 rows."), Verdict::sound);

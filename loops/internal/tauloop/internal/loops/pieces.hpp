@@ -17,12 +17,15 @@ namespace tauloop::internal::loops {
 enum class Kind : std::uint8_t {
   prose,   ///< A word in a sentence of varied words, outside a code block.
   listed,  ///< The same, in an item of a numbered list.
-  word,    ///< Any other word: in code, in data, or among a few that go round.
+  plain,   ///< A word in a sentence, where only three to six words go round.
+  word,    ///< Any other word: in code, in data, or one of just two that go round.
   filler,  ///< Part of a long stretch of whitespace, or of one character.
   letter,  ///< A letter by itself, or part of an endless word.
   other,   ///< A number, a mark, a line end, or a token whose text is unknown.
 };
-inline constexpr std::size_t kinds = 6;
+inline constexpr std::size_t kinds = 7;
+
+constexpr bool is_word(Kind kind) { return kind <= Kind::word; }
 
 struct Piece {
   std::uint32_t symbol = 0;  ///< A hash of its text. A number's is its value.
@@ -33,8 +36,6 @@ struct Piece {
   bool is_glyph = false;    ///< One character of a script without spaces; it counts as half a word.
   std::uint8_t length = 0;  ///< In characters, with the spaces before it.
   TextOffset start;
-
-  bool is_word() const { return kind <= Kind::word; }
 };
 
 /// Cuts UTF-8 into pieces. It is a plain value, so a copy is a point to go back to.
@@ -56,7 +57,7 @@ class PieceCutter {
   static Shape shape_of(char32_t character);
   void add(char32_t character, unsigned bytes, std::vector<Piece>& pieces);
   void close(char32_t next, std::vector<Piece>& pieces);
-  Kind kind_of_word(std::uint32_t symbol, bool in_sentence);
+  Kind kind_of_word(std::uint32_t symbol, int words_before);
 
   TextOffset end_;
   char32_t partial_ = 0;  ///< The bits of a character whose bytes have not all come.
@@ -76,11 +77,11 @@ class PieceCutter {
   // What stands before it.
   std::uint8_t spaces_ = 0;
   bool starts_line_ = true;
-  bool follows_word_ = false;
-  bool follows_hash_ = false;  ///< A "#", and since then only letters.
+  std::uint8_t words_in_a_row_ = 0;  ///< Up to 2, with only spaces, commas and full stops between.
+  bool follows_hash_ = false;        ///< A "#", and since then only letters.
   bool in_code_block_ = false;
   bool in_list_item_ = false;
-  std::array<std::uint16_t, 6> last_words_ = {};
+  std::array<std::uint16_t, 6> last_words_ = {};  ///< The latest first.
 };
 
 }  // namespace tauloop::internal::loops

@@ -30,7 +30,9 @@ class PromptExcuses {
   GramTable phrase_times_;
   std::vector<Piece> request_;  ///< The prompt's last pieces.
   std::uint64_t things_asked_ = 0;
-  std::uint64_t times_asked_ = 0;     ///< As in "50 times", but not in "50 times 3".
+  std::uint64_t times_asked_ = 0;  ///< As in "50 times", but not in "50 times 3".
+  std::uint64_t cells_asked_ = 0;  ///< 144, for "12 by 12".
+  bool speaks_of_repeating_ = false;
   std::uint64_t equal_lines_ = 0;     ///< The most that it has in a row.
   std::uint64_t counting_lines_ = 0;  ///< The same, of lines that differ only in their numbers.
   std::uint64_t last_line_end_ = 0;

@@ -17,6 +17,7 @@ struct Cycle {
   std::uint64_t length = 0;  ///< In pieces, without the first copy.
   TextOffset start;          ///< Of the second copy.
   TextOffset first_copy;
+  std::uint64_t line_ends = 0;  ///< Since it was found.
 
   /// Whether the text has gone past this many copies.
   bool exceeds(std::uint64_t copies) const {
@@ -51,7 +52,7 @@ class Repeats {
     std::uint8_t new_followers;  ///< How many times in a row something new has followed the phrase.
     std::uint8_t length;
     bool is_number;
-    bool is_word;
+    Kind kind;
 
     std::uint32_t phrase_hash() const { return hashes[phrases]; }
   };
