@@ -33,6 +33,7 @@ struct Part {
   std::string summary;
   /// For `explain`: the values of those defaults, and null for a setting that is not used.
   Json derived = Json::object();
+  Json chosen = Json::object();  ///< The settings that are not at their defaults.
 };
 
 bool contains(const Names& names, const std::string& name) {
@@ -78,6 +79,8 @@ Part<Product> make_part(const Definition<Product>& definition, const Node& map,
     part.settings[option.name] = nullptr;
     (is_derived ? part.derived : part.settings)[option.name] =
         option.is_flag() && value.index() != 0 ? Json(values.flag(option.name)) : json_of(value);
+    if (!is_derived && value != option.fallback)
+      part.chosen[option.name] = part.settings[option.name];
   }
   try {
     part.product = definition.make(values);
@@ -182,6 +185,7 @@ Part<Controller> read_controller(const Node* node, const Registry& registry, Tar
   Json settings{{"type", type}};
   settings.update(part.settings);
   settings.update(taken.settings);
+  part.chosen.update(taken.settings);
   part.settings = std::move(settings);
   return part;
 }
@@ -288,24 +292,32 @@ std::string explanation_of(const Config& config, Names lines, std::int64_t min_k
   return text;
 }
 
-/// A saved state has a seed of its own, so the config's is left out.
-internal::Origin origin_of(Json resolved, Node as_written) {
-  const auto hash_of = [](std::string_view text) {
-    return internal::hash_of(std::as_bytes(std::span(text)));
-  };
-  resolved["seed"] = nullptr;
-  std::erase_if(as_written.children,
-                [](const Node& entry) { return internal::lower_case(entry.key) == "seed"; });
-  as_written.kind = Node::Kind::map;  // An empty config is null.
-  return {internal::dumped(resolved), hash_of(as_written.canonical()), hash_of(TAULOOP_VERSION)};
+std::uint64_t hash_of(std::string_view text) {
+  return internal::hash_of(std::as_bytes(std::span(text)));
 }
 
 }  // namespace
 
-Config::Config(const Node& document, const Registry& registry)
-    : Config(document, document, registry) {}
+/// A preset stays the same config when it is retuned, so it is known by its name.
+Config::Config(const Node& document, const Registry& registry) {
+  static const std::map<std::uint64_t, std::string> preset_names = [] {
+    std::map<std::uint64_t, std::string> names;
+    for (const std::string& name : presets()) {
+      Config config;
+      config.read(internal::parse_yaml(preset(name), name), {});
+      names[config.pipeline().origin()->identity] = name;
+    }
+    return names;
+  }();
+  read(document, registry);
+  internal::Origin origin = *pipeline_.origin();
+  if (const auto name = preset_names.find(origin.identity); name != preset_names.end()) {
+    origin.identity = hash_of(name->second);
+    pipeline_ = pipeline_.with_origin(std::move(origin));
+  }
+}
 
-Config::Config(const Node& document, const Node& as_written, const Registry& registry) {
+void Config::read(const Node& document, const Registry& registry) {
   if (document.kind == Node::Kind::map) internal::check_version(document);
   static const internal::Keys keys = internal::general_keys({});
   check_top_level_keys(document, keys, registry);
@@ -328,14 +340,19 @@ Config::Config(const Node& document, const Node& as_written, const Registry& reg
 
   Pipeline::Stages stages;
   Names lines;
+  Json chosen{compose, json["min_keep"]};
   order.insert(order.begin(), "");  // The edits come first.
   for (const std::string& place : order) {
     for (const Part<Stage>& part : places[place]) {
       stages.push_back(part.product);
       lines.push_back(line_for(part));
+      chosen.push_back({part.product->name(), part.chosen});
     }
   }
-  if (controller.product) lines.push_back(line_for(controller));
+  if (controller.product) {
+    lines.push_back(line_for(controller));
+    chosen.push_back({controller.product->name(), controller.chosen});
+  }
   pipeline_ = Pipeline(std::move(stages), controller.product,
                        compose == "sequential" ? Compose::sequential : Compose::intersection);
   try {
@@ -343,7 +360,9 @@ Config::Config(const Node& document, const Node& as_written, const Registry& reg
   } catch (const InputError& error) {
     document.find("controller")->fail(fmt::format("controller: {}", error.what()));
   }
-  pipeline_ = pipeline_.with_origin(origin_of(std::move(json), as_written));
+  json["seed"] = nullptr;  // A saved state has its own.
+  pipeline_ = pipeline_.with_origin(
+      {internal::dumped(json), hash_of(internal::dumped(chosen)), hash_of(TAULOOP_VERSION)});
   warnings_ = internal::warnings_about(pipeline_);
   explanation_ = explanation_of(*this, std::move(lines), shared.integer("min_keep"));
 }

@@ -32,28 +32,26 @@ std::string name_of(std::string_view file) { return std::filesystem::path(file).
                                fmt::join(Config::presets(), ", ")));
 }
 
-internal::Node with_overrides(internal::Node document, const Config::Overrides& overrides) {
+Config with_overrides(internal::Node document, const Config::Overrides& overrides,
+                      const Registry& registry) {
   for (const std::string& assignment : overrides) internal::apply_override(document, assignment);
-  return document;
-}
-
-/// A file wins over a preset of its name.
-bool names_preset(const std::string& name, const std::filesystem::path& folder) {
-  std::error_code ignored;
-  const std::filesystem::path path = folder / name;
-  return (!std::filesystem::exists(path, ignored) || std::filesystem::is_directory(path)) &&
-         std::ranges::count(Config::presets(), internal::lower_case(name)) > 0;
+  return {document, registry};
 }
 
 }  // namespace
 
 internal::Node internal::load_config_document(const std::string& path_or_preset,
                                               const std::filesystem::path& folder) {
-  if (names_preset(path_or_preset, folder))
-    return parse_yaml(Config::preset(path_or_preset), "preset " + lower_case(path_or_preset));
   const std::filesystem::path path = folder / path_or_preset;
-  if (std::error_code failure; !std::filesystem::exists(path, failure) && !failure)
+  std::error_code ignored;
+  const bool exists = std::filesystem::exists(path, ignored);
+  const std::string name = lower_case(path_or_preset);
+  if ((!exists || std::filesystem::is_directory(path)) &&
+      std::ranges::count(Config::presets(), name) > 0)
+    return parse_yaml(Config::preset(name), "preset " + name);
+  if (!exists && !ignored) {
     refuse_name("config file or preset", path_or_preset);
+  }
   const std::string text = read_text(path, max_document_bytes);
   if (is_modelfile(text))
     throw InputError(path.string() + " is an Ollama Modelfile" + advice_to_import);
@@ -79,16 +77,11 @@ std::string_view Config::preset(const std::string& name) {
 
 Config Config::load(const std::string& path_or_preset, const Overrides& overrides,
                     const Registry& registry) {
-  const internal::Node document =
-      with_overrides(internal::load_config_document(path_or_preset, {}), overrides);
-  if (!names_preset(path_or_preset, {})) return {document, registry};
-  const internal::Node name =
-      internal::parse_yaml("preset: " + internal::lower_case(path_or_preset), "");
-  return {document, with_overrides(name, overrides), registry};
+  return with_overrides(internal::load_config_document(path_or_preset, {}), overrides, registry);
 }
 
 Config Config::parse(std::string_view yaml, const Overrides& overrides, const Registry& registry) {
-  return {with_overrides(internal::parse_yaml(yaml, "config"), overrides), registry};
+  return with_overrides(internal::parse_yaml(yaml, "config"), overrides, registry);
 }
 
 Config Config::of_saved(std::span<const std::byte> saved, const Registry& registry) {

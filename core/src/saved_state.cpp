@@ -43,7 +43,7 @@ struct Header {
   std::uint64_t digest;
 
   std::uint64_t vocab_size;
-  std::uint64_t as_written;
+  std::uint64_t identity;
   std::uint64_t release;
   std::uint64_t controller;  ///< A hash of its name, or 0.
   std::uint64_t targets;
@@ -84,7 +84,7 @@ Header header_for(const SavedFor& owner) {
           .format = latest_format,
           .digest = owner.digest,
           .vocab_size = static_cast<std::uint64_t>(owner.vocab_size),
-          .as_written = origin != nullptr ? origin->as_written : 0,
+          .identity = origin != nullptr ? origin->identity : 0,
           .release = origin != nullptr ? origin->release : 0,
           .controller =
               controller != nullptr ? hash_of(std::as_bytes(std::span(controller->name()))) : 0,
@@ -129,7 +129,7 @@ Header implied_header(const Words& words, const SavedFor& owner) {
   if (words[1] != header.format || words[2] != owner.digest)
     refuse("belongs to another config or vocabulary");
   if (header.words_a_token > 0) header.words_a_token = format_without_targets;
-  header.as_written = header.config_bytes = 0;
+  header.config_bytes = 0;
   return header;
 }
 
@@ -156,7 +156,7 @@ SavedState state_in(std::span<const std::uint64_t> words, const Header& header) 
     if (words.empty()) refuse("is damaged");
     return std::exchange(words, words.subspan(1)).front();
   };
-  SavedState saved{.state = {}, .as_written = header.as_written};
+  SavedState saved;
   const auto targets = static_cast<int>(header.targets);
   each_field(saved.state, targets, [&]<class Field>(Field& field) {
     if constexpr (std::is_same_v<Field, double>) {
@@ -223,8 +223,7 @@ bool is_valid(const SequenceState& state, int targets) {
 }
 
 std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner) {
-  Header header = header_for(owner);
-  if (saved.as_written != 0) header.as_written = saved.as_written;
+  const Header header = header_for(owner);
   Words words(header_words + (header.config_bytes + 7) / 8);
   std::memcpy(words.data(), &header, sizeof header);
   if (header.config_bytes > 0)
@@ -252,7 +251,7 @@ SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
   const Header then = header_in(words);
   const Header now = header_for(owner);
   const bool is_retuned =
-      then.as_written != 0 && then.as_written == now.as_written && then.release != now.release;
+      then.identity != 0 && then.identity == now.identity && then.release != now.release;
   if (then.vocab_size != now.vocab_size || (then.digest != now.digest && !is_retuned))
     refuse("belongs to another config or vocabulary");
   SavedState saved =

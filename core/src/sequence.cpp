@@ -168,7 +168,6 @@ void Sequence::truncate(std::size_t length) {
 void Sequence::reset(Seed seed) {
   truncate(0);
   state_ = with_fingerprint(pipeline_.start(seed));
-  as_written_ = 0;
 }
 
 SavedFor Sequence::saved_for() const {
@@ -182,7 +181,7 @@ SavedFor Sequence::saved_for() const {
 }
 
 std::vector<std::byte> Sequence::save(const SequenceState& at) const {
-  SavedState saved{.state = at, .as_written = as_written_};
+  SavedState saved{at};
   if (pipeline_.reads_history()) {
     if (std::ssize(entries_) < at.length)
       throw InputError(
@@ -208,7 +207,6 @@ void Sequence::load(std::span<const std::byte> bytes) {
   truncate(static_cast<std::size_t>(ours - entries_.begin()));
   std::for_each(theirs, saved.tokens.end(), [this](const SeenToken& token) { record(token); });
   state_ = with_fingerprint(saved.state);
-  as_written_ = saved.as_written;
 }
 
 }  // namespace tauloop::internal

@@ -51,7 +51,7 @@ bool Detector::go_back(const Mark& mark) {
 
 const PromptExcuses& Detector::excuses() {
   if (excuses_) return *excuses_;
-  PromptExcuses excuses;
+  PromptExcuses excuses(static_cast<int>(alarm_ / score_per_patience));
   PieceCutter cutter;
   Repeats repeats;
   std::vector<Piece> pieces;

@@ -76,6 +76,10 @@ bool names(std::span<const Piece> pieces, const Unit& unit) {
 
 }  // namespace
 
+PromptExcuses::PromptExcuses(int patience)
+    : longest_patience_(longest_patience * static_cast<std::uint64_t>(patience) /
+                        LoopDetector::default_patience) {}
+
 void PromptExcuses::add(const Piece& piece, const Repeats& repeats) {
   ++phrase_times_.entry(repeats.back().phrase_hash());
   if (request_.size() == 2 * request_length) keep_last(request_, request_length);
@@ -83,6 +87,7 @@ void PromptExcuses::add(const Piece& piece, const Repeats& repeats) {
 
   // A reply may translate or convert the prompt's lines, so it may have as many that are alike.
   const Repeats::State& state = repeats.state();
+  last_period_ = state.verbatim.period;
   if (piece.ends_line) last_line_end_ = state.count;
   const auto lines_in = [&](const Cycle& cycle) {
     const bool is_of_lines = last_line_end_ > 0 && state.count - last_line_end_ < cycle.period;
@@ -126,9 +131,12 @@ std::uint64_t PromptExcuses::copies_asked(const Repeats& text, const Cycle& cycl
                                           bool counts) const {
   const Unit unit = unit_of(text, cycle);
   const std::uint64_t lines = counts ? counting_lines_ : equal_lines_;
-  // A word or two of the request are often just the reply's subject.
-  if ((unit.words > 2 || speaks_of_repeating_) && names(request_, unit))
-    return std::max({lines, times_asked_, things_asked_, longest_patience / unit.characters});
+  // A word or two of the request are often just the reply's subject. And a prompt that ends in the
+  // loop has not asked for it, but begun it.
+  const bool may_be_asked =
+      speaks_of_repeating_ || (unit.words > 2 && cycle.period != last_period_);
+  if (may_be_asked && names(request_, unit))
+    return std::max({lines, times_asked_, things_asked_, longest_patience_ / unit.characters});
 
   // A count may be about something else, so a high one holds only for a unit that is very short.
   constexpr std::uint64_t most_unnamed = 200;

@@ -8,7 +8,8 @@ import pytest
 from harness import lines_of, run
 
 STUCK = ["--config", "precise", "--set", "logit_bias={the: 20}", "-p", "a"]
-ALARM = 122  # The token, 1.5 times the patience of repeats, and one that passes that.
+STUCK += ["--set", "loop_guard.patience=1"]
+ALARM = 100  # An endless word is cut into pieces of 16 letters, and a cycle is 12 pieces or more.
 
 
 def test_generate_shows_where_the_guard_acted(tiny, tmp_path):
@@ -34,7 +35,7 @@ def test_a_study_records_what_each_action_did(study, tmp_path):
         {"name": "none", "config": config},
         {
             "name": "guard",
-            "config": config,
+            "config": config | {"loop_guard": {"patience": 1}},
             "sweep": {"loop_guard.action": ["stop", "flag", "steer"]},
         },
     ]
@@ -116,5 +117,6 @@ def test_adaptive_p_without_a_cut_is_warned_of(tiny, study):
     assert "needs a cut" not in run("explain", *alone, "--set", "min_p=0.05").stdout
 
 
-def test_a_guard_that_is_switched_on_with_true_is_told_how():
-    assert "write 'loop_guard: {}'" in run("explain", "--set", "loop_guard=true", status=2).stderr
+def test_the_guard_is_switched_on_with_true_and_off_with_false():
+    assert "loop_guard" in run("explain", "--set", "loop_guard=true").stdout
+    assert "loop_guard" not in run("explain", "-c", "precise", "--set", "loop_guard=false").stdout

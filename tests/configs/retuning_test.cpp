@@ -47,7 +47,7 @@ TEST(Retuning, AStateOpensUnderWhatItsPresetHasBecome) {
 
   // Its tokens are all there: saved again, it is the state of a sampler that was fed them.
   const Pipeline counting = Config::parse("penalties: {frequency: 1, last_n: -1}").pipeline();
-  Sampler counted(counting.with_origin({"", today.pipeline().origin()->as_written, 0}), 8);
+  Sampler counted(counting.with_origin({"", today.pipeline().origin()->identity, 0}), 8);
   Sampler wanted(counting, 8, {7});
   Sampler replayed(then.pipeline(), 8, {7});
   counted.load(now.save());
@@ -57,6 +57,17 @@ TEST(Retuning, AStateOpensUnderWhatItsPresetHasBecome) {
     wanted.accept(replayed.sample(some_logits).token);
   }
   EXPECT_EQ(bits_of(counted.sample(some_logits)), bits_of(wanted.sample(some_logits)));
+}
+
+TEST(Retuning, SettingsAtTheirDefaultsAreNoPartOfAConfigsIdentity) {
+  const auto identity_of = [](const std::string& yaml) {
+    return Config::parse(yaml).pipeline().origin()->identity;
+  };
+  EXPECT_EQ(identity_of("loop_guard:"), identity_of("{loop_guard: {patience: 80}, seed: 1}"));
+  EXPECT_NE(identity_of("loop_guard:"), identity_of("loop_guard: {patience: 40}"));
+  EXPECT_NE(identity_of("controller: {tau: auto}"), identity_of("controller: {}"));
+  EXPECT_NE(identity_of("{top_k: 3, top_p: 0.5}"),
+            identity_of("{top_k: 3, top_p: 0.5, order: [top_p, top_k]}"));
 }
 
 TEST(Retuning, ANewControllerStartsAfresh) {

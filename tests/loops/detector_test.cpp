@@ -197,6 +197,8 @@ TEST(LoopDetector, WhatThePromptAsksForGetsTheLongestPatience) {
   const int longest = 20'000 / static_cast<int>(sentence.size());
   EXPECT_NEAR(copies_to_alarm(sentence, "Schreibe hundertmal: " + sentence), longest, 10);
   EXPECT_NEAR(copies_to_alarm(sentence, "Write \"" + sentence + "\" 2,000 times"), 2000, 10);
+  EXPECT_NEAR(copies_to_alarm(sentence, "Schreibe hundertmal: " + sentence, 40), longest / 2.0, 10);
+  EXPECT_LT(copies_to_alarm(sentence, times(4, sentence)), 16) << "it only goes on with a loop";
   EXPECT_NEAR(copies_to_alarm(sentence, "Write any sentence 60 times."), 60, 10);
   EXPECT_EQ(copies_to_alarm(sentence, "What is 60 times 3, as of 1950?"), 7);
   EXPECT_EQ(highest(times(100, times(100, "0 ") + "\n"), "A 100 by 100 grid."), Verdict::sound);

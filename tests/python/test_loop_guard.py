@@ -14,24 +14,32 @@ from tauloop.transformers import LogitsProcessor
 
 SIZE = len(tiny_llama.TOKENS)
 CAT = tiny_llama.TOKENS.index("▁cat")
-ALARM = 17  # The token, 1.5 times the patience of repeats, and one that passes that.
+VOCABULARY = [token.replace("▁", " ") for token in tiny_llama.TOKENS]
+PROMPT = [tiny_llama.BOS, *[CAT] * 3]
+# The guard sees a word once the next begins. A cycle is found at the 13th; a twentieth of the
+# limit of 500 words is passed at the 26th from there; and the alarm acts three tokens later.
+ALARM = 1 + 12 + 26 + 3
 
 
 def stuck(action):
     """A config that writes one token for ever, unless the guard acts."""
-    guard = {"action": action, "patience": 10}
+    guard = {"action": action, "patience": 4}
     return Config(seed=1, temperature=0, logit_bias={CAT: 25}, loop_guard=guard)
 
 
 def test_it_survives_pickling_and_moves_between_a_sampler_and_slots():
     row = np.linspace(0, 20, SIZE, dtype="f4")
-    alone = Sampler(stuck("steer"), SIZE)
+    alone = Sampler(stuck("steer"), SIZE, vocabulary=VOCABULARY)
     wanted = [alone.sample(row) for _ in range(150)]
     assert [step.looping for step in wanted].index(True) == ALARM
     assert len({step.token for step in wanted}) > 1
     assert pickle.loads(pickle.dumps(wanted[ALARM])).looping
 
-    sampler, batch, steps = Sampler(stuck("steer"), SIZE), BatchSampler(SIZE, 3), []
+    sampler, batch, steps = (
+        Sampler(stuck("steer"), SIZE, vocabulary=VOCABULARY),
+        BatchSampler(SIZE, 3, vocabulary=VOCABULARY),
+        [],
+    )
     for turn in range(15):
         steps += [sampler.sample(row) for _ in range(5)]
         batch.join(slot := turn % 3, stuck("steer"), saved=sampler.save())
@@ -50,12 +58,12 @@ def write(request, tmp_path):
     """Generates up to 100 tokens in a host, and returns them and the processor's steps."""
 
     def with_transformers(config, **options):
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            tiny_llama.write_llama(tmp_path / "m")
-        )
-        processor, prompt = LogitsProcessor(config), torch.tensor([[tiny_llama.BOS, *[CAT] * 20]])
+        folder = tiny_llama.write_llama(tmp_path / "m")
+        model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        processor, prompt = LogitsProcessor(config, tokenizer), torch.tensor([PROMPT])
         out = model.generate(prompt, logits_processor=[processor], max_new_tokens=100, **options)
-        return out[0, 21:].tolist(), processor.steps[0]
+        return out[0, len(PROMPT) :].tolist(), processor.steps[0]
 
     def with_llama_cpp(config):
         module = pytest.importorskip("llama_cpp.llama")
@@ -66,7 +74,7 @@ def write(request, tmp_path):
             verbose=False,
         )
         processor, tokens = tauloop.llama_cpp.LogitsProcessor(config, llama), []
-        for token in llama.generate([tiny_llama.BOS, *[CAT] * 20], logits_processor=processor):
+        for token in llama.generate(PROMPT, logits_processor=processor):
             tokens.append(token)
             if token == tiny_llama.EOS or len(tokens) == 100:
                 return tokens, processor.steps
@@ -93,7 +101,25 @@ def test_steer_leaves_the_loop(write):
 
 @pytest.mark.parametrize("write", ["transformers"], indirect=True)
 def test_stop_waits_while_the_host_forbids_an_end(write):
-    assert write(stuck("stop"), min_new_tokens=40)[0] == [CAT] * 40 + [tiny_llama.EOS]
+    assert write(stuck("stop"), min_new_tokens=60)[0] == [CAT] * 60 + [tiny_llama.EOS]
+
+
+def test_a_tokenizer_that_gives_no_texts_leaves_the_guard_with_ids():
+    class Mute:
+        eos_token_id = tiny_llama.EOS
+
+        def __len__(self):
+            return SIZE
+
+    arguments = torch.tensor([PROMPT]), torch.zeros(1, SIZE)
+    assert LogitsProcessor(stuck("stop"), Mute())(*arguments).argmax() == CAT
+    with pytest.raises(ValueError, match="does not give its tokens' text"):
+        LogitsProcessor({"logit_bias": {" cat": 1}}, Mute())(*arguments)
+
+
+def test_a_saved_state_gives_its_config():
+    saved = Sampler(Config.load("balanced", seed=4), SIZE).save()
+    assert Config.of_saved(saved) == Config.load("balanced")
 
 
 def test_adaptive_p_without_a_cut_is_warned_of(recwarn):

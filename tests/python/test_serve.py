@@ -141,15 +141,76 @@ def test_flags_that_choose_another_sampler_do_not_displace_ours(tiny_gguf):
         assert server.ask("/v1/chat/completions", CHAT)["tauloop"]["tokens"] == 24
 
 
-def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
-    loop = {"temperature": 0, "logit_bias": [[270, 8]], "max_tokens": 300, "return_tokens": True}
-    assert set(peer.ask("/completion", TEXT | loop)["tokens"][-250:]) == {270}
-    reply = server.ask("/completion", TEXT | loop)
-    assert reply["tauloop"]["looped"] and reply["tokens"][-100:].count(270) < 80
+STUCK = TEXT | {
+    "temperature": 0,
+    "logit_bias": [[270, 8]],
+    "max_tokens": 300,
+    "return_tokens": True,
+}
 
-    stop = {"temperature": 0, "loop_guard": {"action": "stop"}}
-    reply = server.ask("/completion", TEXT | loop | {"tauloop": stop, "ignore_eos": False})
+
+def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
+    loop = STUCK | {"max_tokens": 2500}
+    assert set(peer.ask("/completion", loop)["tokens"][-2400:]) == {270}
+    reply = server.ask("/completion", loop)
+    assert reply["tauloop"]["looped"] and reply["tokens"][-2400:].count(270) < 2400
+
+    stop = {"temperature": 0, "loop_guard": {"action": "stop", "patience": 4}}
+    reply = server.ask("/completion", STUCK | {"tauloop": stop, "ignore_eos": False})
     assert reply["stop_type"] == "eos" and reply["tauloop"]["looped"]
+
+
+@pytest.mark.parametrize(
+    "field, looped",
+    [
+        (False, False),
+        ("false", False),
+        ({"loop_guard": False}, False),
+        ("loop_guard: ~", False),
+        ({"loop_guard": {"action": "flag", "patience": 4}, "seed": 3}, True),
+        ("loop_guard: {action: flag, patience: 4}", True),
+    ],
+    ids=str,
+)
+def test_the_guards_options_and_its_off_switch_keep_the_sliders(server, peer, field, looped):
+    sliders = {"temperature": 1.4, "top_k": 7}
+    ours = first_distribution(server, tauloop=field, **sliders)
+    assert ours == pytest.approx(first_distribution(peer, **sliders), abs=1e-3)
+    reply = server.ask("/completion", STUCK | {"tauloop": field})
+    assert reply["tokens"] == peer.ask("/completion", STUCK)["tokens"]
+    figures = reply["tauloop"]
+    assert figures["looped"] == figures["suspected"] == looped
+    assert figures["settings_from"] == "request" and figures["set_aside"] == []
+
+
+def test_the_servers_guard_options_stay_unless_a_request_sets_its_own(tiny_gguf):
+    flags = ["--set", "loop_guard={action: stop, patience: 4}", "--set", "seed=9"]
+    with serve(tiny_gguf, *flags, passed_on=FLAGS) as server:
+        assert "your front end's settings, with the loop guard" in server.printed()
+        assert np.count_nonzero(first_distribution(server, top_k=3, min_p=0)) == 3
+        assert server.ask("/completion", TEXT)["tauloop"]["seed"] == 9
+        for fields, ending, looped in [
+            ({}, "eos", True),
+            ({"model": "tiny.gguf:greedy"}, "eos", True),
+            ({"tauloop": "precise"}, "eos", True),
+            ({"tauloop": {"top_k": 1}}, "eos", True),
+            ({"tauloop": {"loop_guard": {"action": "flag"}}}, "limit", True),
+            ({"tauloop": {"top_k": 1, "loop_guard": None}}, "limit", False),
+            ({"tauloop": False}, "limit", False),
+        ]:
+            reply = server.ask("/completion", STUCK | fields | {"ignore_eos": False})
+            assert (reply["stop_type"], reply["tauloop"]["looped"]) == (ending, looped), fields
+        refusal = server.ask("/completion", TEXT | {"tauloop": {"loop_guard": 3}}, status=400)
+        assert refusal["error"]["param"] == "tauloop"
+
+
+def test_a_server_without_the_guard_keeps_the_sliders(tiny_gguf):
+    with serve(tiny_gguf, "--set", "loop_guard=false", passed_on=FLAGS) as server:
+        assert "your front end's settings, without the loop guard" in server.printed()
+        assert np.count_nonzero(first_distribution(server, top_k=3, min_p=0)) == 3
+        assert not server.ask("/completion", STUCK | {"max_tokens": 1000})["tauloop"]["suspected"]
+        guarded = STUCK | {"tauloop": {"loop_guard": {"patience": 4}}}
+        assert server.ask("/completion", guarded)["tauloop"]["looped"]
 
 
 def test_which_settings_rule(tiny_gguf):

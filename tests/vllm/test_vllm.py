@@ -176,12 +176,12 @@ def test_a_token_that_vllm_forces_becomes_history(table):
 
 def test_the_loop_guard_ends_a_request_with_its_end_of_text(table):
     engine, stuck = Engine(table), {"temperature": 0, "logit_bias": {7: 100}}
-    engine.add("a", stuck | {"loop_guard": {"action": "stop", "patience": 8}}, [1], _eos_token_id=2)
-    for _ in range(40):
+    engine.add("a", stuck | {"loop_guard": {"action": "stop", "patience": 1}}, [1], _eos_token_id=2)
+    for _ in range(120):
         engine.step()
-    sampler = Sampler(Config(stuck | {"loop_guard": {"action": "stop", "patience": 8}}), SIZE)
+    sampler = Sampler(Config(stuck | {"loop_guard": {"action": "stop", "patience": 1}}), SIZE)
     sampler.add_prompt([1])
-    stop = [sampler.sample(model([7])).should_stop for _ in range(40)].index(True)
+    stop = [sampler.sample(model([7])).should_stop for _ in range(120)].index(True)
     assert engine.tokens["a"][: stop + 3] == [1, *[7] * (stop + 1), 2]
 
 

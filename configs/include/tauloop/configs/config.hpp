@@ -69,9 +69,10 @@ class Config {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  /// `as_written` has a preset's name where `document` has its settings.
-  Config(const internal::Node& document, const internal::Node& as_written,
-         const Registry& registry);
+  Config() = default;
+
+  /// All that the constructor does, but to see whether the settings are a preset's.
+  void read(const internal::Node& document, const Registry& registry);
 
   Pipeline pipeline_;
   std::optional<std::uint64_t> seed_;

@@ -15,16 +15,15 @@ namespace tauloop::internal {
 /// The config that a pipeline was made from.
 struct Origin {
   std::string resolved;  ///< As JSON, with every default filled in, and no seed.
-  /// A hash of the config as its user gave it, such as a preset's name. A later release may resolve
-  /// the same words to other settings.
-  std::uint64_t as_written = 0;
+  /// A hash of what stays the same when a release retunes it: a preset's name, or else the settings
+  /// that are not at their defaults.
+  std::uint64_t identity = 0;
   std::uint64_t release = 0;  ///< A hash of the version that resolved it.
 };
 
 struct SavedState {
   SequenceState state;
   std::vector<SeenToken> tokens = {};  ///< All of them, or none if nothing reads them.
-  std::uint64_t as_written = 0;        ///< As in Origin; 0 if it is not known.
 };
 
 /// Describes the pipeline that a state belongs to.

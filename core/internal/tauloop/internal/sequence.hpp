@@ -101,8 +101,7 @@ class Sequence {
   bool keeps_details_ = false;
   bool keeps_feedback_ = false;
   SequenceState state_;
-  std::uint64_t as_written_ = 0;  ///< That of the state that it was loaded from, if any.
-  std::vector<Token> tokens_;     ///< The entries' ids again, since stages read them as one span.
+  std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
   std::vector<Entry> entries_;
   std::vector<LazyMemory> memories_;
 };

@@ -10,6 +10,8 @@ namespace tauloop::internal::loops {
 /// How much repeating a prompt gives a reason for.
 class PromptExcuses {
  public:
+  explicit PromptExcuses(int patience);
+
   /// Takes the prompt's pieces in order. `repeats` has just been given this one.
   void add(const Piece& piece, const Repeats& repeats);
 
@@ -27,6 +29,7 @@ class PromptExcuses {
   std::uint64_t copies_asked(const Repeats& text, const Cycle& cycle, bool counts) const;
 
  private:
+  std::uint64_t longest_patience_;  ///< In characters.
   GramTable phrase_times_;
   std::vector<Piece> request_;  ///< The prompt's last pieces.
   std::uint64_t things_asked_ = 0;
@@ -36,6 +39,7 @@ class PromptExcuses {
   std::uint64_t equal_lines_ = 0;     ///< The most that it has in a row.
   std::uint64_t counting_lines_ = 0;  ///< The same, of lines that differ only in their numbers.
   std::uint64_t last_line_end_ = 0;
+  std::uint32_t last_period_ = 0;  ///< Of the cycle that it ends in, if any.
 };
 
 }  // namespace tauloop::internal::loops
