@@ -2,8 +2,7 @@ tauloop_library(experiments
   src/extensions.cpp src/npy.cpp
   src/metrics/answers.cpp src/metrics/metrics.cpp src/metrics/text_statistics.cpp src/metrics/traps.cpp
   src/statistics/intervals.cpp src/statistics/means.cpp src/statistics/student.cpp
-  src/prompts/columns.cpp src/prompts/lists.cpp src/prompts/messages.cpp src/prompts/prompts.cpp
-  src/prompts/tables.cpp
+  src/prompts/columns.cpp src/prompts/messages.cpp src/prompts/prompts.cpp src/prompts/records.cpp
   src/study/assignment.cpp src/study/likely_mistakes.cpp src/study/folder.cpp src/study/judging.cpp
   src/study/keys.cpp src/study/manifest.cpp src/study/matching.cpp src/study/own_code.cpp
   src/study/own_metrics.cpp src/study/plan.cpp src/study/reading.cpp src/study/resuming.cpp
@@ -19,7 +18,6 @@ tauloop_library(experiments
 file(GLOB assets CONFIGURE_DEPENDS src/report/assets/*)
 tauloop_embed(tauloop_experiments assets ${assets})
 target_include_directories(tauloop_experiments PRIVATE src)
-target_include_directories(tauloop_experiments SYSTEM PRIVATE ${LIBCSV_INCLUDE_DIR})
 target_link_libraries(tauloop_experiments
   PUBLIC tauloop::models tauloop::configs tauloop_configs_internal
-  PRIVATE Eigen3::Eigen PkgConfig::pcre2 PkgConfig::xxhash ${LIBCSV_LIBRARY})
+  PRIVATE tauloop::lists Eigen3::Eigen PkgConfig::pcre2 PkgConfig::xxhash)

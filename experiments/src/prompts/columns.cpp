@@ -30,7 +30,7 @@ json quoted_texts_in(const std::string& cell) {
   if (!cell.starts_with("[\"") && !cell.starts_with("['")) return {};
   try {
     const Node list = internal::parse_yaml(cell, "");
-    return std::ranges::all_of(list.children, &Node::quoted) ? json_of(list) : json();
+    return std::ranges::all_of(list.children, &Node::quoted) ? lists::json_of(list) : json();
   } catch (const InputError&) {
     return {};
   }

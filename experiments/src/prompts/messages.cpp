@@ -52,7 +52,7 @@ std::vector<Message> study::messages_in(const json& list, const std::string& whe
 
 std::vector<Message> load_messages(const std::filesystem::path& path) {
   const std::string name = path.string();
-  const json document = study::json_of(
+  const json document = lists::json_of(
       internal::parse_yaml(internal::read_text(path, internal::max_document_bytes), name));
   std::vector<Message> messages =
       study::messages_in(document.contains("messages") ? document["messages"] : document, name);

@@ -15,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using internal::Node;
+using lists::Format;
 
 /// Of all the list files together, which also hold comments and columns that are no prompts.
 constexpr std::size_t max_list_bytes = 2 * max_prompt_bytes;
@@ -48,10 +49,8 @@ class PromptReader {
 
   void read_list(const Node& name) {
     const fs::path path = folder_ / text_of(name, "a file's name");
-    const std::string kind = internal::lower_case(path.extension().string());
-    if (kind == ".xlsx" || kind == ".xls" || kind == ".ods" || kind == ".parquet")
-      name.fail(fmt::format("{} files cannot be read; export it as CSV or JSON Lines", kind));
-    const bool yaml = kind == ".yaml" || kind == ".yml";
+    const Format format = format_named(name, path);
+    const bool yaml = format == Format::yaml;
     if (yaml) study_.inputs.push_back(path);
     const std::string text = yaml ? internal::read_text(path, internal::max_document_bytes)
                                   : read_named(name, folder_, study_);
@@ -60,14 +59,20 @@ class PromptReader {
           fmt::format("the lists are past the limit of {} MiB together", max_list_bytes >> 20));
 
     const std::size_t before = study_.prompts.size();
-    const ListFile file{path.string(), text, columns_.prompt_columns(),
-                        [&](Record record) { add(std::move(record), true); }, &study_.notices};
+    lists::Input input(path.string(), text);
+    const lists::ListFile file{
+        .input = input,
+        .text_columns = columns_.prompt_columns(),
+        .advice_on_columns =
+            "name the prompts' column in the study, as in columns: {prompt: question}",
+        .add = [&](lists::Record read) { add(record_of(std::move(read)), true); },
+        .note = [&](const std::string& notice) { study_.notices.push_back(notice); }};
     if (yaml) {
-      read_yaml(file);
-    } else if (kind == ".csv" || kind == ".tsv") {
-      read_table(file, kind == ".csv" ? ',' : '\t');
-    } else if (kind == ".json" || kind == ".jsonl" || kind == ".ndjson") {
-      read_json(file);
+      read_entries(input);
+    } else if (format == Format::csv || format == Format::tsv) {
+      lists::read_table(file, format == Format::csv ? ',' : '\t');
+    } else if (format == Format::json) {
+      lists::read_json(file);
     } else {
       read_plain_lines(file);
     }
@@ -86,10 +91,19 @@ class PromptReader {
   }
 
  private:
-  static void read_yaml(const ListFile& file) {
-    const Node list = internal::parse_yaml(file.text, file.path);
+  static Format format_named(const Node& name, const fs::path& path) {
+    try {
+      return lists::format_of(path);
+    } catch (const InputError& error) {
+      name.fail(error.what());
+    }
+  }
+
+  /// A YAML list has the entries that `prompts` takes.
+  void read_entries(const lists::Input& input) {
+    const Node list = internal::parse_yaml(input.held(), input.name());
     require_all_utf8(list);
-    for (const Node& entry : entries_of(list, "prompts")) file.add(record_of(entry));
+    for (const Node& entry : entries_of(list, "prompts")) add(record_of(entry), true);
   }
 
   bool can_carry() const {
