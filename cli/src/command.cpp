@@ -11,6 +11,7 @@
 #include <CLI/CLI.hpp>
 
 #include <climits>
+#include <map>
 #include <memory>
 #include <sstream>
 
@@ -317,6 +318,40 @@ void add_score(CLI::App& app, const Extensions& extensions) {
       });
 }
 
+void add_scan(CLI::App& app) {
+  add(app, "scan", "Find the texts that loop in a log or a data set, with no model",
+      "  tauloop scan replies.jsonl > verdicts.jsonl\n"
+      "  tauloop scan results.csv --field answer --prompt-field question\n"
+      "  zcat log.jsonl.gz | tauloop scan -",
+      scan, [](CLI::App& command, ScanArguments& arguments) {
+        scanning::Options& options = arguments.options;
+        command
+            .add_option("files", arguments.files,
+                        "JSON Lines, JSON, CSV, TSV, YAML or plain text; - is stdin")
+            ->type_name("FILE")
+            ->required();
+        add_text(command, "--field", options.field, "NAME",
+                 "The column of texts, such as result.answer; by default text, or a usual name");
+        add_text(command, "--prompt-field", options.prompt_field, "NAME",
+                 "The column of prompts, which excuse what they ask for; by default prompt");
+        using lists::Format;
+        static const std::map<std::string, Format> formats{
+            {"jsonl", Format::json}, {"json", Format::json}, {"csv", Format::csv},
+            {"tsv", Format::tsv},    {"yaml", Format::yaml}, {"text", Format::text}};
+        command
+            .add_option_function<std::string>(
+                "--format", [&](const std::string& name) { options.format = formats.at(name); },
+                "By default the extension tells it, and a pipe is JSON or else text")
+            ->transform(CLI::IsMember(formats, CLI::ignore_case));
+        command.add_flag("--lines", options.lines, "Plain text has a text on each line");
+        command
+            .add_option("--patience", options.patience,
+                        "Every limit on repeating grows in proportion to this")
+            ->capture_default_str()
+            ->transform(whole_number(1, 1'000'000));
+      });
+}
+
 void add_calibrate(CLI::App& app, const Extensions& extensions) {
   add(app, "calibrate", "Find out which preset fits, and which tau to ask for",
       "  tauloop calibrate --prompt \"Once upon a time\" --set top_p=0.9 \\\n"
@@ -418,6 +453,7 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
   add_import(app);
   add_schema(app);
   add_score(app, extensions);
+  add_scan(app);
   add_calibrate(app, extensions);
   add_experiment(app, extensions);
   add_report(app);

@@ -8,6 +8,7 @@
 
 #include <tauloop/experiments/report.hpp>
 #include <tauloop/experiments/runner.hpp>
+#include <tauloop/scan/scan.hpp>
 #include <tauloop/server/serve.hpp>
 
 #include <filesystem>
@@ -83,6 +84,12 @@ struct ScoreArguments {
   std::optional<std::string> trace;
 };
 void score(const ScoreArguments& arguments);
+
+struct ScanArguments {
+  std::vector<std::string> files;
+  scanning::Options options;
+};
+void scan(const ScanArguments& arguments);
 
 struct CalibrateArguments {
   ConfigArguments config;

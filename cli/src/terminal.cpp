@@ -97,9 +97,11 @@ void print(std::string_view text) {
 
 void note(std::string_view text) { to_stderr(std::string(text) + "\n"); }
 
+bool stdout_is_a_terminal() { return is_capable_terminal(STDOUT_FILENO); }
+
 bool wants_color() {
   const char* no_color = std::getenv("NO_COLOR");
-  return is_capable_terminal(STDOUT_FILENO) && (no_color == nullptr || *no_color == 0);
+  return stdout_is_a_terminal() && (no_color == nullptr || *no_color == 0);
 }
 
 Progress progress_bar() { return Bar(); }

@@ -27,6 +27,8 @@ void print(std::string_view text);
 /// Writes a line to stderr.
 void note(std::string_view text);
 
+bool stdout_is_a_terminal();
+
 /// Whether stdout is a terminal that wants colour.
 bool wants_color();
 
