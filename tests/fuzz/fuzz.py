@@ -99,6 +99,18 @@ SEEDS = {
         b'{"prompt": {"0": "a"}, "id": {"0": 7}}\2',
         b'{"messages": [{"role": "user", "content": [{"text": "a"}]}], "answer": 2}\n"b"\3',
     ],
+    "scan": lambda: [
+        b'id,text,messages\r\n1,"a ""b"",\nc","[{""role"": ""user""}]"\r\n\2',
+        b'text\tid\n5" nail\t\xc3\xa9\n\3',
+        b'/* a */ [{"text": "a a a a"}, // b\n "c", null,]\n{"output": ["d"]}\1',
+        b'{"columns": ["text"], "index": [0], "data": [["a"]]}\1',
+        b'{"request": {"input": "a"}, "response": {"status_code": 200, "body": {"choices": ['
+        b'{"index": 0, "message": {"content": "b", "tool_calls": [{"function": {}}]}}]}}}\1',
+        b'{"object": "response", "output": [{"type": "reasoning", "summary": [{"text": "a"}]}]}\1',
+        b'{"messages": [{"from": "gpt", "value": "a"}]}\n{"error": {"message": "b"}}\1',
+        b"- text: a\n- b\n\4",
+        b'"a"\nb b b b\n\0',
+    ],
     "import": imports,
     "npy": npy,
     "safetensors": lambda: [

@@ -17,14 +17,18 @@ void tauloop::fuzz::require(bool holds, const char* what) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tauloop::fuzz;
-  static const auto target =
-      std::map<std::string, void (*)(const std::string&)>{
-          {"config", config},       {"study", study},
-          {"import", import_file},  {"npy", npy},
-          {"state", state},         {"safetensors", safetensors},
-          {"results", results},     {"sampler", sampler},
-          {"tokenizer", tokenizer}, {"prompts", prompt_list}}
-          .at(std::getenv("TAULOOP_FUZZ"));
+  static const auto target = std::map<std::string, void (*)(const std::string&)>{
+      {"config", config},
+      {"study", study},
+      {"import", import_file},
+      {"npy", npy},
+      {"state", state},
+      {"safetensors", safetensors},
+      {"results", results},
+      {"sampler", sampler},
+      {"tokenizer", tokenizer},
+      {"prompts", prompt_list},
+      {"scan", scan}}.at(std::getenv("TAULOOP_FUZZ"));
   try {
     target({data, data + size});
   } catch (const tauloop::Error&) {
