@@ -1,6 +1,7 @@
 // Times a step of each remedy for loops after 30,000 and after 300,000 tokens, and what the loop
 // guard adds to a step while it has no alarm.
 
+#include "../../tests/support/looping.hpp"
 #include "rows.hpp"
 
 #include <tauloop/configs/config.hpp>
@@ -53,7 +54,8 @@ Text loop(std::size_t period) {
 class Contender {
  public:
   Contender(const std::string& config, const Text& text, std::size_t length)
-      : sampler_(Config::parse(config, {"temperature=0"}).pipeline(), vocab_size, {1}),
+      : sampler_(Config::parse(config, {"temperature=0"}).with_vocabulary(words()).pipeline(),
+                 vocab_size, {1}),
         text_(text),
         next_(length) {
     // Only the guard tells a prompt from generated text here, and a prompt is far quicker to give.
@@ -74,6 +76,11 @@ class Contender {
   bool has_looped() const { return has_looped_; }
 
  private:
+  static const std::vector<std::string>& words() {
+    static const std::vector<std::string> all = test::made_up_vocabulary(vocab_size);
+    return all;
+  }
+
   static const std::vector<float>& row() {
     static const std::vector<float> logits = synthetic_rows(1, vocab_size);
     return logits;

@@ -2,8 +2,8 @@
 
 Usage: loops.py [--repeating] [MODEL.gguf], by default SmolLM2-135M in 8 bits.
 
-The requests are every fourth of the loop guard's study, which invite loops, or with --repeating, tasks
-whose right answers repeat. All replies are written to build/bench/, to be read.
+The requests are every fourth of the loop guard's study, which invite loops. With --repeating, they
+are tasks whose right answers repeat. All replies are written to build/bench/, to be read.
 """
 
 import argparse

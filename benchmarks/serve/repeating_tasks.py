@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 Messages = list[dict[str, str]]
 
-NAMES = "Abel Bria Cato Dara Emil Faye Gino Hedy Ilse Joao Kira Lars Mona Nils Orla Pia".split()
-CITIES = "Oslo Lima Pune Graz Cork Kobe Baku Nice Bern Riga Doha Lyon".split()
+NAMES = "Abel Bria Cato Dara Emil Faye Gino Hedy Ilse Joao Kira Lars Mona Nils Orla Pia".split()  # noqa: SIM905
+CITIES = "Oslo Lima Pune Graz Cork Kobe Baku Nice Bern Riga Doha Lyon".split()  # noqa: SIM905
 
 
 def task(request: str, start: str = "") -> Messages:
@@ -49,7 +49,7 @@ def boards() -> Iterator[Messages]:
     for size, cell in [(8, "0"), (9, "0"), (12, "0"), (8, '"."'), (10, "None"), (9, "False")]:
         row = f"[{', '.join([cell] * size)}]"
         request = f"Write out a {size} by {size} board of {cell} as a Python list, with every row."
-        yield task(request, f"```python\nboard = [\n    {row},\n")
+        yield task(request, f"```python\nboard = [\n    {row},\n    {row},\n    [")
 
 
 def records() -> Iterator[Messages]:

@@ -5,19 +5,21 @@
 #include <tauloop/core/error.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace tauloop::internal::loops {
 namespace {
 
-/// Calls `use` for each piece. The bytes are cut a few at a time, so that the pieces stay in cache.
-template <class Use>
-void for_each_piece(std::string_view bytes, PieceCutter& cutter, std::vector<Piece>& pieces,
-                    Use use) {
-  constexpr std::size_t at_once = 512;
+/// Adds a text's pieces to `repeats`, and calls `then` after each.
+template <class Then>
+void read(std::string_view bytes, PieceCutter& cutter, Repeats& repeats, std::vector<Piece>& pieces,
+          Then then) {
+  // Each byte completes a piece at most, and so may a broken character just before them.
+  constexpr std::size_t at_once = Repeats::most_at_once - 1;
   for (std::size_t done = 0; done < bytes.size(); done += at_once) {
     pieces.clear();
     cutter.cut(bytes.substr(done, at_once), pieces);
-    for (const Piece& piece : pieces) use(piece);
+    repeats.add(pieces, then);
   }
 }
 
@@ -32,7 +34,11 @@ Detector::Detector(int patience, bool strict)
 }
 
 void Detector::add(std::string_view bytes) {
-  for_each_piece(bytes, cutter_, pieces_, [this](const Piece& piece) { judge(piece); });
+  read(bytes, cutter_, repeats_, pieces_, [this](const Piece& piece) { judge(piece); });
+}
+
+void Detector::add(Token token) {
+  repeats_.add(std::array{cutter_.piece_for(token)}, [this](const Piece& piece) { judge(piece); });
 }
 
 void Detector::forget_text() {
@@ -55,13 +61,10 @@ const PromptExcuses& Detector::excuses() {
   PieceCutter cutter;
   Repeats repeats;
   std::vector<Piece> pieces;
-  const auto add = [&](const Piece& piece) {
-    repeats.add(piece);
-    excuses.add(piece, repeats);
-  };
-  for (const Token token : prompt_tokens_) add(cutter.piece_for(token));
-  for_each_piece(prompt_bytes_, cutter, pieces, add);
-  for_each_piece("\a", cutter, pieces, add);  // Any other character ends the last piece.
+  const auto note = [&](const Piece& piece) { excuses.add(piece, repeats); };
+  for (const Token token : prompt_tokens_) repeats.add(std::array{cutter.piece_for(token)}, note);
+  read(prompt_bytes_, cutter, repeats, pieces, note);
+  read("\a", cutter, repeats, pieces, note);  // Any other character ends the last piece.
   excuses.finish();
   return excuses_.emplace(std::move(excuses));
 }
@@ -147,10 +150,8 @@ Finding Detector::finding_of(Way way) const {
 }
 
 void Detector::judge(const Piece& piece) {
-  const std::array periods_before{cycle_of(verbatim).period, cycle_of(counting).period};
-  repeats_.add(piece);
   for (const Way way : {verbatim, counting}) {
-    if (cycle_of(way).period == periods_before[way]) continue;
+    if (std::exchange(scores_.periods[way], cycle_of(way).period) == cycle_of(way).period) continue;
     scores_.of_way[way] = 0;
     scores_.copies_excused[way] = 0;
   }

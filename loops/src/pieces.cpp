@@ -24,7 +24,7 @@ bool is_lower(char32_t character) { return character >= 'a' && character <= 'z';
 
 /// It goes by Unicode's blocks, and not by its tables, so that the verdict does not depend on the
 /// version of a library. A character in the wrong class only changes how long it may repeat.
-PieceCutter::Shape PieceCutter::shape_of(char32_t character) {
+inline PieceCutter::Shape PieceCutter::shape_of(char32_t character) {
   const auto within = [character](char32_t first, char32_t last) {
     return character >= first && character <= last;
   };
@@ -42,6 +42,10 @@ PieceCutter::Shape PieceCutter::shape_of(char32_t character) {
 void PieceCutter::cut(std::string_view bytes, std::vector<Piece>& pieces) {
   for (const char each : bytes) {
     const auto byte = static_cast<unsigned char>(each);
+    if (byte < 0x80 && missing_bytes_ == 0) {
+      add(byte, 1, pieces);
+      continue;
+    }
     const int leading_ones = std::countl_one(byte);
     if (missing_bytes_ > 0 && leading_ones == 1) {
       partial_ = partial_ << 6 | (byte & 0x3FU);

@@ -20,25 +20,41 @@ inline std::uint32_t Repeats::symbol_at(std::uint64_t number, Table table) const
   return table == numberless_passages && entry.is_number ? 0 : entry.symbol;
 }
 
-/// Enters the n-gram that ends in the last piece. Returns how far back it last ended, or 0.
-inline std::uint32_t Repeats::index(Table table, std::uint32_t length) {
-  const std::uint64_t count = state_.count;
+/// Works out the hash of the n-gram that ends in this piece, from that of the one before.
+inline void Repeats::hash(std::uint64_t number, Table table, std::uint32_t length) {
   std::uint64_t& sum = state_.sums[table];
-  sum = (sum + symbol_at(count, table) + 1) * hash_factor;
-  if (count > length) {
+  sum = (sum + symbol_at(number, table) + 1) * hash_factor;
+  if (number > length) {
     constexpr std::uint64_t of_phrase = factor_to_the(phrase_length + 1);
     constexpr std::uint64_t of_passage = factor_to_the(passage_length + 1);
-    sum -= (symbol_at(count - length, table) + std::uint64_t{1}) *
+    sum -= (symbol_at(number - length, table) + std::uint64_t{1}) *
            (length == phrase_length ? of_phrase : of_passage);
   }
-  Entry& entry = at(count);
-  const auto now = static_cast<std::uint32_t>(count);
-  entry.hashes[table] = static_cast<std::uint32_t>(sum >> 32);
+  at(number).hashes[table] = static_cast<std::uint32_t>(sum >> 32);
+}
+
+/// Enters the n-gram that ends in the last piece. Returns how far back it last ended, or 0.
+inline std::uint32_t Repeats::enter(Table table) {
+  Entry& entry = at(state_.count);
+  const auto now = static_cast<std::uint32_t>(state_.count);
+  entry.tables_entered = static_cast<std::uint8_t>(entry.tables_entered | 1U << table);
   std::uint32_t& last = tables_[table].entry(
       entry.hashes[table], [now](std::uint32_t then) { return now - then > window + most_undone; });
   entry.replaced[table] = std::exchange(last, now);
   const std::uint32_t distance = now - entry.replaced[table];
   return entry.replaced[table] != 0 && distance <= window ? distance : 0;
+}
+
+/// How far back the last passage came before, or 0. Most passages end in a new phrase. Those are
+/// new too, and are not entered, since they can be found where their phrase first ended.
+inline std::uint32_t Repeats::find_passage(std::uint32_t phrase_distance) {
+  Entry& entry = at(state_.count);
+  entry.since_first_phrase = 0;
+  if (phrase_distance == 0) return 0;
+  const std::uint32_t first = phrase_distance + back(phrase_distance).since_first_phrase;
+  entry.since_first_phrase = std::min(first, window + 1);
+  if (const std::uint32_t distance = enter(passages); distance > 0) return distance;
+  return first <= window && back(first).hashes[passages] == entry.hashes[passages] ? first : 0;
 }
 
 /// `distance` is how far back the last passage came before. It is tried as the period only when the
@@ -101,21 +117,35 @@ TextOffset Repeats::start_of(std::uint64_t number, TextOffset now) const {
           now.characters - (static_cast<std::uint32_t>(now.characters) - entry.start_characters)};
 }
 
-void Repeats::add(const Piece& piece) {
-  const std::uint64_t count = ++state_.count;
-  highest_count_ = std::max(highest_count_, count);
-  if (count == entries_.size() && count < capacity) entries_.emplace_back();
-  Entry& entry = at(count);
-  entry.symbol = piece.symbol;
-  entry.start_bytes = static_cast<std::uint32_t>(piece.start.bytes);
-  entry.start_characters = static_cast<std::uint32_t>(piece.start.characters);
-  entry.length = piece.length;
-  entry.is_number = piece.is_number;
-  entry.kind = piece.kind;
+/// All the pieces are hashed before any is looked up, so that the waits for the tables overlap.
+void Repeats::hash(std::span<const Piece> pieces) {
+  std::uint64_t number = state_.count;
+  for (const Piece& piece : pieces) {
+    if (++number == entries_.size() && number < capacity) entries_.emplace_back();
+    Entry& entry = at(number);
+    entry.symbol = piece.symbol;
+    entry.start_bytes = static_cast<std::uint32_t>(piece.start.bytes);
+    entry.start_characters = static_cast<std::uint32_t>(piece.start.characters);
+    entry.length = piece.length;
+    entry.is_number = piece.is_number;
+    entry.kind = piece.kind;
+    entry.tables_entered = 0;
+    hash(number, phrases, phrase_length);
+    hash(number, passages, passage_length);
+    hash(number, numberless_passages, passage_length);
+    for (const Table table : {phrases, passages, numberless_passages})
+      tables_[table].prefetch(entry.hashes[table]);
+  }
+  highest_count_ = std::max(highest_count_, number);
+}
 
-  const std::uint32_t phrase = index(phrases, phrase_length);
-  const std::uint32_t passage = index(passages, passage_length);
-  const std::uint32_t numberless = index(numberless_passages, passage_length);
+void Repeats::follow(const Piece& piece) {
+  const std::uint64_t count = ++state_.count;
+  if (piece.is_number) state_.numbers_until = count + passage_length;
+  const std::uint32_t phrase = enter(phrases);
+  const std::uint32_t passage = find_passage(phrase);
+  const std::uint32_t numberless =
+      count < state_.numbers_until ? enter(numberless_passages) : passage;
   follow_cycle(state_.verbatim, passages, passage, piece.start);
   follow_cycle(state_.counting, numberless_passages, numberless, piece.start);
   state_.verbatim.line_ends += piece.ends_line ? 1 : 0;
@@ -125,8 +155,11 @@ void Repeats::add(const Piece& piece) {
 bool Repeats::go_back(const State& earlier) {
   if (highest_count_ - earlier.count > most_undone) return false;
   for (std::uint64_t number = state_.count; number > earlier.count; --number) {
-    for (std::size_t table = 0; table < tables_.size(); ++table)
-      tables_[table].entry(at(number).hashes[table]) = at(number).replaced[table];
+    const Entry& entry = at(number);
+    for (std::size_t table = 0; table < tables_.size(); ++table) {
+      if ((entry.tables_entered >> table & 1) != 0)
+        tables_[table].entry(entry.hashes[table]) = entry.replaced[table];
+    }
   }
   state_ = earlier;
   return true;

@@ -150,10 +150,10 @@ STUCK = TEXT | {
 
 
 def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
-    loop = STUCK | {"max_tokens": 2500}
-    assert set(peer.ask("/completion", loop)["tokens"][-2400:]) == {270}
+    loop = STUCK | {"logit_bias": [[264, 8]], "max_tokens": 800}  # The word " cat".
+    assert set(peer.ask("/completion", loop)["tokens"][-750:]) == {264}
     reply = server.ask("/completion", loop)
-    assert reply["tauloop"]["looped"] and reply["tokens"][-2400:].count(270) < 2400
+    assert reply["tauloop"]["looped"] and reply["tokens"][-200:].count(264) < 160
 
     stop = {"temperature": 0, "loop_guard": {"action": "stop", "patience": 4}}
     reply = server.ask("/completion", STUCK | {"tauloop": stop, "ignore_eos": False})

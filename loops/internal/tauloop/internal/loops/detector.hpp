@@ -36,6 +36,7 @@ class Detector {
 
   struct Scores {
     std::array<std::int64_t, ways> of_way = {};
+    std::array<std::uint32_t, 2> periods = {};  ///< Of the two cycles that are being scored.
     /// For each cycle, how many copies the prompt excuses; 0 until that is needed.
     std::array<std::uint64_t, 2> copies_excused = {};
     std::uint64_t hashtag_words = 0;  ///< Since the last other word.
@@ -58,7 +59,7 @@ class Detector {
   void add_prompt(std::string_view bytes) { prompt_bytes_ += bytes; }
   void add_prompt(Token token) { prompt_tokens_.push_back(token); }
   void add(std::string_view bytes);
-  void add(Token token) { judge(cutter_.piece_for(token)); }
+  void add(Token token);
 
   /// Starts a new text. The prompt stays, and may then be added to.
   void forget_text();

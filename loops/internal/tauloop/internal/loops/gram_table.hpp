@@ -11,7 +11,14 @@ namespace tauloop::internal::loops {
 /// for every piece of the text, where std::unordered_map's allocations would take most of the time.
 class GramTable {
  public:
-  std::uint32_t at(std::uint32_t hash) const { return slots_[place_of(hash)].value; }
+  std::uint32_t at(std::uint32_t hash) const {
+    return slots_.empty() ? 0 : slots_[place_of(hash)].value;
+  }
+
+  /// Always inlined, since GCC drops a call to a function that only prefetches.
+  [[gnu::always_inline]] void prefetch(std::uint32_t hash) const {
+    if (!slots_.empty()) __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
+  }
 
   /// To make room it may drop the entries whose value is 0, or `is_stale`.
   template <class IsStale>
@@ -46,8 +53,16 @@ class GramTable {
 
   template <class IsStale>
   void rebuild(IsStale is_stale) {
+    // Without a branch: slots are kept or dropped at random, and mispredictions would take longer
+    // than all the rest.
     std::vector<Slot> kept = std::move(slots_);
-    std::erase_if(kept, [&](Slot slot) { return slot.value == 0 || is_stale(slot.value); });
+    std::size_t count = 0;
+    for (const Slot slot : kept) {
+      kept[count] = slot;
+      count += static_cast<std::size_t>(slot.value != 0) &
+               static_cast<std::size_t>(!is_stale(slot.value));
+    }
+    kept.resize(count);
     std::size_t size = fewest_slots;
     while (size < 4 * kept.size()) size *= 2;
     slots_.assign(size, {});
@@ -55,7 +70,7 @@ class GramTable {
     used_ = kept.size();
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(fewest_slots);
+  std::vector<Slot> slots_;
   std::size_t used_ = 0;
 };
 

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace tauloop::internal::loops {
@@ -39,6 +40,8 @@ class Repeats {
   static constexpr std::uint32_t phrase_length = 4;
   static constexpr std::uint32_t passage_length = 12;
 
+  static constexpr std::size_t most_at_once = 512;
+
   /// What is known of a piece, and of the phrase and the passage that end in it.
   struct Entry {
     std::uint32_t symbol;
@@ -47,6 +50,8 @@ class Repeats {
     std::array<std::uint32_t, 3> hashes;    ///< For each table.
     std::array<std::uint32_t, 3> replaced;  ///< What each table had for that hash before.
     std::uint32_t phrase_times;             ///< In the whole text, this time included.
+    std::uint32_t since_first_phrase;       ///< How far back the phrase first ended.
+    std::uint8_t tables_entered;            ///< A bit for each.
     std::uint8_t phrase_turns;              ///< The same, from just before the stretch on.
     std::uint8_t passage_turns;
     std::uint8_t new_followers;  ///< How many times in a row something new has followed the phrase.
@@ -61,6 +66,7 @@ class Repeats {
   struct State {
     std::uint64_t count = 0;  ///< Pieces are numbered from 1.
     std::array<std::uint64_t, 3> sums = {};
+    std::uint64_t numbers_until = 0;  ///< Passages that end before this piece hold a number.
     Cycle verbatim;
     Cycle counting;  ///< With all numbers taken as equal.
     Stretch stretch;
@@ -68,7 +74,15 @@ class Repeats {
     bool fills_field = false;
   };
 
-  void add(const Piece& piece);
+  /// Calls `then(piece)` after it has added each. There must be no more than `most_at_once`.
+  template <class Then>
+  void add(std::span<const Piece> pieces, Then then) {
+    hash(pieces);
+    for (const Piece& piece : pieces) {
+      follow(piece);
+      then(piece);
+    }
+  }
 
   const State& state() const { return state_; }
 
@@ -85,12 +99,18 @@ class Repeats {
   static constexpr std::uint32_t capacity = 1U << 17;
   static constexpr std::uint32_t most_undone = 1U << 12;
   static constexpr std::uint32_t window = capacity - 2 * most_undone;
+  static_assert(most_at_once < most_undone / 2,
+                "entries that are written ahead must miss the window");
 
   const Entry& at(std::uint64_t number) const { return entries_[number % capacity]; }
   Entry& at(std::uint64_t number) { return entries_[number % capacity]; }
 
   std::uint32_t symbol_at(std::uint64_t number, Table table) const;
-  std::uint32_t index(Table table, std::uint32_t length);
+  void hash(std::span<const Piece> pieces);
+  void hash(std::uint64_t number, Table table, std::uint32_t length);
+  void follow(const Piece& piece);
+  std::uint32_t enter(Table table);
+  std::uint32_t find_passage(std::uint32_t phrase_distance);
   void follow_cycle(Cycle& cycle, Table table, std::uint32_t distance, TextOffset now) const;
   void follow_stretch(std::uint32_t phrase_distance, std::uint32_t passage_distance,
                       TextOffset now);
