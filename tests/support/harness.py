@@ -13,7 +13,7 @@ TAULOOP = os.environ.get("TAULOOP", str(ROOT / "build/release/bin/tauloop"))
 BUILD = Path(os.environ.get("TAULOOP_BUILD", ROOT / "build/release"))
 PACKAGE = (sys.executable, "-m", "tauloop")
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md"), reverse=True), *sorted(ROOT.glob("docs/*.md"))]
 END = 258
 
 # Between them, they use the history, both compositions, a second random number and each controller.
