@@ -94,9 +94,9 @@ void PromptExcuses::add(const Piece& piece, const Repeats& repeats) {
     return is_of_lines ? cycle.length / cycle.period + 1 : 0;
   };
   equal_lines_ = std::max(equal_lines_, lines_in(state.verbatim));
-  if (piece.kind < Kind::word) last_in_sentence_ = state.count;
-  if (last_in_sentence_ > 0 && state.count - last_in_sentence_ < state.verbatim.period)
-    equal_sentences_ = std::max(equal_sentences_, lines_in(state.verbatim));
+  if (is_word(piece.kind)) last_word_ = state.count;
+  if (last_word_ > 0 && state.count - last_word_ < state.verbatim.period)
+    equal_lines_of_words_ = std::max(equal_lines_of_words_, lines_in(state.verbatim));
   counting_lines_ = std::max(counting_lines_, lines_in(state.counting));
 }
 
@@ -133,7 +133,7 @@ bool PromptExcuses::covers(const Repeats::Entry& entry) const {
 std::uint64_t PromptExcuses::copies_asked(const Repeats& text, const Cycle& cycle,
                                           bool counts) const {
   const Unit unit = unit_of(text, cycle);
-  const std::uint64_t equal = unit.is_sentence ? equal_sentences_ : equal_lines_;
+  const std::uint64_t equal = unit.is_sentence ? equal_lines_of_words_ : equal_lines_;
   const std::uint64_t lines = counts ? counting_lines_ : equal;
   // A word or two of the request are often just the reply's subject. And a prompt that ends in the
   // loop has not asked for it, but begun it.

@@ -190,7 +190,7 @@ TEST(LoopDetector, CopyingThePromptIsNotEvenSuspected) {
   }
   const std::string translated =
       times(300, "Puis nous avons descendu la longue route pour la voir.\n");
-  EXPECT_EQ(highest(translated, times(300, sentence + "\n")), Verdict::sound);
+  EXPECT_EQ(highest(translated, "```\n" + times(300, sentence + "\n")), Verdict::sound);
   EXPECT_EQ(highest(translated, times(300, "0 0 0 0\n")), Verdict::loop);
 }
 

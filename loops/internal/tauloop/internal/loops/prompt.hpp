@@ -36,11 +36,11 @@ class PromptExcuses {
   std::uint64_t times_asked_ = 0;  ///< As in "50 times", but not in "50 times 3".
   std::uint64_t cells_asked_ = 0;  ///< 144, for "12 by 12".
   bool speaks_of_repeating_ = false;
-  std::uint64_t equal_sentences_ = 0;  ///< As `equal_lines_`, of lines that have a sentence.
-  std::uint64_t equal_lines_ = 0;      ///< The most that it has in a row.
-  std::uint64_t counting_lines_ = 0;   ///< The same, of lines that differ only in their numbers.
+  std::uint64_t equal_lines_ = 0;  ///< The most that it has in a row.
+  std::uint64_t equal_lines_of_words_ = 0;
+  std::uint64_t counting_lines_ = 0;  ///< The same, of lines that differ only in their numbers.
   std::uint64_t last_line_end_ = 0;
-  std::uint64_t last_in_sentence_ = 0;
+  std::uint64_t last_word_ = 0;
   std::uint32_t last_period_ = 0;  ///< Of the cycle that it ends in, if any.
 };
 
