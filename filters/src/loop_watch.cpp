@@ -38,10 +38,18 @@ void LoopWatch::add(const SeenToken& seen) {
   } else {
     detector_.add(seen.token);
   }
-  const loops::Finding& found = detector_.now();
-  if (found.verdict == Verdict::loop && !steering_.alarm && alarm_.at == steering_.last_alarm)
-    alarm_ = {length() + Alarm::lag, place_of(found.first_copy)};
+  if (alarm_.at == steering_.last_alarm) renew_alarm();
   steering_.hear(alarm_, length());
+}
+
+/// An alarm is raised again for as long as the loop goes on, so that the steering takes in what the
+/// loop turns into.
+void LoopWatch::renew_alarm() {
+  const loops::Finding& found = detector_.now();
+  const bool is_loop = found.verdict == Verdict::loop;
+  if (!is_loop && !detector_.echoes()) return;
+  if (is_loop && !steering_.alarm) alarm_.begin = place_of(found.first_copy);
+  alarm_.at = length() + Alarm::lag;
 }
 
 bool LoopWatch::take_back(const SeenToken& seen) {

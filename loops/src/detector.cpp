@@ -131,6 +131,24 @@ inline void Detector::score_hashtags(const Piece& piece) {
   }
 }
 
+inline void Detector::listen_for_echo(const Piece& piece) {
+  Echo& echo = scores_.echo;
+  if (now().verdict == Verdict::loop || echo.is_heard) echo.wary_for = echo_limits.wary_pieces;
+  if (echo.wary_for == 0) return;
+  if (--echo.wary_for == 0 || piece.shows_code) {
+    echo = {};
+    return;
+  }
+  if (repeats_.back().phrase_turns == 1 && !cycle_of(counting).exceeds(2)) {
+    echo.score = std::max(0, echo.score - 1);
+  } else if (piece.in_sentence && !excuses().covers(repeats_.back())) {
+    echo.score = std::min(echo.score + echo_limits.per_old_word, echo_limits.highest);
+  }
+  echo.since_sentence = piece.in_sentence ? 0 : echo.since_sentence + 1;
+  if (echo.since_sentence >= echo_limits.pieces_without_sentence) echo.score = 0;
+  echo.is_heard = echo.score >= (echo.is_heard ? 1 : echo_limits.heard);
+}
+
 /// For a way whose score is enough for a suspicion.
 Finding Detector::finding_of(Way way) const {
   const std::int64_t score = scores_.of_way[way];
@@ -167,6 +185,7 @@ void Detector::judge(const Piece& piece) {
     if (const Finding found = finding_of(way); found.verdict > now().verdict) scores_.now = found;
   }
   if (now().verdict > highest().verdict) scores_.highest = now();
+  listen_for_echo(piece);
 }
 
 }  // namespace tauloop::internal::loops

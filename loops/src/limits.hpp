@@ -73,6 +73,16 @@ inline constexpr int turns_for_suspicion = 3;
 /// A strict detector counts from the second turn, and its limit is this many times lower.
 inline constexpr int strict_haste = 16;
 
+/// A word that ends an old phrase raises an echo's score, and a piece that ends a new one takes 1
+/// off it. An echo is heard from one score on, until the score is back at 0.
+inline constexpr struct {
+  int per_old_word = 4;
+  int heard = 8;
+  int highest = 64;
+  int wary_pieces = 1024;
+  int pieces_without_sentence = 12;  ///< Data has begun, which may repeat as in any text.
+} echo_limits;
+
 /// What a piece adds to a score: the higher of what its word and its characters are worth.
 class Weights {
  public:

@@ -181,15 +181,19 @@ TEST(LoopGuard, SteersOutLetsGoAndIsQuickerTheSecondTime) {
   ASSERT_NE(next(second_alarm, leaves), steps.end());
   EXPECT_EQ(next(steps.begin(), leaves), out) << "it does not leave by itself";
   EXPECT_LT(out - alarm, 20);
-  EXPECT_LT(calm - out, 40);
+  // In prose the echo fades over 64 new words. Then come the lag, and 32 new tokens.
+  EXPECT_EQ(calm - out, 64 + 3 + 32);
   EXPECT_LT(second_alarm - back, (alarm - steps.begin()) / 2);
 }
 
-TEST(LoopGuard, PushesOnlyAgainstTheLoopsOwnText) {
-  // Like code, this repeats itself from its first tokens on, but not for long enough to be a loop.
+TEST(LoopGuard, LeavesCodeThatFollowsALoopAlone) {
+  // It repeats itself from its first tokens on, but not for long enough to be a loop.
+  std::vector<std::string> vocabulary = made_up_vocabulary();
+  vocabulary[51] = " =";
+  vocabulary[53] = ";\n";
   Tokens code;
   for (Token name = 100; name < 130; ++name) code.insert(code.end(), {50, 51, 52, name, 53});
-  Sampler sampler = greedy();
+  Sampler sampler(guarded(plain_greedy, {}).with_vocabulary(vocabulary), size, {1});
   for (Token last = 0; last < loop_period;) last = sampler.sample(looping_row(last)).token;
   int under_alarm = 0;
   for (const Token token : code) {
@@ -201,6 +205,36 @@ TEST(LoopGuard, PushesOnlyAgainstTheLoopsOwnText) {
   }
   EXPECT_GT(under_alarm, 10);
   EXPECT_LT(under_alarm, 40);
+}
+
+TEST(LoopGuard, SoonAfterALoopItsSuccessorGetsNoPatience) {
+  const auto tokens_under_way = [](Token pause) {
+    Sampler sampler = greedy();
+    for (Token last = 0; last < loop_period;) last = sampler.sample(looping_row(last)).token;
+    Random random(5);
+    const std::vector<float> row(size);
+    for (const Token token : random_text(static_cast<std::size_t>(pause), 600, random)) {
+      sampler.prepare(row);
+      sampler.accept(token + 100);
+    }
+    return alarm_in(times(20, {20, 21, 22, 23, 24, 25, 26, 27}), std::move(sampler));
+  };
+  EXPECT_LT(tokens_under_way(100), 20U) << "in its second copy";
+  EXPECT_GT(tokens_under_way(1300), 60U) << "it is patient again";
+}
+
+TEST(LoopGuard, PushesAgainstWhatALoopTurnsInto) {
+  // This model leaves the first loop for a second, which no pressure on the first can touch.
+  const auto row_after = [](Token last) {
+    std::vector<float> row = looping_row(last);
+    if (last == 704) row[700] = 4;
+    return row;
+  };
+  Sampler sampler = greedy();
+  int tokens = 0;
+  for (Token last = 0; last < 710 && tokens < 1000; ++tokens)
+    last = sampler.sample(row_after(last)).token;
+  EXPECT_LT(tokens, 130);
 }
 
 TEST(LoopGuard, NoLoopIsTooSureForIt) {

@@ -57,6 +57,7 @@ class LoopWatch final : public Memory {
     return texts_ != nullptr ? texts_->text_of(token) : "";
   }
   void add_to_prompt(Token token);
+  void renew_alarm();
   std::int32_t place_of(TextOffset offset) const;
 
   const TokenTexts* texts_;

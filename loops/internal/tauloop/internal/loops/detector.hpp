@@ -34,6 +34,15 @@ class Detector {
     ways,
   };
 
+  /// A text that has left a loop of sentences mostly goes on to another, or to the same one with a
+  /// word changed. So for a while after a loop, it is enough that prose says a thing again.
+  struct Echo {
+    int wary_for = 0;        ///< In pieces. The first sign of code ends it.
+    int since_sentence = 0;  ///< In pieces.
+    int score = 0;
+    bool is_heard = false;
+  };
+
   struct Scores {
     std::array<std::int64_t, ways> of_way = {};
     std::array<std::uint32_t, 2> periods = {};  ///< Of the two cycles that are being scored.
@@ -41,6 +50,7 @@ class Detector {
     std::array<std::uint64_t, 2> copies_excused = {};
     std::uint64_t hashtag_words = 0;  ///< Since the last other word.
     TextOffset first_hashtag;
+    Echo echo;
     Finding now;
     Finding highest;
   };
@@ -66,6 +76,8 @@ class Detector {
 
   const Finding& now() const { return scores_.now; }
   const Finding& highest() const { return scores_.highest; }
+  /// Whether the text is repeating prose, soon after a loop. This is no part of the verdict.
+  bool echoes() const { return scores_.echo.is_heard; }
   TextOffset end() const { return cutter_.end(); }
 
   Mark mark() const { return {cutter_, repeats_.state(), scores_}; }
@@ -77,6 +89,7 @@ class Detector {
   void judge(const Piece& piece);
   void score_stretch(const Piece& piece);
   void score_hashtags(const Piece& piece);
+  void listen_for_echo(const Piece& piece);
   void raise(Way way, const Piece& piece);
   bool is_excused(Way way);
   const PromptExcuses& excuses();

@@ -33,6 +33,8 @@ struct Piece {
   bool is_number = false;
   bool ends_line = false;
   bool in_hashtag = false;
+  bool in_sentence = false;  ///< A word that follows another.
+  bool shows_code = false;   ///< It is in a code block, or a mark that only code and tables have.
   bool is_glyph = false;    ///< One character of a script without spaces; it counts as half a word.
   std::uint8_t length = 0;  ///< In characters, with the spaces before it.
   TextOffset start;
