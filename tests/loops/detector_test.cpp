@@ -185,7 +185,7 @@ TEST(LoopDetector, CopyingThePromptIsNotEvenSuspected) {
   for (const std::string& file : {times(400, sentence), times(9000, "0,"), times(5000, " \n")}) {
     const std::string prompt = "Copy this.\n" + file + "\nThanks." + prose(2000, random);
     EXPECT_EQ(highest(file), Verdict::loop);
-    EXPECT_EQ(highest(file + "\nAnd again:\n" + file, prompt), Verdict::sound);
+    EXPECT_EQ(highest(times(2, file + "\nAnd again:\n"), prompt), Verdict::sound);
     EXPECT_EQ(highest(times(5, file), prompt), Verdict::loop) << "but it must end";
   }
   const std::string translated =
