@@ -57,9 +57,10 @@ struct Steering {
     constexpr std::int32_t tokens_of_relapse_risk = 1024;
     update_pressure(repeats, forced);
     balance = numerics::max(0, balance + (repeats != alarm ? 1 : -1));
-    // A loop that changes under the pressure is still the loop. But text that came between it and a
-    // relapse is not, and stays out.
-    if (alarm && balance == 0 && length - end <= 2 * tokens_to_decide) end = length;
+    // A loop that goes on after a changed token is still the loop. But text that came between it
+    // and a relapse is not, and stays out.
+    const bool goes_on = alarm && repeats && balance < tokens_to_decide / 2;
+    if (goes_on && length - end <= 2 * tokens_to_decide) end = length;
     if (balance == tokens_to_decide) {
       alarm = !alarm;
       balance = 0;
