@@ -22,8 +22,8 @@ static void one_sequence(const tauloop_config* config) {
   tauloop_sampler* twin = NULL;
   tauloop_step step;
   tauloop_step same;
-  char saved[256];
-  size_t size = sizeof saved;
+  void* saved;
+  size_t size = 0;
   int i = 0;
   CHECK(tauloop_sampler_error(sampler) == NULL)
 
@@ -34,11 +34,15 @@ static void one_sequence(const tauloop_config* config) {
   CHECK(step.kept == 2 && step.mu > 2.6249 && step.mu < 2.6251)
 
   /* A saved state goes on in another sampler. */
+  CHECK(tauloop_sampler_save(sampler, NULL, &size) == TAULOOP_OK)
+  saved = malloc(size);
+  CHECK(saved != NULL)
   CHECK(tauloop_sampler_save(sampler, saved, &size) == TAULOOP_OK)
   twin = tauloop_sampler_clone(sampler);
   CHECK(tauloop_sampler_reset(twin, NULL) == TAULOOP_OK)
   CHECK(tauloop_sampler_load(twin, saved, size - 1) == TAULOOP_BAD_INPUT)
   CHECK(tauloop_sampler_load(twin, saved, size) == TAULOOP_OK)
+  free(saved);
   for (i = 0; i < 100; ++i) {
     CHECK(tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
     CHECK(tauloop_sampler_sample(twin, &logits, &same) == TAULOOP_OK)

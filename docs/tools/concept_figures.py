@@ -25,8 +25,8 @@ def trace_of(*arguments: str) -> Trace:
         return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def generated(tokens: int, *flags: str) -> Trace:
-    common = ["--prompt", PROMPT, "--seed", "1", "--ignore-eos", "--max-tokens", str(tokens)]
+def generated(tokens: int, *flags: str, prompt: str = PROMPT) -> Trace:
+    common = ["--prompt", prompt, "--seed", "1", "--ignore-eos", "--max-tokens", str(tokens)]
     return trace_of("generate", *common, *flags)
 
 
@@ -96,7 +96,8 @@ def draw_mu() -> None:
 
 
 def draw_guard() -> None:
-    guarded = generated(400, "--config", "precise")
+    prompt = "There are three reasons why"
+    guarded = generated(400, "--config", "precise", prompt=prompt)
     draw(
         "concept_guard",
         f"""
@@ -108,7 +109,7 @@ def draw_guard() -> None:
         """,
         alarm=[(step["step"] + 1, int(step.get("looping", False))) for step in guarded],
         guarded=running_mean(guarded, 20),
-        greedy=running_mean(generated(400, "--config", "greedy"), 20),
+        greedy=running_mean(generated(400, "--config", "greedy", prompt=prompt), 20),
     )
 
 
