@@ -216,7 +216,10 @@ void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& out
   if (!outcome.committed) return;
 
   sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
-  const internal::Alarm alarm = watch_of(sequence, slot.compiled).alarm();
+  const internal::LoopWatch& guard = watch_of(sequence, slot.compiled);
+  internal::Alarm alarm = guard.alarm();
+  // If the device has missed an alarm, that one goes first, since it acts at once.
+  if (slot.alarm.at < guard.steering().last_alarm) alarm.at = guard.steering().last_alarm;
   if (alarm.at == slot.alarm.at) return;
   slot.alarm = alarm;
   // It goes by the stream, since the blocks that share a row must all see the same alarm.

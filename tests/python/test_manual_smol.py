@@ -115,5 +115,7 @@ def test_python(code, checkout, smol_gguf, capsys):
             else names["tokenizer"].decode(tokens)
         )
         assert text.strip() and capsys.readouterr().out.endswith(text + "\n")
+    elif "detector" in names:
+        assert names["detector"].verdict == "loop" and f"# {names['detector'].loop_start}:" in code
     else:
         assert names["step"].status == "ok" and names["step"].surprise_bits > 0
