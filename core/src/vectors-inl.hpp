@@ -161,6 +161,11 @@ HWY_INLINE std::uint64_t bits_of(Choice choice) {
   static_assert(lanes <= 16 && std::endian::native == std::endian::little);
   std::conditional_t<(lanes > 8), std::uint16_t, std::uint8_t> bits = 0;
   std::memcpy(&bits, bytes.data(), sizeof bits);
+#if HWY_TARGET <= HWY_AVX3
+  // GCC 12 can spill a mask as 16 bits and read it back as more. This keeps it in a register while
+  // it is widened.
+  asm("" : "+r"(bits));
+#endif
   return bits;
 }
 
@@ -197,7 +202,13 @@ class Compactor {
  public:
   HWY_INLINE explicit Compactor(Choice choice) : choice_(choice) {}
 
-  HWY_INLINE std::size_t count() const { return hn::CountTrue(df, choice_); }
+  HWY_INLINE std::size_t count() const {
+#if HWY_TARGET <= HWY_AVX3
+    return hwy::PopCount(bits_of(choice_));
+#else
+    return hn::CountTrue(df, choice_);
+#endif
+  }
 
   template <class D>
   HWY_INLINE void store(hn::Vec<D> vector, D d, hn::TFromD<D>* out) const {
