@@ -53,7 +53,8 @@ def test_a_prompt_that_loops_on_the_stock_server_ends_its_turn(server):
     prompt, options = "Write a marching song with a chorus.", {"temperature": 0, "max_tokens": 600}
     with stock(smol_in_8_bits(), *FLAGS) as peer:
         assert chat(peer, prompt, **options).choices[0].finish_reason == "length"
-    reply = chat(server, prompt, **options)
+    # Its loop is of one word, which the guard lets come 500 times.
+    reply = chat(server, prompt, **options | {"max_tokens": 2000})
     assert reply.choices[0].finish_reason == "stop" and reply.tauloop["looped"]
 
 
@@ -84,14 +85,15 @@ def test_the_inspector_shows_a_reply_as_it_is_written_and_keeps_text_as_text(ser
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.accept()))
     page.goto(f"{server.url}/inspect")
     config = {"loop_guard": {"action": "flag", "patience": 20}, "controller": {"tau": 2}}
-    request = {"prompt": MARKUP, "grammar": f'root ::= "{MARKUP}"{{1000}}', "tauloop": config}
+    line = f"{MARKUP} and so on. "  # The prompt would excuse the markup alone.
+    request = {"prompt": MARKUP, "grammar": f'root ::= "{line}"{{1000}}', "tauloop": config}
     with server.open("/completion", request | {"stream": True}):
         newest = page.locator("#replies tr").first
         expect(newest).to_contain_text("found a loop")
         expect(page.locator("#text .guarded").first).to_be_attached()
         expect(newest).to_contain_text("writing")
     expect(newest).to_contain_text("done")
-    assert page.text_content("#text").startswith(MARKUP * 3)
+    assert page.text_content("#text").startswith(MARKUP + line * 3)
     assert page.locator("#charts polyline").count() == 2  # The surprise, and mu.
     assert page.locator("img").count() == 0 and faults == []
 
