@@ -100,6 +100,15 @@ inline void Detector::raise(Way way, const Piece& piece) {
   if (weight > 0 && (score + weight < suspicion_[way] || !is_excused(way))) score += weight;
 }
 
+/// Numbered records are data, even if one of their fields holds a sentence.
+inline void Detector::score_counting(Piece piece) {
+  const Repeats::State& state = repeats_.state();
+  const bool is_record =
+      state.last_code > 0 && state.count - state.last_code < state.counting.period;
+  if (is_record && is_word(piece.kind)) piece.kind = Kind::word;
+  raise(counting, piece);
+}
+
 inline void Detector::score_stretch(const Piece& piece) {
   auto& scores = scores_.of_way;
   const Repeats::State& state = repeats_.state();
@@ -173,9 +182,9 @@ void Detector::judge(const Piece& piece) {
     scores_.of_way[way] = 0;
     scores_.copies_excused[way] = 0;
   }
-  for (const Way way : {verbatim, counting}) {
-    if (cycle_of(way).exceeds(2)) raise(way, piece);  // A text may say a thing twice.
-  }
+  // A text may say a thing twice.
+  if (cycle_of(verbatim).exceeds(2)) raise(verbatim, piece);
+  if (cycle_of(counting).exceeds(2)) score_counting(piece);
   score_stretch(piece);
   score_hashtags(piece);
 

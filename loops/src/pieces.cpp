@@ -129,7 +129,8 @@ void PieceCutter::close(char32_t next, std::vector<Piece>& pieces) {
   }
   piece.in_sentence = is_word(piece.kind) && (words_before > 0 || piece.is_glyph);
   piece.shows_code = in_code_block_ || last_ == '=' || last_ == '{' || last_ == '_' ||
-                     (last_ == '|' && spaces_ > 0);
+                     (last_ == '|' && spaces_ > 0) || (last_ == ')' && next == ';') ||
+                     (last_ == ',' && (is_lower(next) || is_upper(next)));
   piece.in_hashtag = follows_hash_ && spaces_ == 0 && shape_ == Shape::letters;
   follows_hash_ = piece.in_hashtag || last_ == '#';
   if (shape_ == Shape::letters) {

@@ -61,14 +61,25 @@ Unit unit_of(const Repeats& text, const Cycle& cycle) {
   return unit;
 }
 
+/// Whether the pieces from `first` to `last` are one sentence in the middle of a paragraph.
+bool is_in_mid_paragraph(std::span<const Piece> pieces, std::size_t first, std::size_t last) {
+  static const std::uint32_t full_stop = symbol_of(".");
+  return first > 0 && pieces[first - 1].symbol == full_stop && last + 2 < pieces.size() &&
+         pieces[last + 1].symbol == full_stop && is_word(pieces[last + 2].kind);
+}
+
 /// Whether the unit's words stand together among the pieces, whatever marks are between them.
-bool names(std::span<const Piece> pieces, const Unit& unit) {
+bool names(std::span<const Piece> pieces, const Unit& unit, bool even_in_mid_paragraph) {
   std::vector<std::uint64_t> sums{0};
-  for (const Piece& piece : pieces) {
-    if (!is_word(piece.kind)) continue;
-    sums.push_back(sums.back() + term_of(piece.symbol));
-    if (unit.words > 0 && sums.size() > unit.words &&
-        sums.back() - sums[sums.size() - 1 - unit.words] == unit.sum_of_words)
+  std::vector<std::size_t> places;
+  for (std::size_t place = 0; place < pieces.size(); ++place) {
+    if (!is_word(pieces[place].kind)) continue;
+    sums.push_back(sums.back() + term_of(pieces[place].symbol));
+    places.push_back(place);
+    if (unit.words == 0 || places.size() < unit.words) continue;
+    const std::size_t first = places.size() - unit.words;
+    if (sums.back() - sums[first] == unit.sum_of_words &&
+        (even_in_mid_paragraph || !is_in_mid_paragraph(pieces, places[first], place)))
       return true;
   }
   return false;
@@ -135,11 +146,12 @@ std::uint64_t PromptExcuses::copies_asked(const Repeats& text, const Cycle& cycl
   const Unit unit = unit_of(text, cycle);
   const std::uint64_t equal = unit.is_sentence ? equal_lines_of_words_ : equal_lines_;
   const std::uint64_t lines = counts ? counting_lines_ : equal;
-  // A word or two of the request are often just the reply's subject. And a prompt that ends in the
-  // loop has not asked for it, but begun it.
+  // Unless the request speaks of repeating, these are not asked for: a word or two, which are often
+  // just the reply's subject; a sentence from the middle of a source; and a loop that the prompt
+  // itself ends in.
   const bool may_be_asked =
       speaks_of_repeating_ || (unit.words > 2 && cycle.period != last_period_);
-  if (may_be_asked && names(request_, unit))
+  if (may_be_asked && names(request_, unit, speaks_of_repeating_))
     return std::max({lines, times_asked_, things_asked_, longest_patience_ / unit.characters});
 
   // A count may be about something else, so a high one holds only for a unit that is very short.

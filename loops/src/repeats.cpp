@@ -142,6 +142,7 @@ void Repeats::hash(std::span<const Piece> pieces) {
 void Repeats::follow(const Piece& piece) {
   const std::uint64_t count = ++state_.count;
   if (piece.is_number) state_.numbers_until = count + passage_length;
+  if (piece.shows_code) state_.last_code = count;
   const std::uint32_t phrase = enter(phrases);
   const std::uint32_t passage = find_passage(phrase);
   const std::uint32_t numberless =

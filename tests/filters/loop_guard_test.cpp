@@ -183,7 +183,7 @@ TEST(LoopGuard, SteersOutLetsGoAndIsQuickerTheSecondTime) {
   EXPECT_LT(out - alarm, 20);
   // In prose the echo fades over 64 new words. Then come the lag, and 32 new tokens.
   EXPECT_EQ(calm - out, 64 + 3 + 32);
-  EXPECT_LT(second_alarm - back, (alarm - steps.begin()) / 2);
+  EXPECT_LT(second_alarm - back, (alarm - steps.begin()) / 5);
 }
 
 TEST(LoopGuard, LeavesCodeThatFollowsALoopAlone) {

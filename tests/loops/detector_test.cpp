@@ -211,6 +211,27 @@ TEST(LoopDetector, WhatThePromptAsksForGetsTheLongestPatience) {
   EXPECT_EQ(highest(lines(500, row), "Give me 500 rows."), Verdict::sound);
 }
 
+TEST(LoopDetector, NumberedRecordsAreDataEvenIfTheyHoldASentence) {
+  const std::pair<const char*, const char*> records[] = {
+      {"INSERT INTO guests (id, role, credits) VALUES (", ", 'guest', 0);\n"},
+      {R"({"id": )", ", \"note\": \"nobody has been assigned to this yet\"},\n"},
+      {"| ", " | not yet started | nobody has been assigned |\n"},
+      {"<li id=\"r", "\">Nobody has been assigned to this yet</li>\n"},
+      {"", ",not yet started,nobody has been assigned\n"}};
+  for (const auto& record : records) {
+    const Line row = [&](int i) { return record.first + std::to_string(i) + record.second; };
+    EXPECT_GT(copies_to_alarm(row), 400) << row(1);
+    EXPECT_LT(copies_to_alarm(row), 700) << "4,000 words are a loop all the same: " << row(1);
+  }
+}
+
+TEST(LoopDetector, ASentenceFromTheMiddleOfASourceWasNotAskedFor) {
+  const std::string source = "The day was hot. " + sentence + "She was not at home.";
+  EXPECT_LT(copies_to_alarm(sentence, "Summarise: " + source), 10);
+  EXPECT_GT(copies_to_alarm(sentence, "Repeat the second sentence: " + source), 300);
+  EXPECT_GT(copies_to_alarm(sentence, "Fill a page with this. " + sentence), 300);
+}
+
 TEST(LoopDetector, HowTheTextIsCutMakesNoDifference) {
   Random random(7);
   const std::vector<std::string> parts{sentence,

@@ -87,6 +87,7 @@ class Detector {
 
  private:
   void judge(const Piece& piece);
+  void score_counting(Piece piece);
   void score_stretch(const Piece& piece);
   void score_hashtags(const Piece& piece);
   void listen_for_echo(const Piece& piece);

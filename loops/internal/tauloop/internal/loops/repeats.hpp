@@ -67,6 +67,7 @@ class Repeats {
     std::uint64_t count = 0;  ///< Pieces are numbered from 1.
     std::array<std::uint64_t, 3> sums = {};
     std::uint64_t numbers_until = 0;  ///< Passages that end before this piece hold a number.
+    std::uint64_t last_code = 0;      ///< The last piece that showed code, or 0.
     Cycle verbatim;
     Cycle counting;  ///< With all numbers taken as equal.
     Stretch stretch;
