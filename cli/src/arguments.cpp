@@ -25,11 +25,15 @@ void add_given(Files files, std::vector<std::filesystem::path>& paths) {
 
 }  // namespace
 
+void warn_about(const Config& config) {
+  for (const std::string& warning : config.warnings()) note("warning: " + warning);
+}
+
 Config ConfigArguments::load() const {
   Config::Overrides all = overrides;
   if (seed) all.push_back("seed=" + *seed);
   Config config = source ? Config::load(*source, all) : Config::parse("", all);
-  for (const std::string& warning : config.warnings()) note("warning: " + warning);
+  warn_about(config);
   return config;
 }
 

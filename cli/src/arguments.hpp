@@ -22,6 +22,9 @@ struct ConfigArguments {
   Config load() const;
 };
 
+/// Prints a config's warnings.
+void warn_about(const Config& config);
+
 /// Text that is given on the command line, or in a file.
 struct TextArguments {
   std::optional<std::string> text;

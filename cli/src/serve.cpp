@@ -27,16 +27,12 @@ std::string api_key_of(const ServeArguments& arguments) {
 void serve(const ServeArguments& arguments) {
   server::Options options = arguments.options;
   options.api_key = api_key_of(arguments);
-  if (const ConfigArguments& given = arguments.config; given.source || !given.overrides.empty()) {
-    // The file is read only once, since it may be a pipe.
-    internal::Node document =
-        given.source ? internal::load_config_document(*given.source, {}) : internal::Node{};
-    for (const std::string& assignment : given.overrides)
-      internal::apply_override(document, assignment);
-    const Config checked(document, {});
-    for (const std::string& warning : checked.warnings()) note("warning: " + warning);
-    options.config = std::move(document);
-  }
+  // The file is read only once, since it may be a pipe.
+  const ConfigArguments& given = arguments.config;
+  if (given.source) options.config = internal::load_config_document(*given.source, {});
+  for (const std::string& assignment : given.overrides)
+    internal::apply_override(options.config, assignment);
+  warn_about(Config(options.config, {}));
   server::serve(options, {note, stop_if_interrupted});
 }
 

@@ -292,10 +292,6 @@ std::string explanation_of(const Config& config, Names lines, std::int64_t min_k
   return text;
 }
 
-std::uint64_t hash_of(std::string_view text) {
-  return internal::hash_of(std::as_bytes(std::span(text)));
-}
-
 }  // namespace
 
 /// A preset stays the same config when it is retuned, so it is known by its name.
@@ -312,7 +308,7 @@ Config::Config(const Node& document, const Registry& registry) {
   read(document, registry);
   internal::Origin origin = *pipeline_.origin();
   if (const auto name = preset_names.find(origin.identity); name != preset_names.end()) {
-    origin.identity = hash_of(name->second);
+    origin.identity = internal::hash_of(name->second);
     pipeline_ = pipeline_.with_origin(std::move(origin));
   }
 }
@@ -361,8 +357,9 @@ void Config::read(const Node& document, const Registry& registry) {
     document.find("controller")->fail(fmt::format("controller: {}", error.what()));
   }
   json["seed"] = nullptr;  // A saved state has its own.
-  pipeline_ = pipeline_.with_origin(
-      {internal::dumped(json), hash_of(internal::dumped(chosen)), hash_of(TAULOOP_VERSION)});
+  pipeline_ =
+      pipeline_.with_origin({internal::dumped(json), internal::hash_of(internal::dumped(chosen)),
+                             internal::hash_of(TAULOOP_VERSION)});
   warnings_ = internal::warnings_about(pipeline_);
   explanation_ = explanation_of(*this, std::move(lines), shared.integer("min_keep"));
 }

@@ -55,7 +55,7 @@ constexpr std::size_t header_words_before_format_4 = 3;
 constexpr std::size_t fewest_words = 15;  // A state of format 1 with no history.
 
 std::uint64_t hash_of_words(std::span<const std::uint64_t> words) {
-  return hash_of(std::as_bytes(words));
+  return hash_of({reinterpret_cast<const char*>(words.data()), words.size_bytes()});
 }
 
 template <class State, class Visit>
@@ -86,8 +86,7 @@ Header header_for(const SavedFor& owner) {
           .vocab_size = static_cast<std::uint64_t>(owner.vocab_size),
           .identity = origin != nullptr ? origin->identity : 0,
           .release = origin != nullptr ? origin->release : 0,
-          .controller =
-              controller != nullptr ? hash_of(std::as_bytes(std::span(controller->name()))) : 0,
+          .controller = controller != nullptr ? hash_of(controller->name()) : 0,
           .targets = static_cast<std::uint64_t>(owner.targets),
           .words_a_token = owner.pipeline.reads_history() ? words_if_read : 0,
           .config_bytes = origin != nullptr ? origin->resolved.size() : 0};
@@ -187,10 +186,9 @@ void retune(SavedState& saved, const Header& then, const Header& now, const Pipe
 
 }  // namespace
 
-std::uint64_t hash_of(std::span<const std::byte> bytes) {
+std::uint64_t hash_of(std::string_view bytes) {
   std::uint64_t hash = 0xCBF29CE484222325;
-  for (const std::byte byte : bytes)
-    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001B3;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
   return hash;
 }
 

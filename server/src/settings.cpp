@@ -123,12 +123,12 @@ SettingsChooser::Named SettingsChooser::named_config(const json& request) const 
       throw RequestError(404, fmt::format("model '{}': {}", name, error.what()), "model");
     }
   }
-  return {config_.value_or(Node{}), "config"};
+  return {config_, "config"};
 }
 
 Node SettingsChooser::with_servers_guard(Node document) const {
   if (document.kind != Node::Kind::null && document.kind != Node::Kind::map) return document;
-  const Node* servers = config_ ? config_->find("loop_guard") : nullptr;
+  const Node* servers = config_.find("loop_guard");
   const Node* own = document.find("loop_guard");
   if (own == nullptr) {
     document.set("loop_guard", servers != nullptr ? *servers : Node{.bare = true});
@@ -185,7 +185,7 @@ Settings SettingsChooser::ruling_settings(const json& request) const try {
 }
 
 std::string SettingsChooser::usual_settings() const {
-  const Node document = with_servers_guard(config_.value_or(Node{}));
+  const Node document = with_servers_guard(config_);
   return fmt::format("{}, {} the loop guard",
                      only_sets_guard(document) ? "your front end's settings" : "your --config",
                      internal::turns_guard_on(*document.find("loop_guard")) ? "with" : "without");

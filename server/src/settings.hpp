@@ -45,8 +45,8 @@ struct ModelFacts {
 
 class SettingsChooser {
  public:
-  /// `config` is the checked document of the server's own, if it has one.
-  SettingsChooser(ModelFacts model, std::optional<internal::Node> config)
+  /// `config` is the checked document of the server's own, or null.
+  SettingsChooser(ModelFacts model, internal::Node config)
       : model_(std::move(model)), config_(std::move(config)) {}
 
   const ModelFacts& model() const { return model_; }
@@ -73,7 +73,7 @@ class SettingsChooser {
   Settings own_fields(const nlohmann::json& request, const internal::Node& laid_over) const;
 
   ModelFacts model_;
-  std::optional<internal::Node> config_;
+  internal::Node config_;
 
   /// Importing takes a millisecond, and a front end sends the same fields with every request.
   std::unique_ptr<RecentValues<Settings>> imported_ = std::make_unique<RecentValues<Settings>>();

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tauloop::internal {
@@ -37,7 +38,7 @@ struct SavedFor {
 };
 
 /// FNV-1a.
-std::uint64_t hash_of(std::span<const std::byte> bytes);
+std::uint64_t hash_of(std::string_view bytes);
 
 /// A hash of the names and settings of the pipeline's parts, and of the vocabulary's size.
 std::uint64_t digest_of(const Pipeline& pipeline, int vocab_size);

@@ -14,8 +14,9 @@ namespace tauloop::server {
 
 struct Options {
   std::string model;
-  /// The checked document of --config and --set, which shows what the user left unset.
-  std::optional<internal::Node> config;
+  /// The checked document of --config and --set, which shows what the user left unset. It is null
+  /// if there are neither.
+  internal::Node config;
   std::string host = "127.0.0.1";
   int port = 8080;
   std::string api_key;  ///< Empty for none.
