@@ -75,7 +75,7 @@ class Compiler final : public internal::Lowering {
       cannot_run(quoted(name_) + " twice in one chain");
     if (options.action == LoopGuardOptions::Action::steer) add_edit(Edit::loop_guard);
     plan_.guard_action = options.action;
-    look_back(generated, -1);  // The host reads the steps that it has missed from there.
+    look_back(generated, -1);  // The host reads any steps that it has missed from this history.
     described_ = true;
   }
 

@@ -52,9 +52,8 @@ inline constexpr std::array<Limits, Detector::ways> limits{{
     {.prose_words = 100, .listed_words = 100, .any_characters = 700, .suspected_percent = 100},
 }};
 
-/// A cycle that has reached its limit must also have gone round this often, unless it has reached
-/// that many times its limit. A chorus may come four times in a row, and a song may count down from
-/// a hundred.
+/// Until a cycle has more than `copies` copies, its limit is `or_times_the_limit` times as high. A
+/// chorus may come four times in a row, and a song may count down from a hundred.
 struct FewestCopies {
   std::uint64_t copies;
   std::int64_t or_times_the_limit;
@@ -65,8 +64,8 @@ inline constexpr std::array<FewestCopies, 2> fewest_copies{{{4, 2}, {101, 4}}};
 /// enough.
 inline constexpr std::uint64_t longest_verse = 20;
 
-/// A phrase counts toward the alarm from its fifth turn in a stretch. By then, lines that differ in
-/// a field have shown that they do.
+/// A phrase counts toward the alarm from its fifth turn in a stretch. By then it is clear whether
+/// the lines are records with a field that changes.
 inline constexpr int turns_for_alarm = 5;
 inline constexpr int turns_for_suspicion = 3;
 
@@ -74,7 +73,7 @@ inline constexpr int turns_for_suspicion = 3;
 inline constexpr int strict_haste = 16;
 
 /// A word that ends an old phrase raises an echo's score, and a piece that ends a new one takes 1
-/// off it. An echo is heard from one score on, until the score is back at 0.
+/// off it. The echo is heard once its score reaches `heard`, and until that is back at 0.
 inline constexpr struct {
   int per_old_word = 4;
   int heard = 8;

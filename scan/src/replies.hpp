@@ -37,7 +37,7 @@ bool is_reply(const nlohmann::json& value);
 bool is_message(const nlohmann::json& value);
 bool has_messages(const nlohmann::json& value);
 
-/// Those, or the parts of one message; so its entries are not a column of texts.
+/// A reply, a message, a conversation or a message's parts. Such a value is no column of texts.
 bool is_of_the_api(const nlohmann::json& value);
 
 /// Calls `use` at least once, so that no record goes without a line. Throws Misshapen.

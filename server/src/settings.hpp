@@ -5,8 +5,8 @@
 //   2. a preset's name after the model's, as in "model.gguf:creative";
 //   3. the server's --config;
 //   4. its own sampling fields, read as llama.cpp reads them.
-// A config that sets only the loop guard and the seed is laid over those fields. Whichever rules,
-// the server's guard is added to it, under any options that it sets itself.
+// A config that sets only the loop guard and the seed is laid over those fields. In every case the
+// server's guard is added, but a config's own guard options win.
 
 #include "message.hpp"
 #include "recent_values.hpp"

@@ -52,8 +52,9 @@ constexpr std::pair<const char*, int> current_tunings[] = {
     {"keep_quotes", 1},
 };
 
-/// Format 3 has the fields of format 2, but a tuning past the first. A release that reads only
-/// format 2 takes no notice of tunings, and would add runs of the first to such an arm.
+/// Format 3 has the fields of format 2, and is written only if some tuning is above 1. A release
+/// that reads only format 2 takes no notice of tunings, and would add runs of the first to such an
+/// arm.
 int format_for(const Manifest& manifest) {
   for (const Manifest::Arm& arm : manifest.arms) {
     for (const auto& [part, tuning] : arm.tunings) {

@@ -47,7 +47,7 @@ class Config {
   /// Whether it names a token by its text, and so cannot run before `with_vocabulary`.
   bool needs_vocabulary() const;
 
-  /// Whether it needs that, or does better with it, as the loop guard does.
+  /// Whether it needs the vocabulary, or does better with it, as the loop guard does.
   bool uses_vocabulary() const;
 
   /// A copy whose pipeline knows the tokens' texts.
@@ -71,7 +71,7 @@ class Config {
  private:
   Config() = default;
 
-  /// All that the constructor does, but to see whether the settings are a preset's.
+  /// The constructor's work, without its check of whether the settings are a preset's.
   void read(const internal::Node& document, const Registry& registry);
 
   Pipeline pipeline_;

@@ -99,7 +99,7 @@ struct Manifest {
   /// Unless it is empty, or is there already.
   void add_notice(const std::string& notice);
 
-  int format = 0;                             ///< That which it was read from, or 0.
+  int format = 0;                             ///< The format of its file, or 0.
   std::string version;                        ///< Of the last tauloop that added runs.
   std::vector<std::string> earlier_versions;  ///< The others that did.
   std::string title;

@@ -20,7 +20,7 @@ struct Alarm {
   std::int32_t begin = 0;  ///< Where the text that is repeated begins.
 };
 
-/// A token *repeats* if it would go on with two tokens as the loop's own text did.
+/// A token *repeats* if the loop's text has it after the same two tokens.
 struct Steering {
   static constexpr std::int32_t context = 2;
 

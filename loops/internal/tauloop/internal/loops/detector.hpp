@@ -35,7 +35,8 @@ class Detector {
   };
 
   /// A text that has left a loop of sentences mostly goes on to another, or to the same one with a
-  /// word changed. So for a while after a loop, it is enough that prose says a thing again.
+  /// word changed. So for a while after a loop, any prose that repeats is an *echo*, which renews
+  /// the guard's alarm.
   struct Echo {
     int wary_for = 0;        ///< In pieces. The first sign of code ends it.
     int since_sentence = 0;  ///< In pieces.

@@ -24,8 +24,8 @@ class PromptExcuses {
   /// Whether the phrase that ends in this piece may still be a copy of the prompt's.
   bool covers(const Repeats::Entry& entry) const;
 
-  /// How many copies of the unit that the text ends in the prompt may have asked for. If the
-  /// cycle `counts`, its numbers change from copy to copy.
+  /// The text ends in this cycle. Returns how many copies of it the prompt may have asked for. If
+  /// the cycle `counts`, its numbers change from copy to copy.
   std::uint64_t copies_asked(const Repeats& text, const Cycle& cycle, bool counts) const;
 
  private:
@@ -38,7 +38,7 @@ class PromptExcuses {
   bool speaks_of_repeating_ = false;
   std::uint64_t equal_lines_ = 0;  ///< The most that it has in a row.
   std::uint64_t equal_lines_of_words_ = 0;
-  std::uint64_t counting_lines_ = 0;  ///< The same, of lines that differ only in their numbers.
+  std::uint64_t counting_lines_ = 0;  ///< The most in a row that differ only in their numbers.
   std::uint64_t last_line_end_ = 0;
   std::uint64_t last_word_ = 0;
   std::uint32_t last_period_ = 0;  ///< Of the cycle that it ends in, if any.

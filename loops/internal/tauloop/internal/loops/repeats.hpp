@@ -52,7 +52,7 @@ class Repeats {
     std::uint32_t phrase_times;             ///< In the whole text, this time included.
     std::uint32_t since_first_phrase;       ///< How far back the phrase first ended.
     std::uint8_t tables_entered;            ///< A bit for each.
-    std::uint8_t phrase_turns;              ///< The same, from just before the stretch on.
+    std::uint8_t phrase_turns;              ///< Like `phrase_times`, but within the stretch.
     std::uint8_t passage_turns;
     std::uint8_t new_followers;  ///< How many times in a row something new has followed the phrase.
     std::uint8_t length;
