@@ -1,6 +1,6 @@
 tauloop_library(models
   src/backends.cpp src/generation.cpp src/language_model.cpp src/local_files.cpp
-  src/prompt.cpp src/scoring.cpp src/stopping.cpp src/text.cpp src/trace.cpp
+  src/prompt.cpp src/scoring.cpp src/stopping.cpp src/text.cpp src/trace.cpp src/transcript.cpp
   src/embedded/gpt2.cpp src/embedded/gpt2_weights.cpp src/embedded/linear.cpp
   src/embedded/safetensors.cpp src/embedded/tokenizer.cpp src/embedded/tokenizer_tables.cpp
   src/hub/checksum.cpp src/hub/http.cpp src/hub/model_files.cpp)

@@ -32,25 +32,21 @@ constexpr std::array<Shade, 4> shades{{{1, "\x1b[38;5;33m", "under 1"},
 
 constexpr const char* underline = "\x1b[4m";
 
-/// Streams tokens to stdout as whole characters, and leaves out what ends the text.
+/// Streams a text to stdout, for as long as somebody reads that.
 class TextPrinter {
  public:
-  TextPrinter(const LanguageModel& model, const StopRules& rules, bool color)
-      : model_(model), watcher_(rules, model.info().end_of_text), color_(color) {}
+  explicit TextPrinter(bool color) : color_(color) {}
 
-  void add(const Step& step) {
+  void add(const Step& step, const std::string& text) {
     const Shade& shade = *std::ranges::find_if(
         shades, [&](const Shade& each) { return step.surprise_bits < each.below_bits; });
-    const std::string text = shown(watcher_.add(step, assembler_.add(model_.text_of(step.token))));
     const std::string style = std::string(shade.escape) + (step.looping ? underline : "");
-    print(color_ && !text.empty() ? style + text + "\x1b[0m" : text);
+    write(color_ && !text.empty() ? style + shown(text) + "\x1b[0m" : shown(text));
     saw_loop_ = saw_loop_ || step.looping;
   }
 
-  void finish() {
-    const std::string rest = watcher_.ended() ? "" : watcher_.flush() + assembler_.finish();
-    print(shown(rest) + (terminal_ ? "\n" : ""));
-  }
+  void finish() { write(terminal_ ? "\n" : ""); }
+  bool is_unread() const { return is_unread_; }
 
   std::string legend() const {
     std::string text = "\nsurprise      ";
@@ -69,12 +65,16 @@ class TextPrinter {
     return text;
   }
 
-  const LanguageModel& model_;
-  StopWatcher watcher_;
+  void write(std::string_view text) try {
+    if (!is_unread_) print(text);
+  } catch (const PipeClosed&) {
+    is_unread_ = true;
+  }
+
   bool color_;
   bool saw_loop_ = false;
+  bool is_unread_ = false;
   bool terminal_ = isatty(STDOUT_FILENO) != 0;
-  TextAssembler assembler_;
 };
 
 const char* ending_in_words(Finish finish) {
@@ -105,47 +105,42 @@ void generate(const GenerateArguments& arguments) {
 
   const GenerationRequest request{prompt, config.pipeline().with_vocabulary(vocabulary_of(*model)),
                                   config.seed(), arguments.max_tokens, &rules};
-  TextPrinter printer(*model, rules,
-                      arguments.color == "always" || (arguments.color == "auto" && wants_color()));
-  std::vector<TraceStep> steps;
+  TextPrinter printer(arguments.color == "always" || (arguments.color == "auto" && wants_color()));
+  Trace trace;
   std::string warning;
-  const auto on_token = [&](std::size_t /*request*/, const TraceStep& step,
+  std::size_t warned_at = 0;
+  const auto on_token = [&](std::size_t /*request*/, std::size_t place, const TraceStep& step,
                             const SequenceState& state, std::span<const float> logits) {
-    if (saved) saved->append(logits);
-    steps.push_back(step);
-    if (step.unreachable && warning.empty()) warning = unreachable_warning(state);
-    printer.add(step);
-    stop_if_interrupted();
+    if (saved) saved->write(place, logits);
+    if (!warning.empty() && warned_at < place) return;
+    warning = step.unreachable ? unreachable_warning(state) : "";
+    warned_at = place;
   };
-  bool unread = false;
+  const GenerationEvents events{
+      .on_token = on_token,
+      .on_text = [&](std::size_t /*request*/, const TraceStep& step,
+                     const std::string& text) { printer.add(step, text); },
+      // After Ctrl-C, the text so far is kept and summed up. The exit status is set at the end.
+      .should_end = [&] { return interrupted() || printer.is_unread(); },
+      .on_finished = [&](std::size_t /*request*/, Trace whole) { trace = std::move(whole); }};
   const auto began = std::chrono::steady_clock::now();
-  try {
-    try {
-      if (request.max_tokens > 0)
-        tauloop::generate(*model, {&request, 1}, {}, {.on_token = on_token});
-    } catch (const Interrupted&) {
-      // The text so far is kept and summed up. The exit status is set at the end.
-    }
-    printer.finish();
-  } catch (const PipeClosed&) {
-    unread = true;
-  }
+  if (request.max_tokens > 0) tauloop::generate(*model, {&request, 1}, {}, events);
+  printer.finish();
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - began;
-  const Trace trace = make_trace(*model, steps);
   if (trace_file) {
     trace_file->write(trace_lines(trace));
     trace_file->commit();
   }
   if (saved) saved->commit();
-  if (unread) return;
+  if (printer.is_unread()) return;
 
   FinishedRun run(trace);
   run.target = Target::of(config.pipeline());
   note(fmt::format(
       "\n{}\nspeed          {:.1f} tokens a second ({} tokens in {:.1f} s{})\nseed           {}{}",
-      summary_of(run), static_cast<double>(steps.size()) / time.count(), steps.size(), time.count(),
-      ending_in_words(reply_in(trace, rules, info.end_of_text).finish), request.seed.value,
-      printer.legend()));
+      summary_of(run), static_cast<double>(trace.steps.size()) / time.count(), trace.steps.size(),
+      time.count(), ending_in_words(reply_in(trace, rules, info.end_of_text).finish),
+      request.seed.value, printer.legend()));
   if (!warning.empty()) note(warning);
   stop_if_interrupted();
 }

@@ -20,7 +20,12 @@ std::string alarms_in_words(const Trace& trace) {
                                          : fmt::format("{} to {}", first, end - 1));
   }
   if (stretches.empty()) return "saw no loop, and changed nothing";
-  return fmt::format("its alarm was up at tokens {}", fmt::join(stretches, ", "));
+  const auto rewinds = static_cast<std::size_t>(trace.total(&TraceStep::rewinds));
+  const std::string taken_back =
+      fmt::format("took back {} tokens in {}; ", trace.total(&TraceStep::discarded_tokens),
+                  internal::counted(rewinds, "rewind"));
+  return fmt::format("{}its alarm was up at tokens {}", rewinds > 0 ? taken_back : "",
+                     fmt::join(stretches, ", "));
 }
 
 /// Such as "tau 2.00 to 4.00" for a target that moves.

@@ -100,24 +100,25 @@ StageDefinition no_repeat_ngram() {
 
 StageDefinition loop_guard() {
   using parameters::loop_guard::patience;
-  static const Names actions{"steer", "stop", "flag"};  // In the order of the enum.
+  using parameters::loop_guard::turns;
+  static const Names actions{"rewind", "steer", "stop", "flag"};  // In the order of the enum.
   const auto make = [](const Values& values) {
-    return std::make_shared<LoopGuard>(
-        LoopGuardOptions{named<LoopGuardOptions::Action>(actions, values.choice("action")).value(),
-                         integer_in(values, patience), values.flag("strict")});
+    return std::make_shared<LoopGuard>(LoopGuardOptions{
+        named<LoopGuardOptions::Action>(actions, values.choice("action")).value(),
+        integer_in(values, patience), values.flag("strict"), integer_in(values, turns)});
   };
-  return {
-      "loop_guard",
-      "watches the generated text for a loop, and changes nothing until it finds one",
-      {Option::choice("action", actions)
-           .with_help(
-               "what it does about a loop: lowers the tokens that would go on with it, ends the "
-               "text, or only marks the steps"),
-       option_for(patience),
-       Option::flag("strict").with_help(
-           "whether a few words that have come before are enough for the alarm. It then steers "
-           "much good text too, so use it only for text that need not repeat anything")},
-      make};
+  return {"loop_guard",
+          "watches the generated text for a loop, and changes nothing until it finds one",
+          {Option::choice("action", actions)
+               .with_help("what it does about a loop: takes it back, lowers the tokens that would "
+                          "go on with it, "
+                          "ends the text, or only marks the steps"),
+           option_for(patience),
+           Option::flag("strict").with_help(
+               "whether a few words that have come before are enough for the alarm. It then steers "
+               "much good text too, so use it only for text that need not repeat anything"),
+           option_for(turns)},
+          make};
 }
 
 StageDefinition keep_quotes() {

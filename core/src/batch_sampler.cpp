@@ -52,7 +52,7 @@ std::int32_t room_of(const Request& request, const SequenceState& start) {
 /// so an older step must not undo a newer one. A `set_tau` is forgotten once a step has applied it.
 void record_step(const Job& job, const Outcome& outcome) {
   ActiveRequest& active = *job.active;
-  active.sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
+  active.sequence.follow(outcome.seen(), outcome.state);
   if (outcome.state.length <= active.reported.length) return;
   active.reported = active.sequence.with_fingerprint(outcome.state);
   if (!active.new_tau || !job.new_tau) return;
@@ -130,6 +130,12 @@ struct BatchSampler::Impl {
     return std::exchange(place.active, nullptr);
   }
 
+  /// For a request that has gone back. It joins anew, which replaces a device's copy of its state.
+  void admit_again(Slot& place) {
+    const std::shared_ptr<ActiveRequest> before = release(place);
+    admit(place, before->request, std::move(before->sequence), true);
+  }
+
   void run(int number, const internal::Pass& pass, Stream stream) {
     const BatchLogits& logits = pass.logits;
     const auto vocab_size = static_cast<std::size_t>(options.vocab_size);
@@ -193,9 +199,13 @@ void BatchSampler::leave(int slot) { impl_->release(impl_->occupied(slot)); }
 void BatchSampler::roll_back(int slot, const SequenceState& earlier) {
   Impl::Slot& place = impl_->occupied(slot);
   place.active->sequence.roll_back(earlier);
-  // It joins anew, which is how a device's copy of its state is replaced.
-  const std::shared_ptr<ActiveRequest> before = impl_->release(place);
-  impl_->admit(place, before->request, std::move(before->sequence), true);
+  impl_->admit_again(place);
+}
+
+void BatchSampler::rewind(int slot, int count) {
+  Impl::Slot& place = impl_->occupied(slot);
+  place.active->sequence.rewind(place.active->reported.length, count);
+  impl_->admit_again(place);
 }
 
 void BatchSampler::swap(int slot, int other_slot) {
@@ -226,6 +236,7 @@ void BatchSampler::set_tau(int slot, double tau, Mu mu) {
     calls.restart_serial = calls.serial;
   }
   active.new_tau = calls;
+  active.sequence.note({active.reported.length, tau, mu});
 }
 
 void BatchSampler::setup(int phase, std::span<const BatchRow> rows, Stream stream) {

@@ -46,6 +46,7 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   controller_ = pipeline.controller();
   chain_ = Chain<Row>::over(model_, pipeline.compose());
   suspected_ = looping_ = should_stop_ = false;
+  rewind_ = held_ = 0;
   random_numbers_ = 0;
   for (stage_index_ = 0; stage_index_ < pipeline.stages().size(); ++stage_index_)
     pipeline.stages()[stage_index_]->apply(*this);
@@ -72,6 +73,11 @@ std::size_t Evaluator::prompt_length() const {
 void Evaluator::report_loop(bool stop) {
   looping_ = true;
   should_stop_ = should_stop_ || stop;
+}
+
+void Evaluator::report_rewind(std::int32_t held, std::int32_t rewind) {
+  held_ = std::max(held_, held);
+  rewind_ = std::max(rewind_, rewind);
 }
 
 std::span<float> Evaluator::edited_row(BuiltIn /*caller*/) {
@@ -317,7 +323,9 @@ Step Evaluator::describe(Token token, bool statistics, const SequenceState& stat
             looping_,
             should_stop_,
             moving_tau(state),
-            suspected_};
+            suspected_,
+            rewind_,
+            held_};
   if (statistics) step.kept = static_cast<std::int32_t>(chain_.kept.row->count(chain_.kept.edge));
   if (statistics && token != no_token) {
     step.surprise_bits = surprise_in(Distribution::model, token);

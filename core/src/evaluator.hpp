@@ -69,6 +69,7 @@ class Evaluator final : public Candidates {
   void set_logit(Token token, float logit) override;
   void report_loop(bool stop) override;
   void report_suspicion() override { suspected_ = true; }
+  void report_rewind(std::int32_t held, std::int32_t rewind) override;
   std::span<float> edited_row(BuiltIn caller) override;
 
  private:
@@ -121,6 +122,8 @@ class Evaluator final : public Candidates {
   bool suspected_ = false;
   bool looping_ = false;
   bool should_stop_ = false;
+  std::int32_t rewind_ = 0;
+  std::int32_t held_ = 0;
   /// The last stage that was given a random number, and how many stages have been, apart from XTC.
   mutable std::size_t last_random_stage_ = 0;
   mutable std::uint64_t random_numbers_ = 0;

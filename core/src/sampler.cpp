@@ -73,6 +73,11 @@ void Sampler::add_prompt(std::span<const Token> tokens) {
   prepared_ = false;
 }
 
+void Sampler::add_prefill(std::span<const Token> tokens) {
+  sequence_->add_prompt(tokens, true);
+  prepared_ = false;
+}
+
 void Sampler::reset(Seed seed) {
   sequence_->reset(seed);
   prepared_ = false;
@@ -92,13 +97,21 @@ void Sampler::roll_back(const SequenceState& earlier) {
   prepared_ = false;
 }
 
+void Sampler::rewind(int count) {
+  sequence_->rewind(state().length, count);
+  prepared_ = false;
+}
+
 Sampler Sampler::fork(std::uint64_t stream) const {
   Sampler copy = *this;
   copy.sequence_->set_stream(stream);
   return copy;
 }
 
-void Sampler::set_tau(double tau, Mu mu) { sequence_->set_tau(tau, mu); }
+void Sampler::set_tau(double tau, Mu mu) {
+  sequence_->set_tau(tau, mu);
+  sequence_->note({state().length, tau, mu});
+}
 
 std::vector<std::byte> Sampler::save() const { return sequence_->save(state()); }
 

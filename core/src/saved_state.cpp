@@ -3,8 +3,11 @@
 //
 //   - the rest of the Header, and the resolved config, padded with zeros;
 //   - the fields in the order of `each_field`, and the length;
-//   - if the pipeline reads them, a word for each token: its id, with bit 32 set for the prompt and
-//     bit 33 for a forced token. If the controller has a memory, the token's feedback follows it.
+//   - if the pipeline reads them, a word for each token: its id, with bit 32 set for the prompt,
+//   bit
+//     33 for a forced token and bit 34 for a prefill. If its feedback is kept, that follows it;
+//   - if there are any discards or changes of tau: the number of discards, and for each its place,
+//     its size and its ids; and then for each change its place, its tau and its Mu.
 //
 // Formats 1 to 3 are only read. They have no more of the Header and no config, so their layout
 // follows from the pipeline. Format 3 is for one with Targets. Otherwise, format 2 is for one whose
@@ -18,6 +21,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <climits>
 #include <cmath>
 #include <cstring>
@@ -34,6 +38,7 @@ using Words = std::vector<std::uint64_t>;
 constexpr std::uint64_t magic = 0x00706F6F6C756174;  // "tauloop\0"
 constexpr std::uint64_t prompt_bit = 1ULL << 32;
 constexpr std::uint64_t forced_bit = 1ULL << 33;
+constexpr std::uint64_t prefill_bit = 1ULL << 34;
 constexpr std::uint64_t latest_format = 4;
 
 /// What says whose a state is, and how the rest is laid out.
@@ -139,22 +144,61 @@ std::vector<SeenToken> tokens_in(std::span<const std::uint64_t> words, std::uint
   const bool are_bare = header.format < 4 && header.words_a_token == 1;
   std::vector<SeenToken> tokens;
   for (std::size_t i = 0; i < words.size(); i += header.words_a_token) {
-    const std::uint64_t id = are_bare ? words[i] : words[i] & ~(prompt_bit | forced_bit);
+    const std::uint64_t id =
+        are_bare ? words[i] : words[i] & ~(prompt_bit | forced_bit | prefill_bit);
     if (id >= header.vocab_size) refuse("is damaged");
     const bool in_prompt = are_bare ? words.size() - i > steps : (words[i] & prompt_bit) != 0;
     tokens.push_back({static_cast<Token>(id), in_prompt, (words[i] & forced_bit) != 0});
+    tokens.back().in_prefill = in_prompt && (words[i] & prefill_bit) != 0;
     if (header.words_a_token == 2)
       tokens.back().feedback_bits = std::bit_cast<double>(words[i + 1]);
   }
   return tokens;
 }
 
+std::uint64_t take_word(std::span<const std::uint64_t>& words, std::uint64_t low = 0,
+                        std::uint64_t high = UINT64_MAX) {
+  if (words.empty() || words.front() < low || words.front() > high) refuse("is damaged");
+  return std::exchange(words, words.subspan(1)).front();
+}
+
+/// Reads the discards and the changes of tau from the words after the tokens.
+void read_ending(std::span<const std::uint64_t> words, const Header& header, SavedState& saved) {
+  std::uint64_t place = 0;
+  const auto next_place = [&] {
+    place = take_word(words, place, saved.tokens.size());
+    return static_cast<std::int32_t>(place);
+  };
+  for (std::uint64_t discards = take_word(words); discards > 0; --discards) {
+    Discard& discard = saved.discards.emplace_back(Discard{next_place(), {}});
+    for (std::uint64_t size = take_word(words); size > 0; --size)
+      discard.tokens.push_back(static_cast<Token>(take_word(words, 0, header.vocab_size - 1)));
+  }
+  for (place = 0; !words.empty();) {
+    // As words, the finite doubles that are not negative are those up to DBL_MAX.
+    saved.tau_changes.push_back(
+        {next_place(),
+         std::bit_cast<double>(take_word(words, 0, std::bit_cast<std::uint64_t>(DBL_MAX))),
+         static_cast<Mu>(take_word(words, 0, 1))});
+  }
+}
+
+void write_ending(const SavedState& saved, Words& words) {
+  words.push_back(saved.discards.size());
+  for (const auto& [place, tokens] : saved.discards) {
+    words.insert(words.end(), {static_cast<std::uint64_t>(place), tokens.size()});
+    words.insert(words.end(), tokens.begin(), tokens.end());
+  }
+  for (const auto& [place, tau, mu] : saved.tau_changes) {
+    words.insert(words.end(),
+                 {static_cast<std::uint64_t>(place), std::bit_cast<std::uint64_t>(tau + 0.0),
+                  static_cast<std::uint64_t>(mu)});
+  }
+}
+
 /// `words` are those after the header and the config.
 SavedState state_in(std::span<const std::uint64_t> words, const Header& header) {
-  const auto next = [&] {
-    if (words.empty()) refuse("is damaged");
-    return std::exchange(words, words.subspan(1)).front();
-  };
+  const auto next = [&] { return take_word(words); };
   SavedState saved;
   const auto targets = static_cast<int>(header.targets);
   each_field(saved.state, targets, [&]<class Field>(Field& field) {
@@ -166,11 +210,13 @@ SavedState state_in(std::span<const std::uint64_t> words, const Header& header) 
     }
   });
   const std::uint64_t length = next();
-  if (length > INT_MAX || words.size() != length * header.words_a_token ||
+  if (length > INT_MAX || words.size() < length * header.words_a_token ||
       !is_valid(saved.state, targets))
     refuse("is damaged");
   saved.state.length = static_cast<std::int32_t>(length);
-  saved.tokens = tokens_in(words, saved.state.step, header);
+  const std::size_t token_words = length * header.words_a_token;
+  saved.tokens = tokens_in(words.first(token_words), saved.state.step, header);
+  if (words.size() > token_words) read_ending(words.subspan(token_words), header, saved);
   return saved;
 }
 
@@ -182,6 +228,7 @@ void retune(SavedState& saved, const Header& then, const Header& now, const Pipe
   const SequenceState start = pipeline.start(saved.state.seed);
   saved.state.control = start.control;
   saved.state.target = start.target;
+  saved.tau_changes.clear();
 }
 
 }  // namespace
@@ -232,9 +279,10 @@ std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner
   words.push_back(static_cast<std::uint64_t>(saved.state.length));
   for (const SeenToken& token : saved.tokens) {
     words.push_back(static_cast<std::uint64_t>(token.token) | (token.in_prompt ? prompt_bit : 0) |
-                    (token.forced ? forced_bit : 0));
+                    (token.forced ? forced_bit : 0) | (token.in_prefill ? prefill_bit : 0));
     if (owner.has_feedback) words.push_back(std::bit_cast<std::uint64_t>(token.feedback_bits));
   }
+  if (!saved.discards.empty() || !saved.tau_changes.empty()) write_ending(saved, words);
   words.push_back(hash_of_words(words));
   const std::span<const std::byte> bytes = std::as_bytes(std::span(words));
   return {bytes.begin(), bytes.end()};

@@ -4,7 +4,9 @@
 #include <tauloop/internal/moving_target.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
+#include <cmath>
 #include <utility>
 
 namespace tauloop::internal {
@@ -35,10 +37,9 @@ Sequence::Sequence(Pipeline pipeline, int vocab_size, Seed seed)
       memories_(pipeline_.stages().size() + 1) {
   for (std::size_t place = 0; place < memories_.size(); ++place) {
     const Memory* made = memory(place);
-    if (made == nullptr || made->needs_only_ids()) continue;
-    keeps_details_ = true;
-    keeps_feedback_ = place == pipeline_.stages().size();
+    if (made != nullptr && !made->needs_only_ids()) keeps_details_ = true;
   }
+  keeps_feedback_ = keeps_details_ && pipeline_.controller() != nullptr;
   reset(seed);
 }
 
@@ -48,8 +49,16 @@ const Memory* Sequence::memory(std::size_t place) {
   lazy.made = true;
   if (!lazy.memory) return nullptr;
   try {
-    for (; lazy.tokens_added < entries_.size(); ++lazy.tokens_added)
-      lazy.memory->add(entries_[lazy.tokens_added].seen);
+    const auto add_up_to = [&](std::size_t length) {
+      for (; lazy.tokens_added < length; ++lazy.tokens_added)
+        lazy.memory->add(entries_[lazy.tokens_added].seen);
+    };
+    for (; lazy.discards_added < discards_.size(); ++lazy.discards_added) {
+      const Discard& discard = discards_[lazy.discards_added];
+      add_up_to(static_cast<std::size_t>(discard.place));
+      lazy.memory->add_discarded(discard.tokens);
+    }
+    add_up_to(entries_.size());
   } catch (...) {
     lazy = {};  // It may have been left half changed.
     throw;
@@ -75,29 +84,37 @@ void Sequence::grow_by(std::size_t tokens) {
   state_.fingerprint = fingerprint_at(state_.length);
 }
 
-void Sequence::add_prompt(std::span<const Token> tokens) {
-  for (const Token token : tokens) require_range("a prompt's token", token, 0, vocab_size_ - 1);
+/// Moves all of the state but its length and its fingerprint.
+void Sequence::move_past(SequenceState& state, const SeenToken& token) const {
   const MovingTarget* moving = pipeline_.moving_target();
+  const Controller* controller = pipeline_.controller();
+  if (controller != nullptr && !token.in_prompt && !std::isnan(token.feedback_bits)) {
+    if (moving != nullptr && state.target.is_measuring()) {
+      measure_tau(*controller, state, token);
+    } else {
+      ControlState control = state.control;
+      controller->observe(control, token);
+      state.control = control;
+    }
+  }
+  if (!token.in_prompt) ++state.step;
+  if (moving != nullptr) moving->law().advance(*controller, state, token.token);
+}
+
+void Sequence::add_prompt(std::span<const Token> tokens, bool is_prefill) {
+  for (const Token token : tokens) require_range("a prompt's token", token, 0, vocab_size_ - 1);
   for (const Token token : tokens) {
-    record({.token = token, .in_prompt = true});
-    if (moving != nullptr) moving->law().advance(*pipeline_.controller(), state_, token);
+    const SeenToken seen{.token = token, .in_prompt = true, .in_prefill = is_prefill};
+    record(seen);
+    move_past(state_, seen);
   }
   grow_by(tokens.size());
 }
 
 void Sequence::accept(const SeenToken& token) {
-  const MovingTarget* moving = pipeline_.moving_target();
-  if (moving != nullptr && state_.target.is_measuring()) {
-    measure_tau(*pipeline_.controller(), state_, token);
-  } else if (const Controller* controller = pipeline_.controller()) {
-    ControlState control = state_.control;
-    controller->observe(control, token);
-    state_.control = control;
-  }
+  move_past(state_, token);
   record(token);
-  ++state_.step;
   grow_by(1);
-  if (moving != nullptr) moving->law().advance(*pipeline_.controller(), state_, token.token);
 }
 
 void Sequence::follow(const SeenToken& token, const SequenceState& after) {
@@ -109,11 +126,17 @@ void Sequence::catch_up(std::span<const SeenToken> missed) {
   for (const SeenToken& token : missed) record(token);
 }
 
-/// 0 if the tokens up to there are not known.
-std::uint64_t Sequence::fingerprint_at(std::int32_t length) const {
-  if (!pipeline_.reads_history() || length == 0) return digest_;
-  return length <= std::ssize(entries_) ? entries_[static_cast<std::size_t>(length - 1)].fingerprint
-                                        : 0;
+std::size_t Sequence::discards_up_to(std::int64_t length) const {
+  return static_cast<std::size_t>(std::ranges::upper_bound(discards_, length, {}, &Discard::place) -
+                                  discards_.begin());
+}
+
+/// 0 if the tokens up to there are not known. The states before and after a rewind to one place
+/// differ in the number of discards.
+std::uint64_t Sequence::fingerprint_at(std::int32_t length, std::size_t discards) const {
+  if (!pipeline_.reads_history() || length == 0) return digest_ + discards;
+  if (length > std::ssize(entries_)) return 0;
+  return entries_[static_cast<std::size_t>(length - 1)].fingerprint + discards;
 }
 
 SequenceState Sequence::with_fingerprint(SequenceState state) const {
@@ -135,22 +158,72 @@ void Sequence::roll_back(const SequenceState& earlier) {
   const bool has_fingerprint = earlier.fingerprint != 0;
   const std::int64_t length =
       has_fingerprint ? earlier.length : length_before(state_.step - earlier.step);
+  std::size_t discards = discards_up_to(length);
+  while (has_fingerprint && length >= 0 && discards > discards_up_to(length - 1) &&
+         earlier.fingerprint != fingerprint_at(earlier.length, discards))
+    --discards;
   if (earlier.step > state_.step || length < 0 || length > state_.length ||
       !is_valid(earlier, saved_for().targets) ||
-      (has_fingerprint && earlier.fingerprint != fingerprint_at(earlier.length))) {
+      (has_fingerprint && earlier.fingerprint != fingerprint_at(earlier.length, discards))) {
     throw InputError(
         "roll_back: that is not an earlier state of this sequence; it is a later one, or belongs "
         "to another config or other tokens");
   }
-  truncate(static_cast<std::size_t>(length));
+  truncate(static_cast<std::size_t>(length), discards);
+  while (!tau_changes_.empty() && tau_changes_.back().place >= length &&
+         (tau_changes_.back().place > length || tau_changes_.back().tau != earlier.control.tau))
+    tau_changes_.pop_back();
   state_ = earlier;
   state_.length = static_cast<std::int32_t>(length);
   state_.fingerprint = fingerprint_at(state_.length);
 }
 
-void Sequence::truncate(std::size_t length) {
+void Sequence::note(TauChange change) {
+  if (keeps_feedback_) tau_changes_.push_back(change);
+}
+
+/// Runs the controller over the tokens again, which spares keeping its state for each of them.
+/// Changes of tau that came later are made at the end.
+SequenceState Sequence::state_at(std::int32_t length) const {
+  SequenceState state = pipeline_.start(state_.seed);
+  const auto is_generated = [](const Entry& entry) { return !entry.seen.in_prompt; };
+  state.step =
+      state_.step - static_cast<std::uint64_t>(std::ranges::count_if(entries_, is_generated));
+  const auto move_to = [&](std::int32_t place) {
+    for (; state.length < std::min(place, length); ++state.length)
+      move_past(state, entries_[static_cast<std::size_t>(state.length)].seen);
+  };
+  for (const TauChange& change : tau_changes_) {
+    move_to(change.place);
+    pipeline_.set_tau(state, change.tau, change.mu);
+  }
+  move_to(length);
+  return state;
+}
+
+void Sequence::rewind(std::int32_t from, std::int32_t count) {
+  if (!keeps_details_) throw InputError("rewind: the config has no loop guard");
+  std::int32_t start = std::ssize(entries_) == state_.length ? from : 0;
+  const std::int32_t end = start;
+  while (start > 0 && !is_in_prompt(static_cast<std::size_t>(start - 1))) --start;
+  require_range("rewind: the number of tokens", count, 1, end - start);
+
+  const std::int32_t length = from - count;
+  const SequenceState earlier = state_at(length);
+  // Loops that were taken out later in the text are still remembered, from this place on.
+  const auto kept = static_cast<std::ptrdiff_t>(discards_up_to(length));
+  std::vector<Discard> later(discards_.begin() + kept, discards_.end());
+  later.push_back({length, {tokens_.begin() + length, tokens_.begin() + from}});
+  truncate(static_cast<std::size_t>(length), static_cast<std::size_t>(kept));
+  for (Discard& each : later) discards_.push_back({length, std::move(each.tokens)});
+  for (TauChange& change : tau_changes_) change.place = std::min(change.place, length);
+  state_ = with_fingerprint(earlier);
+}
+
+void Sequence::truncate(std::size_t length, std::size_t discards) {
   length = std::min(length, entries_.size());
   for (LazyMemory& kept : memories_) {
+    if (kept.discards_added > discards) kept = {};
     if (kept.tokens_added <= length) continue;
     // A memory that cannot undo all the tokens is dropped, and built again when it is next needed.
     // That is also the quicker way when more than half of them go.
@@ -163,10 +236,12 @@ void Sequence::truncate(std::size_t length) {
   }
   entries_.resize(length);
   tokens_.resize(length);
+  discards_.resize(discards);
 }
 
 void Sequence::reset(Seed seed) {
-  truncate(0);
+  truncate(0, 0);
+  tau_changes_.clear();
   state_ = with_fingerprint(pipeline_.start(seed));
 }
 
@@ -188,24 +263,31 @@ std::vector<std::byte> Sequence::save(const SequenceState& at) const {
           "BatchSampler: a step was never fetched, so the request's history is not known");
     for (const Entry& entry : std::span(entries_).first(static_cast<std::size_t>(at.length)))
       saved.tokens.push_back(entry.seen);
+    saved.discards = discards_;
+    saved.tau_changes = tau_changes_;
   }
   return save_state(saved, saved_for());
 }
 
 void Sequence::load(std::span<const std::byte> bytes) {
-  const SavedState saved = load_state(bytes, saved_for());
+  SavedState saved = load_state(bytes, saved_for());
   // Adapters load a state that differs from the present one in its last few tokens, if at all. What
   // the memories know of the others is kept.
   const auto is_same = [&](const Entry& entry, const SeenToken& token) {
     const SeenToken& ours = entry.seen;
     return ours.token == token.token && ours.in_prompt == token.in_prompt &&
-           ours.forced == token.forced &&
-           (!keeps_feedback_ || token.in_prompt || ours.feedback_bits == token.feedback_bits);
+           ours.forced == token.forced && ours.in_prefill == token.in_prefill &&
+           (!keeps_feedback_ || std::bit_cast<std::uint64_t>(ours.feedback_bits) ==
+                                    std::bit_cast<std::uint64_t>(token.feedback_bits));
   };
-  const auto [ours, theirs] = std::mismatch(entries_.begin(), entries_.end(), saved.tokens.begin(),
-                                            saved.tokens.end(), is_same);
-  truncate(static_cast<std::size_t>(ours - entries_.begin()));
-  std::for_each(theirs, saved.tokens.end(), [this](const SeenToken& token) { record(token); });
+  const auto ours = std::ranges::mismatch(entries_, saved.tokens, is_same).in1;
+  // A memory that has passed the place of a discard cannot be given that one any more.
+  const std::ptrdiff_t same = discards_ == saved.discards ? ours - entries_.begin() : 0;
+  truncate(static_cast<std::size_t>(same), same > 0 ? discards_up_to(same) : 0);
+  std::for_each(saved.tokens.begin() + same, saved.tokens.end(),
+                [this](const SeenToken& token) { record(token); });
+  if (keeps_details_) discards_ = std::move(saved.discards);
+  if (keeps_feedback_) tau_changes_ = std::move(saved.tau_changes);
   state_ = with_fingerprint(saved.state);
 }
 

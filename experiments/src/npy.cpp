@@ -151,9 +151,10 @@ std::string NpyWriter::header() const {
   return fmt::format("{}\x01{}{}{}{:<117}\n", magic, '\0', char{118}, '\0', fields);
 }
 
-void NpyWriter::append(std::span<const float> row) {
+void NpyWriter::write(std::size_t number, std::span<const float> row) {
+  if (number < rows_) file_.take_back((rows_ - number) * row.size_bytes());
   file_.write({reinterpret_cast<const char*>(row.data()), row.size_bytes()});
-  ++rows_;
+  rows_ = number + 1;
 }
 
 void NpyWriter::commit() {

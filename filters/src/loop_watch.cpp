@@ -9,37 +9,65 @@ void LoopWatch::add_to_prompt(Token token) {
   detector_.add_prompt(text_of(token));
 }
 
+/// The next reply may copy from the last one, as from any earlier turn.
+void LoopWatch::begin_prompt() {
+  detector_.forget_text();
+  for (const Token token : text_) add_to_prompt(token);
+  text_.clear();
+  discarded_.clear();
+  prefill_ = rewinds_ = 0;
+  discarded_count_ = 0;
+  now_ = {};
+  marks_held_ = 0;
+}
+
+void LoopWatch::add_to_text(Token token) {
+  text_.push_back(token);
+  // A special token has no text in some hosts, but can still repeat without end.
+  if (const std::string_view text = text_of(token); !text.empty()) {
+    detector_.add(text);
+  } else {
+    detector_.add(token);
+  }
+}
+
+/// A prefill cannot be taken back. If it ends in a loop, the reply begins as after a rewind.
+void LoopWatch::add_prefill(Token token) {
+  add_to_text(token);
+  prefill_ = length();
+  now_ = {};
+  if (detector_.now().verdict == Verdict::loop) resume();
+}
+
 void LoopWatch::add(const SeenToken& seen) {
   if (seen.in_prompt) {
-    if (!text_.empty()) {  // The next reply may copy from this one, as from any earlier turn.
-      detector_.forget_text();
-      for (const Token token : text_) add_to_prompt(token);
-      text_.clear();
-      alarm_ = {};
-      steering_ = {};
-      marks_held_ = 0;
-    }
-    return add_to_prompt(seen.token);
+    if (length() > prefill_ || rewinds_ > 0) begin_prompt();
+    if (seen.in_prefill) return add_prefill(seen.token);
+    // What stands between the parts of a prefill, such as a user's "Continue", is passed over.
+    if (text_.empty()) add_to_prompt(seen.token);
+    return;
   }
 
   const std::size_t slot = text_.size() % most_marks;
-  if (slot == marks_.size()) marks_.emplace_back();
-  marks_[slot] = {detector_.mark(), alarm_, steering_};
+  if (slot >= marks_.size()) marks_.resize(slot + 1);
+  marks_[slot] = {detector_.mark(), now_};
   marks_held_ = std::min(marks_held_ + 1, most_marks);
 
-  if (steering_.is_watching()) {
+  Steering& steering = now_.steering;
+  if (steering.is_watching()) {
     const bool repeats = find_repeating([&](Token token) { return token == seen.token; });
-    steering_.observe(repeats, seen.forced, length() + 1);
+    steering.observe(repeats, seen.forced, length() + 1);
   }
-  text_.push_back(seen.token);
-  // A special token has no text in some hosts, but can still repeat without end.
-  if (const std::string_view text = text_of(seen.token); !text.empty()) {
-    detector_.add(text);
-  } else {
-    detector_.add(seen.token);
-  }
-  if (alarm_.at == steering_.last_alarm) renew_alarm();
-  steering_.hear(alarm_, length());
+  add_to_text(seen.token);
+  if (detector_.now().verdict != Verdict::loop) now_.is_leaving_loop = false;
+  if (now_.alarm.at == steering.last_alarm) renew_alarm();
+  if (now_.alarm.detour.until > 0) follow_detour();
+  steering.hear(now_.alarm, length());
+  if (!steering.alarm && length() >= now_.offer.from) now_.offer = {};
+
+  const bool is_forming = offers_rewinds() && !now_.is_leaving_loop && detector_.is_forming() &&
+                          (now_.forming_for > 0 || !detector_.is_excused());
+  now_.forming_for = is_forming || now_.offer.from > 0 ? now_.forming_for + 1 : 0;
 }
 
 /// An alarm is raised again for as long as the loop goes on, so that the steering takes in what the
@@ -48,16 +76,68 @@ void LoopWatch::renew_alarm() {
   const loops::Finding& found = detector_.now();
   const bool is_loop = found.verdict == Verdict::loop;
   if (!is_loop && !detector_.echoes()) return;
-  if (is_loop && !steering_.alarm) alarm_.begin = place_of(found.first_copy);
-  alarm_.at = length() + Alarm::lag;
+  if (is_loop && !now_.steering.alarm) now_.alarm.begin = place_of(found.first_copy);
+  now_.alarm.at = length() + Alarm::lag;
+  if (is_loop && offers_rewinds() && now_.offer.from == 0 && !now_.is_leaving_loop)
+    now_.offer = {now_.alarm.at, std::max(prefill_, place_of(detector_.onset()))};
+}
+
+bool LoopWatch::may_discard(std::int32_t count) const {
+  return rewinds_ < LoopGuardOptions::most_rewinds &&
+         discarded_count_ + count <= LoopGuardOptions::most_discarded_tokens;
+}
+
+std::int32_t LoopWatch::held() const {
+  return may_discard(now_.forming_for) ? now_.forming_for : 0;
+}
+
+std::int32_t LoopWatch::rewind() const {
+  if (now_.offer.from == 0 || length() < now_.offer.from || held() == 0) return 0;
+  const std::int32_t count = length() + 1 - now_.offer.place;
+  return may_discard(count) ? count : 0;
+}
+
+void LoopWatch::add_discarded(std::span<const Token> tokens) {
+  discarded_.insert(discarded_.end(), text_.end() - std::min(length(), Steering::context),
+                    text_.end());
+  discarded_.insert(discarded_.end(), tokens.begin(), tokens.end());
+  ++rewinds_;
+  discarded_count_ += std::ssize(tokens);
+  marks_held_ = 0;
+  resume();
+}
+
+void LoopWatch::resume() {
+  now_ = {.alarm = {.at = length()},
+          .steering = Steering::resuming(std::max(1, rewinds_), length()),
+          .offer = {},
+          .is_leaving_loop = detector_.now().verdict == Verdict::loop,
+          .left_code = detector_.is_in_code()};
+  if (options_.steers()) now_.alarm.detour = {length(), length() + detour_length()};
+  detector_.become_wary();
+}
+
+/// Code has to repeat its names, so there a detour is short. A relapse earns a longer one.
+std::int32_t LoopWatch::detour_length() const {
+  return (now_.left_code ? 64 : 256) * std::max(1, rewinds_);
+}
+
+/// A detour from prose ends at the first sign of code. Any starts anew when the text echoes.
+void LoopWatch::follow_detour() {
+  Detour& detour = now_.alarm.detour;
+  const std::int32_t soon = length() + Alarm::lag;
+  if (detector_.is_in_code() && !now_.left_code) {
+    detour.until = std::min(detour.until, soon);
+  } else if (detector_.echoes() && (detour.until >= soon || detour.until <= length())) {
+    detour = {detour.until >= soon ? detour.from : soon, soon + detour_length()};
+  }
 }
 
 bool LoopWatch::take_back(const SeenToken& seen) {
   if (seen.in_prompt || marks_held_ == 0) return false;
   const Mark& mark = marks_[(text_.size() - 1) % most_marks];
   if (!detector_.go_back(mark.detector)) return false;
-  alarm_ = mark.alarm;
-  steering_ = mark.steering;
+  now_ = mark.state;
   text_.pop_back();
   --marks_held_;
   return true;

@@ -73,7 +73,7 @@ class Compiler final : public internal::Lowering {
   void loop_guard(const LoopGuardOptions& options) override {
     if (std::exchange(compiled_.guard_place, place_))
       cannot_run(quoted(name_) + " twice in one chain");
-    if (options.action == LoopGuardOptions::Action::steer) add_edit(Edit::loop_guard);
+    if (options.steers()) add_edit(Edit::loop_guard);
     plan_.guard_action = options.action;
     look_back(generated, -1);  // The host reads any steps that it has missed from this history.
     described_ = true;

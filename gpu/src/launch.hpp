@@ -58,6 +58,9 @@ struct Record {
   Plan plan;
   internal::Alarm alarm;  ///< The host writes it when its detector finds a loop.
   Progress progress;
+
+  TAULOOP_PORTABLE bool is_on_detour() const { return alarm.detour.covers(progress.watched); }
+  TAULOOP_PORTABLE bool is_looping() const { return progress.steering.alarm || is_on_detour(); }
 };
 
 /// Maps one row of the batch to the request that it belongs to.

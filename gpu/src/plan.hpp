@@ -75,6 +75,8 @@ struct Plan {
   const std::uint32_t* breakers = nullptr;  ///< DRY's, as a bit for each token; or null.
 
   LoopGuardOptions::Action guard_action = LoopGuardOptions::Action::steer;
+  std::int32_t discarded_count = 0;
+  const std::uint32_t* discarded = nullptr;  ///< As LoopWatch::discarded has them.
 
   Operation operations[max_operations];
   std::int32_t operation_count = 0;

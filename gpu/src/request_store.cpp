@@ -108,6 +108,10 @@ class RequestStore::Sender {
       record.alarm = slot_.alarm = watch.alarm();
       record.progress.steering = watch.steering();
       record.progress.watched = watch.length();
+      const std::vector<std::uint32_t> discarded(watch.discarded().begin(),
+                                                 watch.discarded().end());
+      record.plan.discarded = send_array(slot_.discarded, std::span(discarded));
+      record.plan.discarded_count = static_cast<std::int32_t>(discarded.size());
     }
     record.plan.biases = send_array(slot_.biases, std::span(compiled.biases));
     record.plan.breakers = send_array(slot_.breakers, std::span(compiled.breakers));
@@ -212,15 +216,18 @@ void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& out
     sequence.catch_up(download(slot.histories[generated].entries + (known - slot.prompt_tokens),
                                before - known, stream));
   }
-  outcome.step.suspected = watch_of(sequence, slot.compiled).is_suspected();
+  const internal::LoopWatch& before_step = watch_of(sequence, slot.compiled);
+  outcome.step.suspected = before_step.is_suspected();
+  outcome.step.held = before_step.held();
+  outcome.step.rewind = before_step.rewind();
   if (!outcome.committed) return;
 
-  sequence.follow({.token = outcome.step.token, .forced = outcome.forced}, outcome.state);
+  sequence.follow(outcome.seen(), outcome.state);
   const internal::LoopWatch& guard = watch_of(sequence, slot.compiled);
   internal::Alarm alarm = guard.alarm();
   // If the device has missed an alarm, that one goes first, since it acts at once.
   if (slot.alarm.at < guard.steering().last_alarm) alarm.at = guard.steering().last_alarm;
-  if (alarm.at == slot.alarm.at) return;
+  if (alarm == slot.alarm) return;
   slot.alarm = alarm;
   // It goes by the stream, since the blocks that share a row must all see the same alarm.
   check(cudaMemcpyAsync(&records()[active.record].alarm, &slot.alarm, sizeof alarm,

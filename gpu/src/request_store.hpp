@@ -30,7 +30,8 @@ class RequestStore {
   void prepare(internal::ActiveRequest& active, Uploader& uploader, cudaStream_t stream);
 
   /// Runs the loop guard's detector over a step that has ended, and over any before it that were
-  /// never fetched. It fills in `suspected`, and sends the device any new alarm.
+  /// never fetched. It fills in `suspected`, `held` and `rewind`, and sends the device any new
+  /// alarm.
   void watch(internal::ActiveRequest& active, internal::Outcome& outcome, cudaStream_t stream);
 
  private:
@@ -47,7 +48,7 @@ class RequestStore {
     Buffer history_buffers[text_kinds];
     internal::Alarm alarm;          ///< The last that was sent.
     std::size_t prompt_tokens = 0;  ///< How many of the sequence's tokens are not `generated`.
-    Buffer biases, breakers, points, markers;
+    Buffer biases, breakers, discarded, points, markers;
   };
 
   /// A vocabulary's bytes, which all the requests with markers that are texts share.

@@ -87,6 +87,12 @@ void OutputFile::rewrite_start(std::string_view bytes) {
   stream_.seekp(0, std::ios::end);
 }
 
+void OutputFile::take_back(std::size_t bytes) {
+  stream_.seekp(-static_cast<std::streamoff>(bytes), std::ios::cur);
+  check();
+  if (!partial_.empty()) fs::resize_file(partial_, static_cast<std::uintmax_t>(stream_.tellp()));
+}
+
 void OutputFile::commit() {
   stream_.close();
   check();

@@ -142,7 +142,7 @@ inline void Detector::score_hashtags(const Piece& piece) {
 
 inline void Detector::listen_for_echo(const Piece& piece) {
   Echo& echo = scores_.echo;
-  if (now().verdict == Verdict::loop || echo.is_heard) echo.wary_for = echo_limits.wary_pieces;
+  if (now().verdict == Verdict::loop || echo.is_heard) become_wary();
   if (echo.wary_for == 0) return;
   if (--echo.wary_for == 0 || piece.shows_code) {
     echo = {};
@@ -156,6 +156,52 @@ inline void Detector::listen_for_echo(const Piece& piece) {
   echo.since_sentence = piece.in_sentence ? 0 : echo.since_sentence + 1;
   if (echo.since_sentence >= echo_limits.pieces_without_sentence) echo.score = 0;
   echo.is_heard = echo.score >= (echo.is_heard ? 1 : echo_limits.heard);
+}
+
+bool Detector::is_in_code() const {
+  const Repeats::State& state = repeats_.state();
+  return state.last_code > 0 && state.count - state.last_code < Repeats::passage_length;
+}
+
+void Detector::become_wary() { scores_.echo.wary_for = echo_limits.wary_pieces; }
+
+inline void Detector::follow_run_up(const Piece& piece) {
+  RunUp& run = scores_.run_up;
+  const int turns = repeats_.back().phrase_turns;
+  const bool counts = cycle_of(counting).exceeds(2);
+  if (run.score == 0 && turns == 1 && !counts) return;
+  const bool is_record = repeats_.state().fills_field && !counts;
+  if (run.score == 0 || is_record) run = {run.score, repeats_.phrase_start(piece.start)};
+  if (piece.shows_code) run.start = piece.start;
+  run.score = std::min(run.score + (turns > 1 || counts ? 1 : -1), run_up_limits.highest);
+
+  const bool is_prose = piece.kind <= Kind::plain && !piece.shows_code;
+  if (turns == 1 || piece.shows_code) run.old_pieces = run.old_words = 0;
+  if (turns == 1) run.worn_words = std::max(0, run.worn_words - 1);
+  if (turns > 1 && !run.is_far) {
+    run.old_pieces = std::min(run.old_pieces, run_up_limits.pieces_without_cycle) + 1;
+    run.old_words += is_prose ? 1 : 0;
+    run.worn_words += is_prose && turns > 2 ? 1 : 0;
+  }
+  run.is_far = run.score > 0 && (run.is_far || run.old_words >= run_up_limits.far_old_words ||
+                                 run.worn_words >= run_up_limits.far_worn_words ||
+                                 scores_.of_way[verbatim] > alarm_ / run_up_limits.far_divisor);
+}
+
+bool Detector::is_forming() const {
+  const RunUp& run = scores_.run_up;
+  if (run.is_far || now().verdict == Verdict::loop) return true;
+  if (run.old_words >= run_up_limits.old_words &&
+      (run.old_pieces <= run_up_limits.pieces_without_cycle || cycle_of(verbatim).period > 0))
+    return true;
+  // A table can make `any` suspect a text for ever, but only the other ways lead to an alarm.
+  return std::ranges::any_of(std::array{verbatim, counting, reordered, altered, hashtags},
+                             [&](Way way) { return scores_.of_way[way] >= suspicion_[way]; });
+}
+
+TextOffset Detector::onset() const {
+  const RunUp& run = scores_.run_up;
+  return run.score > 0 && run.start.bytes < now().start.bytes ? run.start : now().start;
 }
 
 /// For a way whose score is enough for a suspicion.
@@ -194,6 +240,7 @@ void Detector::judge(const Piece& piece) {
     if (const Finding found = finding_of(way); found.verdict > now().verdict) scores_.now = found;
   }
   if (now().verdict > highest().verdict) scores_.highest = now();
+  follow_run_up(piece);
   listen_for_echo(piece);
 }
 

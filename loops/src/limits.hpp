@@ -82,6 +82,18 @@ inline constexpr struct {
   int pieces_without_sentence = 12;  ///< Data has begun, which may repeat as in any text.
 } echo_limits;
 
+/// A loop is forming while prose copies itself word for word. Once it has gone far, it is forming
+/// until its run-up is over. Lower limits would hold back more sound text in a stream, and higher
+/// ones would let more of a loop through.
+inline constexpr struct {
+  int highest = 24;  ///< So this many new pieces end a run-up.
+  int old_words = 2;
+  int pieces_without_cycle = 16;  ///< Old phrases from all over the text are no copy.
+  int far_old_words = 20;
+  int far_worn_words = 10;
+  int far_divisor = 200;  ///< A verbatim cycle has gone far at this share of the alarm's score.
+} run_up_limits;
+
 /// What a piece adds to a score: the higher of what its word and its characters are worth.
 class Weights {
  public:

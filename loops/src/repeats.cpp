@@ -87,8 +87,8 @@ inline void Repeats::follow_stretch(std::uint32_t phrase_distance, std::uint32_t
   const std::uint64_t count = state_.count;
   Stretch& stretch = state_.stretch;
   if (stretch.credit == 0 && phrase_distance > 0) {
-    stretch.first = count - std::min<std::uint64_t>(count, phrase_length) + 1;
-    stretch.start = start_of(stretch.first, now);
+    stretch.first = first_of_phrase();
+    stretch.start = phrase_start(now);
   }
   stretch.credit = std::clamp(stretch.credit + (phrase_distance > 0 ? 1 : -1), 0, most_credit);
 

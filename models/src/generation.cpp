@@ -1,12 +1,13 @@
 #include <tauloop/models/generation.hpp>
 
 #include <tauloop/core/batch_sampler.hpp>
-#include <tauloop/models/text.hpp>
+#include <tauloop/models/transcript.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace tauloop {
 namespace {
@@ -45,12 +46,11 @@ class Batch {
 
   void run() {
     while (next_ < requests_.size() || !running_.empty()) {
-      const bool has_room = next_ < requests_.size() && !free_slots_.empty();
-      const std::size_t written = has_room ? 0 : running_.size();
-      if (has_room) {
+      std::size_t written = 0;
+      if (next_ < requests_.size() && !free_slots_.empty()) {
         admit();
       } else {
-        step();
+        written = step();
       }
       if (events_.on_progress) events_.on_progress(written);
     }
@@ -62,10 +62,10 @@ class Batch {
   struct Running {
     std::size_t request;
     int slot;
-    StopWatcher watcher;
+    Transcript text;
     std::unique_ptr<Cache> cache = {};
-    TextAssembler assembler = {};
-    Trace trace = {};
+    std::size_t final_steps = 0;  ///< How many have gone to `on_text`.
+    std::size_t most_steps = 0;   ///< The longest that the text has been.
   };
 
   const StopRules& rules_of(std::size_t request) const {
@@ -89,7 +89,7 @@ class Batch {
                          .seed = wanted.seed,
                          .history = wanted.prompt,
                          .entropy = true});
-    return running_.emplace_back(Running{request, slot, {rules_of(request), info_.end_of_text}});
+    return running_.emplace_back(Running{request, slot, {model_, rules_of(request)}});
   }
 
   /// Starts some requests, and reads their new prompts in one pass. The others wait meanwhile.
@@ -127,7 +127,8 @@ class Batch {
   }
 
   /// Draws a token for each running request, and computes the next logits of those that go on.
-  void step() {
+  /// Returns how many texts are longer than they have ever been.
+  std::size_t step() {
     std::vector<BatchRow> rows;
     for (const Running& each : running_)
       rows.push_back({each.slot, true, rules_of(each.request).end_of_text == EndOfText::ban});
@@ -135,41 +136,80 @@ class Batch {
         sampler_.sample(rows, {logits_.data(), Dtype::float32, static_cast<int>(rows.size()),
                                vocab_size_, end_of_text_bans_.data(), mask_words(vocab_size_)});
     std::vector<LanguageModel::Feed> feeds;
+    std::vector<Running> rewound;
+    std::size_t grown = 0;
     for (std::size_t row = 0; row < rows.size(); ++row) {
       Running& each = running_[row];
+      const Step& step = results[row].step;
       record(each, results[row], std::span(logits_).subspan(row * vocab_size_, vocab_size_));
-      if (each.watcher.ended() ||
-          std::ssize(each.trace.steps) == requests_[each.request].max_tokens) {
+      if (each.text.size() > each.most_steps) ++grown;
+      each.most_steps = std::max(each.most_steps, each.text.size());
+      if (step.rewind > 0) {
+        rewind(each, events_.on_text ? std::min(step.rewind, step.held) : step.rewind);
+        rewound.push_back(std::move(each));
+      } else if (is_over(each)) {
         leave(each);
       } else {
-        feeds.push_back({each.cache.get(), {&results[row].step.token, 1}});
+        show(each, each.text.size() - static_cast<std::size_t>(step.held));
+        feeds.push_back({each.cache.get(), {&step.token, 1}});
       }
     }
     std::erase_if(running_, [](const Running& each) { return !each.cache; });
     logits_.resize(feeds.size() * vocab_size_);
     if (!feeds.empty()) model_.forward(feeds, logits_);
+    for (Running& each : rewound) resume(running_.emplace_back(std::move(each)));
+    return grown;
   }
 
   void record(Running& running, const RowResult& result, std::span<const float> logits) {
-    Trace& trace = running.trace;
+    const std::size_t place = running.text.size();
     if (result.error) std::rethrow_exception(result.error);
-    if (result.status != RowStatus::ok) {
-      throw Error(
-          fmt::format("{}, step {}: {}", info_.name, trace.steps.size(), describe(result.status)));
+    if (result.status != RowStatus::ok)
+      throw Error(fmt::format("{}, step {}: {}", info_.name, place, describe(result.status)));
+    running.text.add({result.step, result.entropy_bits});
+    if (events_.on_token) {
+      events_.on_token(running.request, place, running.text.trace().steps.back(),
+                       sampler_.state(running.slot), logits);
     }
-    trace.steps.push_back({result.step, result.entropy_bits});
-    trace.texts.push_back(running.assembler.add(model_.text_of(result.step.token)));
-    running.watcher.add(result.step, trace.texts.back());
-    if (events_.on_token)
-      events_.on_token(running.request, trace.steps.back(), sampler_.state(running.slot), logits);
+  }
+
+  bool is_over(const Running& running) const {
+    return running.text.ended() ||
+           std::cmp_equal(running.text.size(), requests_[running.request].max_tokens) ||
+           (events_.should_end && events_.should_end());
+  }
+
+  /// Makes the steps before `end` final.
+  void show(Running& running, std::size_t end) const {
+    for (std::size_t& next = running.final_steps; events_.on_text && next < end; ++next)
+      events_.on_text(running.request, running.text.trace().steps[next], running.text.shown(next));
+  }
+
+  void rewind(Running& running, int count) {
+    sampler_.rewind(running.slot, count);
+    running.text.take_back(static_cast<std::size_t>(count));
+    running.cache.reset();
+  }
+
+  /// The model reads the prompt and the kept tokens again, since many kinds of cache cannot be
+  /// shortened. Its row of logits goes after the others.
+  void resume(Running& running) {
+    const std::span<const Token> prompt = requests_[running.request].prompt;
+    std::vector<Token> tokens = running.text.trace().tokens();
+    tokens.insert(tokens.begin(), prompt.begin(), prompt.end());
+    running.cache = cache_for(running.request, nullptr);
+    logits_.resize(logits_.size() + vocab_size_);
+    const LanguageModel::Feed feed{running.cache.get(), tokens};
+    model_.forward({&feed, 1}, std::span(logits_).last(vocab_size_));
   }
 
   void leave(Running& running) {
-    running.trace.texts.back() += running.assembler.finish();
+    running.text.close();
+    show(running, running.text.size());
     running.cache.reset();
     sampler_.leave(running.slot);
     free_slots_.push_back(running.slot);
-    if (events_.on_finished) events_.on_finished(running.request, std::move(running.trace));
+    if (events_.on_finished) events_.on_finished(running.request, running.text.trace());
   }
 
   LanguageModel& model_;

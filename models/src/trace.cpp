@@ -35,6 +35,12 @@ std::string Trace::text() const {
   return whole;
 }
 
+std::int64_t Trace::total(int TraceStep::*count) const {
+  std::int64_t sum = 0;
+  for (const TraceStep& step : steps) sum += step.*count;
+  return sum;
+}
+
 std::vector<std::pair<std::size_t, std::size_t>> Trace::alarms() const {
   std::vector<std::pair<std::size_t, std::size_t>> stretches;
   for (std::size_t i = 0; i < steps.size(); ++i) {
@@ -72,6 +78,10 @@ std::string trace_line(std::size_t number, const TraceStep& step,
   if (step.suspected) line["suspected"] = true;
   if (step.looping) line["looping"] = true;
   if (step.should_stop) line["should_stop"] = true;
+  if (step.rewinds > 0) {
+    line["rewinds"] = step.rewinds;
+    line["discarded_tokens"] = step.discarded_tokens;
+  }
   if (text) line["text"] = *text;
   if (!probabilities.empty())
     line["probs"] = std::vector(probabilities.begin(), probabilities.end());
@@ -112,7 +122,11 @@ Trace read_trace(const std::filesystem::path& path) {
           line.value("tau", double{NAN}),
           line.value("suspected", false)};
       trace.texts.push_back(line.at("text").get<std::string>());
-      trace.steps.push_back({step, line.value("entropy_bits", double{NAN})});
+      const auto count = [&](const char* key) {
+        return line.contains(key) ? internal::counts_in(line[key], INT_MAX, name).get<int>() : 0;
+      };
+      trace.steps.push_back({step, line.value("entropy_bits", double{NAN}), count("rewinds"),
+                             count("discarded_tokens")});
     }
   } catch (const Json::exception& error) {
     throw damaged(error.what());

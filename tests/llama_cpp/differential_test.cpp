@@ -33,7 +33,7 @@ const Recording& recording() {
     const std::vector<Token> prompt = model->encode("The list: one fish, two fish");
     const GenerationRequest request{
         prompt, Config::parse("controller: {tau: 2}").pipeline(), {3}, 80};
-    const auto record = [&](std::size_t /*request*/, const Step& step,
+    const auto record = [&](std::size_t /*request*/, std::size_t /*place*/, const Step& step,
                             const SequenceState& /*state*/, std::span<const float> row) {
       all.tokens.push_back(step.token);
       all.rows.emplace_back(row.begin(), row.end());

@@ -171,10 +171,22 @@ tauloop_status tauloop_batch_roll_back(tauloop_batch* batch, int32_t slot,
   return call(batch, [&](Batch& self) { self.sampler.roll_back(slot, object_of(checkpoint)); });
 }
 
-tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row) {
-  if (batch == nullptr || !batch->object) return TAULOOP_NO_LOOP;
+tauloop_status tauloop_batch_rewind(tauloop_batch* batch, int32_t slot, int32_t count) {
+  return call(batch, [&](Batch& self) { self.sampler.rewind(slot, count); });
+}
+
+/// An empty step if there is no such row.
+static Step last_step(const tauloop_batch* batch, int32_t row) {
+  if (batch == nullptr || !batch->object) return {};
   const std::span<const RowResult> results = batch->object->results;
-  return row >= 0 && row < std::ssize(results)
-             ? loop_of(results[static_cast<std::size_t>(row)].step)
-             : TAULOOP_NO_LOOP;
+  return row >= 0 && row < std::ssize(results) ? results[static_cast<std::size_t>(row)].step
+                                               : Step{};
+}
+
+tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row) {
+  return loop_of(last_step(batch, row));
+}
+
+double tauloop_batch_figure(const tauloop_batch* batch, int32_t row, tauloop_figure figure) {
+  return figure_of(last_step(batch, row), figure);
 }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <new>
@@ -116,6 +117,23 @@ inline void write_logprobs(std::span<const Logprob> logprobs, tauloop_logprob* o
 inline tauloop_loop loop_of(const Step& step) {
   if (step.should_stop) return TAULOOP_SHOULD_STOP;
   return step.looping ? TAULOOP_LOOPING : TAULOOP_NO_LOOP;
+}
+
+inline double figure_of(const Step& step, tauloop_figure figure) {
+  switch (figure) {
+    case TAULOOP_REWIND:
+      return step.rewind;
+    case TAULOOP_HELD:
+      return step.held;
+    case TAULOOP_SUSPECTED:
+      return step.suspected ? 1 : 0;
+    case TAULOOP_TAU:
+      return step.tau;
+    case TAULOOP_TEMPERATURE:
+      return step.temperature;
+    default:
+      return NAN;
+  }
 }
 
 inline void write_state(const std::vector<std::byte>& state, void* bytes, std::size_t* size) {

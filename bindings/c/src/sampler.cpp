@@ -103,6 +103,17 @@ tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler) {
   return sampler != nullptr && sampler->object ? loop_of(sampler->object->last) : TAULOOP_NO_LOOP;
 }
 
+double tauloop_sampler_figure(const tauloop_sampler* sampler, tauloop_figure figure) {
+  return figure_of(sampler != nullptr && sampler->object ? sampler->object->last : Step{}, figure);
+}
+
+tauloop_status tauloop_sampler_rewind(tauloop_sampler* sampler, int32_t count) {
+  return call(sampler, [&](Configured& self) {
+    self.sampler.rewind(count);
+    self.last = {};
+  });
+}
+
 tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
                                           size_t count) {
   return call(sampler,

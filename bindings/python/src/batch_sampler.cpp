@@ -65,7 +65,7 @@ class PythonBatch {
     idle().join(slot, request);
   }
 
-  // These two can touch the device, if a step was set up and then refused.
+  // These three can touch the device, if a step was set up and then refused.
   void leave(int slot) {
     const DeviceScope scope(device_);
     idle().leave(slot);
@@ -74,6 +74,11 @@ class PythonBatch {
   void roll_back(int slot, const SequenceState& state) {
     const DeviceScope scope(device_);
     idle().roll_back(slot, state);
+  }
+
+  void rewind(int slot, int count) {
+    const DeviceScope scope(device_);
+    idle().rewind(slot, count);
   }
 
   std::vector<PythonStep> sample(nb::handle logits, nb::handle slots, nb::handle mask,
@@ -194,6 +199,7 @@ void bind_batch_sampler(nb::module_& module) {
       .def(
           "save", [](Self& self, int slot) { return bytes_from(self.idle().save(slot)); }, "slot"_a)
       .def("roll_back", &Self::roll_back, "slot"_a, "state"_a)
+      .def("rewind", &Self::rewind, "slot"_a, "count"_a)
       .def(
           "set_tau",
           [](Self& self, int slot, double tau, bool restart) {

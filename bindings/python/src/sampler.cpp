@@ -215,6 +215,8 @@ void bind_sampler(nb::module_& module) {
           "roll_back", [](Self& self, const SequenceState& state) { self.idle().roll_back(state); },
           "state"_a)
       .def(
+          "rewind", [](Self& self, int count) { self.idle().rewind(count); }, "count"_a)
+      .def(
           "fork",
           [](const Self& self, std::uint64_t stream) {
             auto copy = std::make_unique<Self>(self);

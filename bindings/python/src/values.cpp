@@ -72,6 +72,8 @@ void bind_values(nb::module_& module) {
       .def_ro("suspected", &PythonStep::suspected)
       .def_ro("looping", &PythonStep::looping)
       .def_ro("should_stop", &PythonStep::should_stop)
+      .def_ro("rewind", &PythonStep::rewind)
+      .def_ro("held", &PythonStep::held)
       .def_ro("logprobs", &PythonStep::logprobs)
       .def_prop_ro("tau", [](const PythonStep& self) { return known(self.tau); })
       .def_prop_ro("mu", [](const PythonStep& self) { return known(self.mu); })
@@ -89,7 +91,7 @@ void bind_values(nb::module_& module) {
   make_picklable(step, {8, 12}, [](PythonStep& self, auto visit) {
     return visit(self.token, self.kept, self.surprise_bits, self.sampled_surprise_bits, self.mu,
                  self.unreachable, self.temperature, self.status, self.looping, self.should_stop,
-                 self.tau, self.logprobs, self.suspected);
+                 self.tau, self.logprobs, self.suspected, self.rewind, self.held);
   });
 
   nb::class_<SequenceState> state(module, "State");

@@ -110,6 +110,12 @@ double first_alarm(const FinishedRun& run) {
   return alarms.empty() ? NAN : static_cast<double>(alarms[0].first);
 }
 
+auto guards_total(int TraceStep::*count) {
+  return [count](const FinishedRun& run) {
+    return run.target.has_guard ? static_cast<double>(run.trace.total(count)) : NAN;
+  };
+}
+
 /// A 6-gram that ends after the first alarm counts as a repeat if it came anywhere before.
 double repetition_after_alarm(const FinishedRun& run) {
   const auto alarms = run.trace.alarms();
@@ -162,7 +168,9 @@ const std::vector<Metric>& built_in_metrics() {
       {column::correct, share_scale, correct},
       {column::alarmed, share_scale, alarmed},
       {"first_alarm_token", from_zero, first_alarm},
-      {column::repetition_after_alarm, percentage, repetition_after_alarm}};
+      {column::repetition_after_alarm, percentage, repetition_after_alarm},
+      {"rewinds", from_zero, guards_total(&TraceStep::rewinds)},
+      {column::discarded_tokens, from_zero, guards_total(&TraceStep::discarded_tokens)}};
   return table;
 }
 

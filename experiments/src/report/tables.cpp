@@ -82,7 +82,7 @@ Table measures_of(const Results& results, const Group& group) {
       results, group.ranked,
       {column::tokens, column::cross_entropy, column::entropy, column::judge_cross_entropy,
        column::absolute_tau_miss, column::repetition_1, column::repetition_6, column::self_bleu,
-       column::alarmed, column::repetition_after_alarm},
+       column::alarmed, column::repetition_after_alarm, column::discarded_tokens},
       true);
   Table table{group.title, "Means over the runs. " + intervals_of(group, columns), {"Sampler"}};
   add_headings(table, columns);

@@ -56,6 +56,7 @@ MetricFormat format_of(const char* column) {
       {column::repetition_6, {"Repeated 6-grams", "%", 1}},
       {column::alarmed, {"Guard's alarm", "%", 0}},
       {column::repetition_after_alarm, {"Repeated 6-grams after it", "%", 1}},
+      {column::discarded_tokens, {"Taken back", "tokens", 0}},
       {column::self_bleu, {"Self-BLEU", "", 2}}};
   const std::size_t metric = place_of_metric(column);
   const Form& form = forms.at(column);

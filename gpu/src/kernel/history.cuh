@@ -6,6 +6,7 @@
 #include "kernel/query.cuh"
 
 #include <tauloop/filters/logit_bias.hpp>
+#include <tauloop/internal/philox.hpp>
 
 namespace tauloop::gpu {
 
@@ -18,6 +19,10 @@ class Recent {
         last_place_(record.histories[text].capacity - 1),
         end_(record.progress.history_sizes[text]),
         size_(static_cast<int>(min(end_, static_cast<unsigned>(window)))) {}
+
+  /// All of a plain array.
+  __device__ Recent(const std::uint32_t* entries, int size)
+      : entries_(entries), last_place_(~0U), end_(static_cast<unsigned>(size)), size_(size) {}
 
   __device__ int size() const { return size_; }
 
@@ -69,8 +74,8 @@ class Recent {
 /// Changes the logit of each token of the slice that `text` has, once however often it stands
 /// there. `mark(back, entry, counter)` works out a number for the token, and unless that stays 0,
 /// the logit becomes `change(logit, number)`.
-template <class Mark, class Change>
-__device__ __forceinline__ void edit_recent(const Slice& slice, const Recent& text, Mark mark,
+template <class Tokens, class Mark, class Change>
+__device__ __forceinline__ void edit_recent(const Slice& slice, const Tokens& text, Mark mark,
                                             Change change) {
   unsigned* counters = in_shared<Counters>().values;
 #pragma unroll 1
@@ -129,38 +134,67 @@ __device__ __forceinline__ void apply_dry(const Slice& slice, const Record& reco
       [&](float logit, int length) { return LogitBias::biased(logit, law.bias(length)); });
 }
 
-/// The generated text, back to where the loop guard's search ends.
-__device__ __forceinline__ Recent watched_text(const Record& record) {
-  const Progress& progress = record.progress;
-  return {record, generated,
-          max(0, progress.watched - progress.steering.first(progress.watched) +
-                     internal::Steering::context)};
-}
+/// The tokens that would repeat a loop, as LoopWatch::find_repeating finds them.
+class Repeating {
+ public:
+  __device__ explicit Repeating(const Record& record) : record_(record) {}
 
-/// Whether the token that is `back` is in the loop's text, after the same context as the next one.
-__device__ __forceinline__ bool would_repeat(const Record& record, const Recent& text, int back) {
-  constexpr int context = internal::Steering::context;
-  return record.progress.watched - back < record.progress.steering.end &&
-         text.repeat_before(back, context) == context;
-}
+  /// As Recent's.
+  template <class Visit>
+  __device__ __forceinline__ void for_each(int first, int stride, Visit visit) const {
+    constexpr int context = internal::Steering::context;
+    const Progress& progress = record_.progress;
+    if (progress.watched < context) return;
+    Recent tokens(record_, generated,
+                  progress.watched - progress.steering.first(progress.watched) + context);
+    const Token last = tokens.token(1);
+    const Token before = tokens.token(2);
+    int skipped = progress.watched - progress.steering.end;
+#pragma unroll 1
+    for (int part = 0; part < 2; ++part) {
+      tokens.for_each(first + skipped, stride, [&](int back, std::uint32_t entry) {
+        if (back + context <= tokens.size() && tokens.token(back + 1) == last &&
+            tokens.token(back + 2) == before)
+          visit(back, entry);
+      });
+      tokens = {record_.plan.discarded, record_.plan.discarded_count};
+      skipped = 0;
+    }
+  }
+
+ private:
+  const Record& record_;
+};
 
 __device__ __forceinline__ void steer(const Slice& slice, const Record& record) {
-  const Recent text = watched_text(record);
   const auto pressure = static_cast<float>(record.progress.steering.pressure);
   edit_recent(
-      slice, text,
-      [&](int back, std::uint32_t /*entry*/, unsigned* times) {
-        if (would_repeat(record, text, back)) atomicAdd(times, 1);
-      },
+      slice, Repeating(record),
+      [](int /*back*/, std::uint32_t /*entry*/, unsigned* times) { atomicAdd(times, 1); },
       [&](float logit, int /*times*/) { return LogitBias::biased(logit, -pressure); });
+}
+
+__device__ __forceinline__ void take_detour(const Slice& slice, const Record& record) {
+  using internal::Detour;
+  edit_recent(
+      slice, Recent(record, generated, min(record.progress.watched, Detour::recent_tokens)),
+      [](int /*back*/, std::uint32_t /*entry*/, unsigned* times) { atomicAdd(times, 1); },
+      [](float logit, int /*times*/) { return LogitBias::biased(logit, -Detour::recent_penalty); });
+  const SequenceState& state = record.progress.state;
+  const std::uint32_t key = Detour::key(
+      static_cast<std::uint32_t>(internal::random_bits(state.seed, state.step, true) >> 32),
+      record.plan.discarded_count);
+  slice.rewrite([key](Token first, float4 group) {
+    return float4{Detour::shaken(group.x, first, key), Detour::shaken(group.y, first + 1, key),
+                  Detour::shaken(group.z, first + 2, key), Detour::shaken(group.w, first + 3, key)};
+  });
 }
 
 /// Its `count` is 1 if `next` repeats this worker's share of the loop's text.
 __device__ __forceinline__ Tally count_repeats(const Record& record, Token next) {
-  const Recent text = watched_text(record);
   bool repeats = false;
-  text.for_each(1 + worker(), workers, [&](int back, std::uint32_t entry) {
-    if (!repeats && Recent::token_in(entry) == next) repeats = would_repeat(record, text, back);
+  Repeating(record).for_each(1 + worker(), workers, [&](int /*back*/, std::uint32_t entry) {
+    repeats |= Recent::token_in(entry) == next;
   });
   return {0, repeats ? 1U : 0U};
 }

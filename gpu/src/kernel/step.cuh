@@ -182,7 +182,7 @@ class StepRunner {
   __device__ __forceinline__ static void apply_edits() {
 #pragma unroll 1
     for (int i = 0; i < plan().edit_count; ++i) {
-      if (plan().edits[i] == Edit::loop_guard && !progress().steering.alarm) continue;
+      if (plan().edits[i] == Edit::loop_guard && !record().is_looping()) continue;
       query().edit = plan().edits[i];
       TeamRow::ask(QueryKind::edit);
       step_state().edited = true;
@@ -292,12 +292,14 @@ class StepRunner {
     step.surprise_bits = reports ? model_bits : unknown;
     step.sampled_surprise_bits = reports ? sampled_bits : unknown;
     step.temperature = step_state().controller_temperature;
-    step.looping = progress().steering.alarm;
+    step.looping = record().is_looping();
     step.should_stop =
         progress().steering.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
     step.tau = plan().has_targets && is_controlling() ? state().control.tau : unknown;
 
-    if (feeds) feed_back(token, feeds_sampled ? sampled_bits : model_bits);
+    const double feedback_bits = feeds_sampled ? sampled_bits : model_bits;
+    outcome.feedback_bits = feeds ? feedback_bits : 0;
+    if (feeds) feed_back(token, feedback_bits);
     if (commits) advance(token);
     step.mu = controller().kind != Control::none ? state().control.mu : unknown;
     step.unreachable = state().control.unreachable;

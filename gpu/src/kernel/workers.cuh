@@ -113,7 +113,9 @@ class Worker {
       case Edit::dry:
         return apply_dry(slice, record());
       case Edit::loop_guard:
-        return steer(slice, record());
+        if (record().progress.steering.alarm) steer(slice, record());
+        if (record().is_on_detour()) take_detour(slice, record());
+        return;
     }
   }
 

@@ -63,6 +63,19 @@ enum {
   TAULOOP_SHOULD_STOP = 2 /* And its action is `stop`: end the sequence with that step's token. */
 };
 
+/* The figures of a step that `tauloop_step` has no room for. One that a step lacks is NaN. */
+typedef int32_t tauloop_figure;
+enum {
+  /* If not 0, the loop guard asks to take back this many tokens, this one included. Drop them, and
+   * call `tauloop_sampler_rewind` or `tauloop_batch_rewind`. If you do not, the guard steers. */
+  TAULOOP_REWIND = 0,
+  /* A loop may be forming, so a stream should not yet show this many of the last tokens. */
+  TAULOOP_HELD = 1,
+  TAULOOP_SUSPECTED = 2,  /* 1 if the text may be in a loop. */
+  TAULOOP_TAU = 3,        /* The step's target, if the config makes that move. */
+  TAULOOP_TEMPERATURE = 4 /* The controller's own, if it sets one. */
+};
+
 /* The model distribution is the softmax of the allowed logits. The sampled one is what the chain
  * makes of it. */
 typedef int32_t tauloop_distribution;
@@ -129,8 +142,12 @@ tauloop_status tauloop_sampler_top_logprobs(tauloop_sampler* sampler,
                                             tauloop_distribution distribution, tauloop_logprob* out,
                                             size_t* count);
 
-/* Of the last token that was sampled or accepted. */
+/* These two are of the last token that was sampled or accepted. */
 tauloop_loop tauloop_sampler_loop(const tauloop_sampler* sampler);
+double tauloop_sampler_figure(const tauloop_sampler* sampler, tauloop_figure figure);
+
+/* Takes back the last `count` generated tokens. The loop guard keeps the text away from them. */
+tauloop_status tauloop_sampler_rewind(tauloop_sampler* sampler, int32_t count);
 
 tauloop_status tauloop_sampler_add_prompt(tauloop_sampler* sampler, const int32_t* tokens,
                                           size_t count);
@@ -176,6 +193,7 @@ void tauloop_batch_free(tauloop_batch* batch);
 tauloop_status tauloop_batch_join(tauloop_batch* batch, int32_t slot,
                                   const tauloop_request* request);
 tauloop_status tauloop_batch_leave(tauloop_batch* batch, int32_t slot);
+tauloop_status tauloop_batch_rewind(tauloop_batch* batch, int32_t slot, int32_t count);
 tauloop_status tauloop_batch_set_tau(tauloop_batch* batch, int32_t slot, double tau);
 tauloop_status tauloop_batch_restart_at_tau(tauloop_batch* batch, int32_t slot, double tau);
 tauloop_status tauloop_batch_save(tauloop_batch* batch, int32_t slot, void* bytes, size_t* size);
@@ -204,8 +222,9 @@ tauloop_status tauloop_batch_accept(tauloop_batch* batch, const tauloop_logits* 
                                     const int32_t* slots, int32_t rows, const int32_t* tokens,
                                     tauloop_step* steps, void* stream);
 
-/* These two are of a row of the last of those four calls. */
+/* These three are of a row of the last of those four calls. */
 tauloop_loop tauloop_batch_loop(const tauloop_batch* batch, int32_t row);
+double tauloop_batch_figure(const tauloop_batch* batch, int32_t row, tauloop_figure figure);
 /* `count` gives the room at `out`, and receives what was written. */
 tauloop_status tauloop_batch_logprobs(tauloop_batch* batch, int32_t row, tauloop_logprob* out,
                                       size_t* count);

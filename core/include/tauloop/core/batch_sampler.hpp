@@ -94,6 +94,10 @@ class BatchSampler {
   /// become idle.
   void roll_back(int slot, const SequenceState& earlier);
 
+  /// Takes back the last `count` tokens as of the request's last `update`, as Sampler::rewind does.
+  /// Its rows in flight become idle.
+  void rewind(int slot, int count);
+
   /// Changes a request's target as Sampler::set_tau does, from its next `setup` on.
   void set_tau(int slot, double tau, Mu mu = Mu::keep);
 

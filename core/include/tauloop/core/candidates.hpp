@@ -113,6 +113,9 @@ class Candidates {
   /// Marks this step as `suspected`.
   virtual void report_suspicion() {}
 
+  /// Sets this step's `held` and `rewind`.
+  virtual void report_rewind(std::int32_t /*held*/, std::int32_t /*rewind*/) {}
+
   /// Just after `set_logit` has changed a survivor: the whole row, to change more of it without a
   /// call for each. -inf must stay, and all else stay finite. It may be empty.
   virtual std::span<float> edited_row(internal::BuiltIn /*caller*/) { return {}; }

@@ -3,6 +3,7 @@
 #include <tauloop/core/logits.hpp>
 
 #include <limits>
+#include <span>
 
 namespace tauloop {
 
@@ -11,9 +12,11 @@ struct SeenToken {
   Token token = no_token;
   bool in_prompt = false;  ///< If not, it was generated: accepted at a step.
   bool forced = false;     ///< It was generated, and was the only token that the step allowed.
-  /// Its surprise in the controller's `feedback` distribution. NaN for the prompt; and, as a
-  /// Memory sees it, unless the controller has a memory of its own.
+  /// Its surprise in the controller's `feedback` distribution. NaN for the prompt, without a
+  /// controller, or where it is not known, as in a state that an earlier release saved.
   double feedback_bits = std::numeric_limits<double>::quiet_NaN();
+  /// It is in the prompt, but is a part of the reply that was written earlier.
+  bool in_prefill = false;
 };
 
 /// What a stage or a controller remembers of one sequence.
@@ -31,6 +34,10 @@ class Memory {
   /// May undo the last `add`, which was of this token, and return true. Otherwise a rollback takes
   /// time in proportion to the whole sequence.
   virtual bool take_back(const SeenToken& /*token*/) { return false; }
+
+  /// A rewind has taken these tokens out at this place. They are never given to `add`, or have been
+  /// taken back.
+  virtual void add_discarded(std::span<const Token> /*tokens*/) {}
 
   /// Whether `add` reads nothing but the token's id. A step then works out no more of it.
   virtual bool needs_only_ids() const { return false; }

@@ -75,6 +75,12 @@ class Sampler {
   /// prompts too. Throws InputError for a later state, or one of another pipeline or history.
   void roll_back(const SequenceState& earlier);
 
+  /// Takes back the last `count` generated tokens, as Step::rewind has asked, or fewer. mu goes
+  /// back with them. Unlike after a rollback, the loop guard remembers them, and keeps the text
+  /// away from them. Throws InputError without the guard, or for more than have come since a
+  /// prompt.
+  void rewind(int count);
+
   /// A copy that draws from another stream of the same seed.
   Sampler fork(std::uint64_t stream) const;
 
@@ -104,6 +110,9 @@ class Sampler {
 
   /// Starts a new sequence under another pipeline, and keeps the working memory.
   void restart(Pipeline pipeline, Seed seed);
+
+  /// Like `add_prompt`, for tokens that the loop guard is to read as the beginning of the reply.
+  void add_prefill(std::span<const Token> tokens);
 
   internal::Evaluator& prepared();
   Step commit(Token token, bool statistics);

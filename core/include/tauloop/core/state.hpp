@@ -111,6 +111,12 @@ struct Step {
   double tau = std::numeric_limits<double>::quiet_NaN();
   /// To the loop guard, the text before this step may be a loop, or is one. That changes no token.
   bool suspected = false;
+  /// If not 0, the loop guard asks to take back this many tokens, this one included. Drop them and
+  /// call Sampler::rewind. If you do not, the guard steers.
+  std::int32_t rewind = 0;
+  /// A loop may be forming, so a stream should not yet show this many of the last tokens, this one
+  /// included. To take back nothing that it has shown, it rewinds by no more than this.
+  std::int32_t held = 0;
 };
 
 /// Which distribution a surprise or a log-probability is taken in.

@@ -22,9 +22,26 @@ struct Origin {
   std::uint64_t release = 0;  ///< A hash of the version that resolved it.
 };
 
+/// Tokens that a rewind took out.
+struct Discard {
+  std::int32_t place;  ///< The sequence's length without them.
+  std::vector<Token> tokens;
+
+  bool operator==(const Discard&) const = default;
+};
+
+/// A call of `set_tau`, which a rewind needs in order to work out mu again.
+struct TauChange {
+  std::int32_t place;  ///< The sequence's length at the time.
+  double tau;
+  Mu mu;
+};
+
 struct SavedState {
   SequenceState state;
   std::vector<SeenToken> tokens = {};  ///< All of them, or none if nothing reads them.
+  std::vector<Discard> discards = {};  ///< These two are in the order of their places.
+  std::vector<TauChange> tau_changes = {};
 };
 
 /// Describes the pipeline that a state belongs to.

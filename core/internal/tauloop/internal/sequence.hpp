@@ -18,7 +18,7 @@ namespace tauloop::internal {
 ///
 /// Invariants: `entries_` and `tokens_` are equally long. That length is `state_.length` if the
 /// pipeline reads the history (unless `follow` has missed a step), and 0 if not. Each memory has
-/// been given a prefix of the entries, and nothing else.
+/// been given a prefix of the entries with the discards among them, and nothing else.
 class Sequence {
  public:
   /// Throws InputError if the pipeline cannot run on a vocabulary of this size.
@@ -38,7 +38,7 @@ class Sequence {
   /// a sequence which is only copied, saved or loaded never pays for its memories.
   const Memory* memory(std::size_t place);
 
-  void add_prompt(std::span<const Token> tokens);
+  void add_prompt(std::span<const Token> tokens, bool is_prefill = false);
 
   /// Ends a step. Nothing moves if the controller throws.
   void accept(const SeenToken& token);
@@ -56,9 +56,16 @@ class Sequence {
   /// Throws InputError, and changes nothing, unless the sequence has passed through that state.
   void roll_back(const SequenceState& earlier);
 
+  /// Takes back the last `count` tokens before the length `from`, and any since, and keeps them as
+  /// a Discard. Throws InputError, and changes nothing, if they are not all of the last reply.
+  void rewind(std::int32_t from, std::int32_t count);
+
   void reset(Seed seed);
   void set_stream(std::uint64_t stream) { state_.seed.stream = stream; }
   void set_tau(double tau, Mu mu) { pipeline_.set_tau(state_, tau, mu); }
+
+  /// Must be told of each change of tau, wherever that is carried out, for a rewind to keep it.
+  void note(TauChange change);
 
   /// The sequence as it was in the state `at`, which may be its present one.
   std::vector<std::byte> save(const SequenceState& at) const;
@@ -86,13 +93,20 @@ class Sequence {
     std::unique_ptr<Memory> memory;
     bool made = false;
     std::size_t tokens_added = 0;  ///< How many of the entries it has been given.
+    std::size_t discards_added = 0;
   };
 
   SavedFor saved_for() const;
   void record(SeenToken token);
   void grow_by(std::size_t tokens);
-  void truncate(std::size_t length);
-  std::uint64_t fingerprint_at(std::int32_t length) const;
+  void move_past(SequenceState& state, const SeenToken& token) const;
+  SequenceState state_at(std::int32_t length) const;
+  void truncate(std::size_t length, std::size_t discards);
+  std::size_t discards_up_to(std::int64_t length) const;
+  std::uint64_t fingerprint_at(std::int32_t length, std::size_t discards) const;
+  std::uint64_t fingerprint_at(std::int32_t length) const {
+    return fingerprint_at(length, discards_up_to(length));
+  }
   std::int64_t length_before(std::uint64_t steps) const;
 
   Pipeline pipeline_;
@@ -103,6 +117,8 @@ class Sequence {
   SequenceState state_;
   std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
   std::vector<Entry> entries_;
+  std::vector<Discard> discards_;
+  std::vector<TauChange> tau_changes_;  ///< Kept only if the feedback is.
   std::vector<LazyMemory> memories_;
 };
 

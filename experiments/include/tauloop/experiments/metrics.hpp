@@ -86,6 +86,7 @@ inline constexpr const char* ended = "ended";
 inline constexpr const char* correct = "correct";
 inline constexpr const char* alarmed = "alarmed";
 inline constexpr const char* repetition_after_alarm = "repetition_6_after_alarm_percent";
+inline constexpr const char* discarded_tokens = "discarded_tokens";
 }  // namespace column
 
 /// A built-in metric's place in that order.

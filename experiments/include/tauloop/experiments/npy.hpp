@@ -51,7 +51,8 @@ class NpyWriter {
  public:
   NpyWriter(const std::filesystem::path& path, std::size_t columns);
 
-  void append(std::span<const float> row);
+  /// Makes this the last row. `number` is at most the number of rows so far.
+  void write(std::size_t number, std::span<const float> row);
   void commit();
 
  private:

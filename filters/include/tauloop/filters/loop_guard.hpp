@@ -14,17 +14,27 @@ struct TokenTexts;
 
 struct LoopGuardOptions {
   enum class Action : std::uint8_t {
-    steer,  ///< Lowers the tokens that would go on with the loop, until the text has left it.
-    stop,   ///< Changes nothing, and sets Step::should_stop.
-    flag,   ///< Changes nothing.
+    rewind,  ///< Sets Step::rewind, to have the loop taken out. Until the host does so, it steers.
+    steer,   ///< Lowers the tokens that would go on with the loop, until the text has left it.
+    stop,    ///< Changes nothing, and sets Step::should_stop.
+    flag,    ///< Changes nothing.
   };
 
-  Action action = Action::steer;
+  /// In one reply. Past either, the guard only steers.
+  static constexpr int most_rewinds = 8;
+  static constexpr int most_discarded_tokens = 32'768;
+
+  Action action = Action::rewind;
   int patience = LoopDetector::default_patience;  ///< Every limit grows in proportion to it.
   /// Raises the alarm as soon as a few words in a row have come before. That also ends loose
   /// circling, but steers much sound text too, so it is only for text that need not repeat
   /// anything.
   bool strict = false;
+  /// For `tauloop serve`: a reply or a tool call that comes this many times in a row is written
+  /// again, differently. 0 is never.
+  int turns = 0;
+
+  bool steers() const { return action == Action::steer || action == Action::rewind; }
 };
 
 /// Runs a LoopDetector over the generated text, and does nothing at all until that finds a loop.
@@ -38,6 +48,7 @@ struct LoopGuardOptions {
 class LoopGuard final : public Stage {
  public:
   explicit LoopGuard(const LoopGuardOptions& options = {});
+  const LoopGuardOptions& options() const { return options_; }
   std::string_view name() const override { return "loop_guard"; }
   void apply(Candidates& candidates) const override;
   bool reads_history() const override { return true; }

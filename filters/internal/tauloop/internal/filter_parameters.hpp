@@ -150,6 +150,15 @@ inline constexpr Parameter patience{
     .help =
         "scales how much may repeat before the alarm: 40 halves every limit, and 160 "
         "doubles it. A lower value cuts loops shorter, and may mistake a table for one"};
+inline constexpr Parameter turns{
+    .name = "turns",
+    .default_value = 0,
+    .low = 0,
+    .high = 1000,
+    .is_integer = true,
+    .help =
+        "in `serve`, a reply or a tool call that comes this many times in a row is written again, "
+        "differently; 0 is never"};
 }  // namespace loop_guard
 
 }  // namespace tauloop::internal::parameters

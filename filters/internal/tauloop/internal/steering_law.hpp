@@ -10,6 +10,37 @@
 
 namespace tauloop::internal {
 
+/// The stretch after a rewind. Steering alone lets a weak model circle on in other words. So here
+/// each recent token is lowered too, and every logit by a random amount, which makes even greedy
+/// decoding draw among the likeliest tokens.
+struct Detour {
+  static constexpr std::int32_t recent_tokens = 128;
+  static constexpr float recent_penalty = 2;  ///< In nats, however often the token has come.
+
+  std::int32_t from = 0;
+  std::int32_t until = 0;
+
+  TAULOOP_PORTABLE bool covers(std::int32_t length) const {
+    return from <= length && length < until;
+  }
+
+  /// `discarded` differs after each rewind, so a second try at one place has other noise.
+  TAULOOP_PORTABLE static std::uint32_t key(std::uint32_t random_bits, std::int32_t discarded) {
+    return random_bits + static_cast<std::uint32_t>(discarded) * 0x9E3779B9;
+  }
+
+  /// Lowers a logit by up to 3 nats, so a token that is further behind than that never overtakes.
+  /// Between close tokens it acts much as a temperature of 0.7 does. The hash is MurmurHash3's end.
+  TAULOOP_PORTABLE static float shaken(float logit, std::int32_t token, std::uint32_t key) {
+    std::uint32_t bits = key ^ static_cast<std::uint32_t>(token) * 0x9E3779B9;
+    bits = (bits ^ bits >> 16) * 0x85EBCA6B;
+    bits = (bits ^ bits >> 13) * 0xC2B2AE35;
+    return logit - static_cast<float>(static_cast<std::int32_t>(bits >> 16)) * (3.0F / 65536);
+  }
+
+  bool operator==(const Detour&) const = default;
+};
+
 /// The detector's last finding of a loop.
 struct Alarm {
   /// It acts this many tokens after it was found. The detector runs on the host, and so a GPU that
@@ -18,9 +49,13 @@ struct Alarm {
 
   std::int32_t at = 0;     ///< The text's length when it acts; 0 if there has been none.
   std::int32_t begin = 0;  ///< Where the text that is repeated begins.
+  Detour detour = {};      ///< It too is changed only for places that are `lag` or more ahead.
+
+  bool operator==(const Alarm&) const = default;
 };
 
-/// A token *repeats* if the loop's text has it after the same two tokens.
+/// A token *repeats* if the loop's text, or what a rewind has discarded, has it after the same two
+/// tokens.
 struct Steering {
   static constexpr std::int32_t context = 2;
 
@@ -48,6 +83,13 @@ struct Steering {
   TAULOOP_PORTABLE void hear(Alarm found, std::int32_t length) {
     if (found.at <= last_alarm || length < found.at) return;
     *this = {pressure, true, found.begin, length, found.at};
+  }
+
+  /// After the reply's n-th rewind. The model stands where it went wrong before, so the pressure
+  /// starts high, and all of the reply so far counts as the loop's text.
+  static Steering resuming(int rewinds, std::int32_t length) {
+    constexpr double nats_a_rewind = 2;
+    return {nats_a_rewind * rewinds, true, 0, length, length};
   }
 
   /// `length` counts the new token.

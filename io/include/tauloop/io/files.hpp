@@ -30,6 +30,9 @@ class OutputFile {
   /// Writes over the start of the file, for a header that depends on what follows.
   void rewrite_start(std::string_view bytes);
 
+  /// Takes back the last bytes that were written.
+  void take_back(std::size_t bytes);
+
   void commit();
 
  private:

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <string>
 
 namespace tauloop {
 
@@ -30,15 +31,24 @@ struct BatchLimits {
 
 /// Each is optional, and may throw to end all the requests.
 struct GenerationEvents {
-  /// A token of a request, with the state after it and the logits that it was drawn from.
-  std::function<void(std::size_t request, const TraceStep& step, const SequenceState& state,
-                     std::span<const float> logits)>
+  /// The token at this place of a request's text, with the state after it and the logits that it
+  /// was drawn from. After a rewind, it replaces all that stood from there on.
+  std::function<void(std::size_t request, std::size_t place, const TraceStep& step,
+                     const SequenceState& state, std::span<const float> logits)>
       on_token = {};
+
+  /// A step that is final, with the text that it lets a reader see. Steps wait while a loop may be
+  /// forming. With this, a rewind takes back only those, and so may leave a loop's first words.
+  std::function<void(std::size_t request, const TraceStep& step, const std::string& text)> on_text =
+      {};
+
+  /// Is asked after each token. If it says yes, the text ends there.
+  std::function<bool()> should_end = {};
 
   std::function<void(std::size_t request, Trace trace)> on_finished = {};
 
-  /// After each pass of the model, with the tokens written since the last: none while prompts are
-  /// being read.
+  /// After each pass of the model, with how many tokens the texts have grown by: none while prompts
+  /// are being read, or what a rewind took is being made up.
   std::function<void(std::size_t tokens)> on_progress = {};
 };
 

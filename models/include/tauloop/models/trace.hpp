@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -20,6 +21,9 @@ namespace tauloop {
 struct TraceStep : Step {
   /// Of the distribution that the token was drawn from. NaN in results of format 1.
   double entropy_bits = NAN;
+  /// What the loop guard took back just before this step.
+  int rewinds = 0;
+  int discarded_tokens = 0;
 };
 
 struct Trace {
@@ -31,6 +35,9 @@ struct Trace {
   std::vector<Token> tokens() const;
   std::vector<double> column(double TraceStep::*figure) const;
   std::string text() const;
+
+  /// The sum of a count over the steps.
+  std::int64_t total(int TraceStep::*count) const;
 
   /// Each stretch of steps under the loop guard's alarm: its first, and the one after its last.
   std::vector<std::pair<std::size_t, std::size_t>> alarms() const;

@@ -44,6 +44,17 @@ class Detector {
     bool is_heard = false;
   };
 
+  /// The end of the text, for as long as it has more old phrases than new. A loop often grows out
+  /// of such a *run-up*, by way of copies that still differ.
+  struct RunUp {
+    int score = 0;
+    TextOffset start;     ///< It moves on past code and records, which repeat for good reasons.
+    int old_pieces = 0;   ///< Since the last new phrase.
+    int old_words = 0;    ///< Those of them that are prose.
+    int worn_words = 0;   ///< Prose that has come twice before, less the new pieces.
+    bool is_far = false;  ///< It has repeated so much that a few new words do not clear it.
+  };
+
   struct Scores {
     std::array<std::int64_t, ways> of_way = {};
     std::array<std::uint32_t, 2> periods = {};  ///< Of the two cycles that are being scored.
@@ -52,6 +63,7 @@ class Detector {
     std::uint64_t hashtag_words = 0;  ///< Since the last other word.
     TextOffset first_hashtag;
     Echo echo;
+    RunUp run_up;
     Finding now;
     Finding highest;
   };
@@ -79,7 +91,19 @@ class Detector {
   const Finding& highest() const { return scores_.highest; }
   /// Whether the text is repeating prose, soon after a loop. This is no part of the verdict.
   bool echoes() const { return scores_.echo.is_heard; }
+  /// Whether one of the last few pieces has shown code or data.
+  bool is_in_code() const;
+  /// Listens for echoes from now on, as after a loop.
+  void become_wary();
   TextOffset end() const { return cutter_.end(); }
+
+  /// Whether a loop may be forming. That is far sooner than a suspicion, and is no part of the
+  /// verdict.
+  bool is_forming() const;
+  /// Whether the prompt gives a reason for the last piece.
+  bool is_excused() { return is_excused(verbatim); }
+  /// For a text that is in a loop: where that began, with its run-up.
+  TextOffset onset() const;
 
   Mark mark() const { return {cutter_, repeats_.state(), scores_}; }
 
@@ -92,6 +116,7 @@ class Detector {
   void score_stretch(const Piece& piece);
   void score_hashtags(const Piece& piece);
   void listen_for_echo(const Piece& piece);
+  void follow_run_up(const Piece& piece);
   void raise(Way way, const Piece& piece);
   bool is_excused(Way way);
   const PromptExcuses& excuses();

@@ -5,6 +5,7 @@
 #include <tauloop/internal/loops/gram_table.hpp>
 #include <tauloop/internal/loops/pieces.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -90,6 +91,9 @@ class Repeats {
   /// The last piece is 0 back. `distance` must not exceed a cycle's period.
   const Entry& back(std::uint64_t distance = 0) const { return at(state_.count - distance); }
 
+  /// Where the phrase begins that ends in the last piece, which begins at `now`.
+  TextOffset phrase_start(TextOffset now) const { return start_of(first_of_phrase(), now); }
+
   /// Returns false, and changes nothing, if the state is too long ago.
   bool go_back(const State& earlier);
 
@@ -106,6 +110,9 @@ class Repeats {
   const Entry& at(std::uint64_t number) const { return entries_[number % capacity]; }
   Entry& at(std::uint64_t number) { return entries_[number % capacity]; }
 
+  std::uint64_t first_of_phrase() const {
+    return state_.count - std::min<std::uint64_t>(state_.count, phrase_length) + 1;
+  }
   std::uint32_t symbol_at(std::uint64_t number, Table table) const;
   void hash(std::span<const Piece> pieces);
   void hash(std::uint64_t number, Table table, std::uint32_t length);
