@@ -30,4 +30,21 @@ Json to_json(const Node& node) {
   return json;
 }
 
+Node to_node(const Json& json, const std::string& where) {
+  Node node{.where = where};
+  if (json.is_primitive()) {
+    if (json.is_null()) return node;
+    node.kind = Node::Kind::scalar;
+    node.quoted = json.is_string();
+    node.text = json.is_string() ? json.get<std::string>() : json.dump();
+    return node;
+  }
+  node.kind = json.is_object() ? Node::Kind::map : Node::Kind::list;
+  for (auto entry = json.begin(); entry != json.end(); ++entry) {
+    node.children.push_back(to_node(*entry, where));
+    if (json.is_object()) node.children.back().key = entry.key();
+  }
+  return node;
+}
+
 }  // namespace tauloop::internal

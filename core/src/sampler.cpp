@@ -78,6 +78,11 @@ void Sampler::add_prefill(std::span<const Token> tokens) {
   prepared_ = false;
 }
 
+void Sampler::add_discarded(std::span<const Token> tokens) {
+  sequence_->add_discarded({tokens.begin(), tokens.end()});
+  prepared_ = false;
+}
+
 void Sampler::reset(Seed seed) {
   sequence_->reset(seed);
   prepared_ = false;

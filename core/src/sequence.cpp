@@ -215,9 +215,14 @@ void Sequence::rewind(std::int32_t from, std::int32_t count) {
   std::vector<Discard> later(discards_.begin() + kept, discards_.end());
   later.push_back({length, {tokens_.begin() + length, tokens_.begin() + from}});
   truncate(static_cast<std::size_t>(length), static_cast<std::size_t>(kept));
-  for (Discard& each : later) discards_.push_back({length, std::move(each.tokens)});
   for (TauChange& change : tau_changes_) change.place = std::min(change.place, length);
-  state_ = with_fingerprint(earlier);
+  state_ = earlier;
+  for (Discard& each : later) add_discarded(std::move(each.tokens));
+}
+
+void Sequence::add_discarded(std::vector<Token> tokens) {
+  if (keeps_details_) discards_.push_back({state_.length, std::move(tokens)});
+  state_ = with_fingerprint(state_);
 }
 
 void Sequence::truncate(std::size_t length, std::size_t discards) {

@@ -3,6 +3,7 @@
 #include "stage_memory.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/core/pipeline.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/internal/filter_parameters.hpp>
 #include <tauloop/internal/loop_watch.hpp>
@@ -84,6 +85,13 @@ void LoopGuard::apply(Candidates& candidates) const {
   if (has_alarm || watch->is_on_detour()) candidates.report_loop(options_.action == Action::stop);
   if (has_alarm && options_.steers()) steer(candidates, *watch);
   if (watch->is_on_detour()) take_detour(candidates, *watch);
+}
+
+const LoopGuard* find_guard(const Pipeline& pipeline) {
+  for (const auto& stage : pipeline.stages()) {
+    if (const auto* guard = dynamic_cast<const LoopGuard*>(stage.get())) return guard;
+  }
+  return nullptr;
 }
 
 void LoopGuard::lower(internal::Lowering& lowering) const { lowering.loop_guard(options_); }

@@ -56,6 +56,11 @@ struct llama_sampler {
 [[gnu::weak]] std::int32_t llama_vocab_n_tokens(const llama_vocab* vocab);
 [[gnu::weak]] std::int32_t llama_vocab_eos(const llama_vocab* vocab);
 [[gnu::weak]] std::int32_t llama_vocab_eot(const llama_vocab* vocab);
+[[gnu::weak]] bool llama_vocab_is_eog(const llama_vocab* vocab, std::int32_t token);
+[[gnu::weak]] bool llama_vocab_is_control(const llama_vocab* vocab, std::int32_t token);
+[[gnu::weak]] std::int32_t llama_tokenize(const llama_vocab* vocab, const char* text,
+                                          std::int32_t length, std::int32_t* tokens,
+                                          std::int32_t room, bool add_special, bool parse_special);
 [[gnu::weak]] std::int32_t llama_token_to_piece(const llama_vocab* vocab, std::int32_t token,
                                                 char* text, std::int32_t length,
                                                 std::int32_t strip_spaces, bool special);

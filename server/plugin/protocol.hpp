@@ -4,21 +4,26 @@
 // the proxy writes a request's config to a file, and sends only a handle to it, as the request's
 // `top_k`. That is the one whole number which every route passes on to the sampler chain.
 //
-// Each request has two files in a private folder. Files, unlike a socket, never make llama-server
-// wait for the proxy.
+// Each attempt at a request has two files in a private folder. Files, unlike a socket, never make
+// llama-server wait for the proxy.
 //
 //   HANDLE.json   From the proxy: a SamplingJob.
-//   HANDLE.jsonl  From the plug-in: a line for each event of each sequence. All have `sequence`, a
-//                 number that no other sequence has. A token's line has `step`, `choice`,
-//                 `surprise`, `mu`, `tau`, `temperature`, `suspected` and `looping`, and is written
-//                 before llama-server sends the token. Speculative decoding may take steps back: a
-//                 line then replaces the steps from its own onward. A failure's line has `error`.
+//   HANDLE.jsonl  From the plug-in: a line for each event. A line with `step` is a StepReport, and
+//                 is written before llama-server sends that token. One with `choice` is a
+//                 StartReport. One with `error` is a failure. One with `cannot_end` says that a
+//                 sequence goes on after its rewind, since a grammar allows no end.
+//
+// A sampler cannot make llama-server go back. So for a rewind the proxy sends the same request
+// again, and the plug-in forces the tokens that are kept. That takes a decoding step for each, but
+// it leaves every grammar, parser and count as it was, on any route and with any kind of model.
 
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
+#include <vector>
 
 namespace tauloop::server {
 
@@ -30,6 +35,29 @@ inline constexpr const char* folder_variable = "TAULOOP_SERVE_FOLDER";
 inline constexpr std::int32_t first_handle = 1'000'000'001;
 inline constexpr std::int32_t last_handle = 1'999'999'999;
 
+/// A token may be part of a character, which a JSON string cannot hold.
+using Bytes = std::vector<unsigned char>;
+
+/// What a sequence is to write again, from its earlier attempts.
+struct Script {
+  /// Something that was taken back, and is not to be written at this step again.
+  struct Discard {
+    std::size_t step = 0;
+    std::vector<std::int32_t> loop = {};  ///< For the loop guard to remember.
+    Bytes banned = {};                    ///< No token may begin this text here.
+  };
+
+  std::vector<std::int32_t> tokens;
+  /// By step, the first draws that a grammar refused. They are offered again, since only then does
+  /// llama.cpp show the sampler the grammar's mask.
+  std::map<std::size_t, std::int32_t> refused;
+  std::vector<Discard> discards;  ///< In the order of their steps.
+  std::size_t reported = 0;       ///< How many of the steps the proxy already has.
+  std::size_t settled = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script::Discard, step, loop, banned)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, tokens, refused, discards, reported, settled)
+
 struct SamplingJob {
   std::string config;  ///< As Config::json gives it.
   std::uint64_t seed = 0;
@@ -39,9 +67,43 @@ struct SamplingJob {
   std::uint32_t choices = 1;
 
   bool probabilities = false;  ///< Leave the sampled distribution for llama-server to report.
-  bool texts = false;  ///< Add each token's `bytes` to its line, and the `prompt` to the first.
+  bool texts = false;          ///< Report the tokens' bytes, and the prompt's end.
+  bool is_stream = false;
+  bool is_chat = false;
+  std::vector<std::string> continued = {};     ///< For a chat: as Conversation::continued.
+  std::map<std::string, Script> scripts = {};  ///< By the sequence's name.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingJob, config, seed, choices, probabilities, texts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingJob, config, seed, choices, probabilities, texts,
+                                   is_stream, is_chat, continued, scripts)
+
+struct StartReport {
+  /// Its name, which follows from its prompt and its choice, and so is the same in each attempt.
+  std::string sequence;
+  std::uint32_t choice = 0;
+  Bytes prompt = {};
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartReport, sequence, choice, prompt)
+
+struct StepReport {
+  std::string sequence;
+  /// Speculative decoding may take steps back. A report then replaces those from its own onward.
+  std::size_t step = 0;
+  std::int32_t token = 0;
+  std::int32_t first_draw = 0;  ///< It differs from the token if a grammar refused it.
+  std::size_t settled = 0;      ///< No rewind will touch this many of the first steps.
+
+  std::map<std::string, double> figures = {};  ///< Those that it has of surprise, mu and so on.
+  Bytes bytes = {};
+  bool suspected = false;
+  bool looping = false;
+  bool is_in_loop = false;  ///< If the reply ends here, the guard has failed to cure it.
+
+  /// If not 0, this many steps are to be taken back, and then these tokens written.
+  std::size_t rewind = 0;
+  std::vector<std::int32_t> then = {};
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepReport, sequence, step, token, first_draw, settled, figures,
+                                   bytes, suspected, looping, is_in_loop, rewind, then)
 
 inline std::filesystem::path job_file(const std::filesystem::path& folder, std::int32_t handle) {
   return folder / (std::to_string(handle) + ".json");

@@ -1,88 +1,33 @@
 #include "request_sampler.hpp"
 
-#include "recent_values.hpp"
+#include "prefill.hpp"
 
-#include <tauloop/configs/config.hpp>
 #include <tauloop/filters/logit_bias.hpp>
-#include <tauloop/internal/node.hpp>
+#include <tauloop/filters/loop_guard.hpp>
+#include <tauloop/io/strings.hpp>
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <atomic>
+#include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <fstream>
+#include <span>
 
 namespace tauloop::server {
 namespace {
 
-/// The inspector shows this much of a prompt's end.
-constexpr std::size_t shown_prompt_bytes = 1000;
-
-std::string text_of(const llama_vocab* vocabulary, Token token) {
-  const int length = -llama_token_to_piece(vocabulary, token, nullptr, 0, 0, true);
-  std::string text(static_cast<std::size_t>(length), ' ');
-  llama_token_to_piece(vocabulary, token, text.data(), length, 0, true);
-  return text;
-}
-
-std::vector<std::string> texts_of(const llama_vocab* vocabulary) {
-  std::vector<std::string> texts(static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary)));
-  for (std::size_t token = 0; token < texts.size(); ++token)
-    texts[token] = text_of(vocabulary, static_cast<Token>(token));
-  return texts;
-}
-
-/// A token may be part of a character, which a JSON string cannot hold.
-std::vector<unsigned char> bytes_of(const std::string& text) { return {text.begin(), text.end()}; }
-
-/// Looking texts up in the vocabulary takes milliseconds, during which no request gets a token. A
-/// front end sends the same settings each time, so the last few pipelines are kept. Every handle is
-/// for the same model, so one vocabulary serves them all.
-Pipeline pipeline_of(const std::string& config_json, const llama_vocab* vocabulary) {
-  static RecentValues<Pipeline> recent;
-  if (std::optional<Pipeline> known = recent.find(config_json)) return *std::move(known);
-  static const std::vector<std::string> texts = texts_of(vocabulary);
-  const Config config(internal::parse_own_json(config_json), {});
-  Pipeline pipeline = config.pipeline().with_vocabulary(texts);
-  pipeline.check(llama_vocab_n_tokens(vocabulary));
-  recent.add(config_json, pipeline);
-  return pipeline;
-}
-
-std::uint64_t new_sequence_number() {
-  static std::atomic<std::uint64_t> count = 0;
-  return ++count;
-}
+/// The inspector shows this many of a prompt's last tokens.
+constexpr std::size_t shown_prompt_tokens = 250;
 
 }  // namespace
 
 RequestSampler::RequestSampler(std::int32_t handle, const llama_vocab* vocabulary)
-    : vocabulary_(vocabulary), sequence_(new_sequence_number()) {
-  try {
-    const char* folder = std::getenv(folder_variable);
-    // The file is not created here, since nobody would remove it if the client has gone.
-    const int events = folder == nullptr ? -1
-                                         : open(events_file(folder, handle).c_str(),
-                                                O_WRONLY | O_APPEND | O_CLOEXEC);
-    std::FILE* file = events < 0 ? nullptr : fdopen(events, "a");
-    if (file == nullptr) throw Error("the request is over");
-    events_.reset(file, [](std::FILE* each) { std::fclose(each); });
-    report(nlohmann::json::object());
-    nlohmann::json::parse(std::ifstream(job_file(folder, handle))).get_to(job_);
-    pipeline_ = pipeline_of(job_.config, vocabulary);
-  } catch (const std::exception& error) {
-    setup_error_ = error.what();
-  }
-}
+    : vocabulary_(vocabulary),
+      request_(OpenRequest::of(handle, vocabulary_)),
+      pipeline_(request_->pipeline()) {}
 
 void RequestSampler::take_biases(llama_sampler* logit_bias) {
   // That sampler's list is private, but on logits of 0 it leaves each token's bias. The array is
   // kept between requests, for the same reason as PooledSampler's memory.
   thread_local std::vector<llama_token_data> zeros;
-  const auto size = static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary_));
+  const auto size = static_cast<std::size_t>(vocabulary_.size());
   while (zeros.size() < size) zeros.push_back({static_cast<Token>(zeros.size()), 0, 0});
   llama_token_data_array all{zeros.data(), size, -1, false};
   llama_sampler_apply(logit_bias, &all);
@@ -99,96 +44,186 @@ void RequestSampler::take_biases(llama_sampler* logit_bias) {
 }
 
 void RequestSampler::take_choice(std::uint32_t seed) {
-  if (seed < job_.choices) choice_ = seed;
-}
-
-internal::LlamaSampler& RequestSampler::sampler() {
-  if (!sampler_) {
-    sampler_.emplace(pipeline_, llama_vocab_n_tokens(vocabulary_), job_.seed, choice_);
-    sampler_->get().end_with({llama_vocab_eot(vocabulary_), llama_vocab_eos(vocabulary_)});
-    if (!setup_error_.empty()) sampler_->get().fail(setup_error_);
-  }
-  return sampler_->get();
+  if (seed < request_->job().choices) choice_ = seed;
 }
 
 void RequestSampler::reset() {
   sampler_.reset();
-  prompt_end_.clear();
+  now_ = {};
 }
 
-/// Unless a request is streamed, llama-server looks for a hang-up only after a second in which it
-/// has sent nothing to anyone. On a busy server, the request would keep its slot to the end.
-bool RequestSampler::is_abandoned() const {
-  struct stat file {};
-  return events_ && fstat(fileno(events_.get()), &file) == 0 && file.st_nlink == 0;
+void RequestSampler::start() {
+  const SamplingJob& job = request_->job();
+  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed, choice_);
+  sampler().end_with(vocabulary_.ends());
+  if (!request_->error().empty()) sampler().fail(request_->error());
+
+  const std::vector<Token> prompt = std::exchange(now_.prompt, {});
+  const std::vector<bool> is_prefill = find_prefill(prompt, job, vocabulary_);
+  for (std::size_t place = 0; place < prompt.size(); ++place) {
+    const Token token = prompt[place];
+    if (is_prefill[place]) {
+      sampler().add_prefill(token);
+    } else {
+      sampler().sampler().add_prompt({&token, 1});
+    }
+  }
+  const auto ends_turn = [&](Token token) { return vocabulary_.ends_text(token); };
+  std::for_each(std::find_if(prompt.rbegin(), prompt.rend(), ends_turn).base(), prompt.end(),
+                [&](Token token) { now_.thinking.add(vocabulary_.text_of(token)); });
+
+  now_.name = request_->name_for(prompt, choice_);
+  static const Script none;
+  const auto script = job.scripts.find(now_.name);
+  now_.script = script != job.scripts.end() ? &script->second : &none;
+  now_.settled = now_.script->settled;
+
+  StartReport report{now_.name, choice_};
+  for (const Token token :
+       std::span(prompt).last(job.texts ? std::min(prompt.size(), shown_prompt_tokens) : 0)) {
+    const std::string& text = vocabulary_.text_of(token);
+    report.prompt.insert(report.prompt.end(), text.begin(), text.end());
+  }
+  request_->report(report);
 }
 
 void RequestSampler::apply(llama_token_data_array& candidates) {
-  if (is_abandoned()) sampler().fail("the request is over");
-  sampler().apply(candidates);
-  if (job_.probabilities && sampler().drawn() != no_token) write_distribution(candidates);
+  if (!sampler_) start();
+  // Unless a request is streamed, llama-server looks for a hang-up only after a second in which it
+  // has sent nothing to anyone. On a busy server, the request would keep its slot to the end.
+  if (request_->is_abandoned()) sampler().fail("the request is over");
+  avoid_discards(candidates);
+  sampler().apply(candidates, scripted());
+  const Token chosen = candidates.data[0].id;
+  if (now_.first_draw == no_token) now_.first_draw = chosen;
+  if (request_->job().probabilities && sampler().drawn() != no_token)
+    write_distribution(candidates, chosen);
   report_any_error();
 }
 
+void RequestSampler::avoid_discards(llama_token_data_array& candidates) {
+  const std::vector<Script::Discard>& discards = now_.script->discards;
+  for (std::size_t number = 0; number < discards.size(); ++number) {
+    const Script::Discard& discard = discards[number];
+    if (discard.step != now_.step) continue;
+    if (!discard.banned.empty()) ban(discard.banned, candidates);
+    if (discard.loop.empty() || number < now_.discards_known) continue;
+    sampler().add_discarded(discard.loop);
+    now_.discards_known = number + 1;
+    now_.thinking_has_looped = now_.thinking.is_open();
+  }
+}
+
+/// The same words in other tokens, or after a space, would be no different. Nor is an end allowed,
+/// which would leave half a reply. If nothing else is left, as under a grammar, nothing is banned.
+void RequestSampler::ban(const Bytes& text, llama_token_data_array& candidates) const {
+  const std::string banned(internal::trimmed(std::string(text.begin(), text.end())));
+  const auto is_left = [&](const llama_token_data& each) {
+    return each.logit > -INFINITY && !vocabulary_.ends_text(each.id) &&
+           !banned.starts_with(internal::trimmed(vocabulary_.text_of(each.id)));
+  };
+  const std::span all(candidates.data, candidates.size);
+  if (std::ranges::none_of(all, is_left)) return;
+  for (llama_token_data& each : all) {
+    if (!is_left(each)) each.logit = -INFINITY;
+  }
+}
+
+/// The token that this call of `apply` must give, or no_token.
+Token RequestSampler::scripted() const {
+  const Script& script = *now_.script;
+  if (now_.has_rewound || now_.step >= script.tokens.size()) return no_token;
+  const auto refused = script.refused.find(now_.step);
+  const bool is_first_draw = now_.first_draw == no_token;
+  return is_first_draw && refused != script.refused.end() ? refused->second
+                                                          : script.tokens[now_.step];
+}
+
 /// Every token with a chance was among the candidates, so they all fit into the array.
-void RequestSampler::write_distribution(llama_token_data_array& candidates) {
-  std::vector<double> probabilities(static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary_)));
+void RequestSampler::write_distribution(llama_token_data_array& candidates, Token chosen) {
+  std::vector<double> probabilities(static_cast<std::size_t>(vocabulary_.size()));
   sampler().sampler().probabilities(probabilities);
   candidates.size = 0;
   candidates.sorted = false;
   for (std::size_t index = 0; index < probabilities.size(); ++index) {
     const auto token = static_cast<Token>(index);
     const auto probability = static_cast<float>(probabilities[index]);
-    if (token == sampler().drawn())
-      candidates.selected = static_cast<std::int64_t>(candidates.size);
-    if (probability > 0)
+    if (token == chosen) candidates.selected = static_cast<std::int64_t>(candidates.size);
+    if (probability > 0 || token == chosen)
       candidates.data[candidates.size++] = {token, std::log(probability), probability};
   }
 }
 
 void RequestSampler::accept(Token token) {
-  const std::uint64_t step = sampler().sampler().state().step;
+  if (!sampler_) {
+    // An id that stands for an image is left out.
+    if (token >= 0 && token < vocabulary_.size()) now_.prompt.push_back(token);
+    return;
+  }
+  const std::uint64_t steps = sampler().sampler().state().step;
   sampler().accept(token);
   report_any_error();
-  if (sampler().sampler().state().step > step) {
-    report_step(step);
-  } else if (job_.texts && step == 0 && token >= 0 && token < llama_vocab_n_tokens(vocabulary_)) {
-    prompt_end_ += text_of(vocabulary_, token);
-    prompt_end_.erase(0, prompt_end_.size() - std::min(prompt_end_.size(), shown_prompt_bytes));
+  if (now_.has_rewound) {
+    sampler().end();
+    if (!vocabulary_.ends_text(token)) request_->report({{"cannot_end", now_.name}});
+  } else if (sampler().sampler().state().step > steps) {
+    if (now_.step >= now_.script->reported) report_step();
+    follow_thinking(token);
+    ++now_.step;
   }
+  now_.first_draw = no_token;
 }
 
-void RequestSampler::report_step(std::uint64_t step) {
-  const Step& last = sampler().last();
-  nlohmann::json event{{"step", step},
-                       {"choice", choice_},
-                       {"surprise", last.surprise_bits},
-                       {"mu", last.mu},
-                       {"temperature", last.temperature},
-                       {"suspected", last.suspected},
-                       {"looping", last.looping}};
+void RequestSampler::report_step() {
+  const Step last = sampler().last();
+  const std::size_t steps = now_.step + 1;
+  if (request_->job().is_stream)
+    now_.settled =
+        std::max(now_.settled, steps - std::min(steps, static_cast<std::size_t>(last.held)));
+  const LoopGuard* guard = find_guard(pipeline_);
+  StepReport report{
+      .sequence = now_.name,
+      .step = now_.step,
+      .token = last.token,
+      .first_draw = now_.first_draw,
+      .settled = now_.settled,
+      .suspected = last.suspected,
+      .looping = last.looping,
+      .is_in_loop =
+          last.should_stop || (last.looping && last.suspected && guard->options().steers()),
+      .rewind = std::min(static_cast<std::size_t>(last.rewind), steps - now_.settled)};
+
   // A step has its own tau only if the target moves.
   const bool fixed_tau = pipeline_.moving_target() == nullptr &&
                          pipeline_.controller() != nullptr && pipeline_.controller()->has_tau();
-  event["tau"] = fixed_tau ? sampler().sampler().state().control.tau : last.tau;
-  if (job_.texts) event["bytes"] = bytes_of(text_of(vocabulary_, last.token));
-  if (job_.texts && step == 0) event["prompt"] = bytes_of(prompt_end_);
-  report(std::move(event));
+  report.figures = {{"surprise", last.surprise_bits},
+                    {"mu", last.mu},
+                    {"tau", fixed_tau ? sampler().sampler().state().control.tau : last.tau},
+                    {"temperature", last.temperature}};
+  std::erase_if(report.figures, [](const auto& each) { return !std::isfinite(each.second); });
+  if (const std::string& text = vocabulary_.text_of(last.token); request_->job().texts)
+    report.bytes.assign(text.begin(), text.end());
+
+  if (report.rewind > 0) {
+    if (now_.thinking_has_looped) report.then = vocabulary_.encode(now_.thinking.closing());
+    now_.has_rewound = true;
+    sampler().end();
+  }
+  request_->report(report);
+}
+
+/// An answer restates its thinking, so the guard must not steer it away from that. One more token
+/// of prompt starts the guard afresh.
+void RequestSampler::follow_thinking(Token token) {
+  now_.thinking.add(vocabulary_.text_of(token));
+  if (now_.thinking.is_open() || !std::exchange(now_.thinking_has_looped, false)) return;
+  sampler().sampler().add_prompt({&token, 1});
 }
 
 void RequestSampler::report_any_error() {
   if (error_reported_ || sampler().error().empty()) return;
   error_reported_ = true;
-  report({{"error", sampler().error()}, {"in_config", !setup_error_.empty()}});
-}
-
-void RequestSampler::report(nlohmann::json event) const {
-  if (!events_) return;
-  event["sequence"] = sequence_;
-  const std::string line =
-      event.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
-  std::fwrite(line.data(), 1, line.size(), events_.get());
-  std::fflush(events_.get());
+  request_->report({{"error", sampler().error()}, {"in_config", !request_->error().empty()}});
 }
 
 }  // namespace tauloop::server

@@ -1,20 +1,24 @@
 #pragma once
 
 #include "llama_abi.hpp"
+#include "model_vocabulary.hpp"
+#include "open_request.hpp"
 #include "pooled_sampler.hpp"
 #include "protocol.hpp"
+#include "thinking.hpp"
 
 #include <tauloop/core/pipeline.hpp>
 #include <tauloop/llama_cpp/llama_sampler.hpp>
 
-#include <cstdio>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tauloop::server {
 
-/// Samples one sequence of one request inside llama-server, and tells the proxy of each step.
+/// Samples one sequence of one request inside llama-server, and tells the proxy of each step. It
+/// first writes again what its Script has.
 ///
 /// An exception would abort the server. So a failure, such as a config that names a token which
 /// the model lacks, is reported to the proxy, and the sequence ends as soon as it can.
@@ -34,26 +38,38 @@ class RequestSampler {
   void accept(Token token);
 
  private:
-  /// It is made at first use, when the biases and the choice are known.
-  internal::LlamaSampler& sampler();
+  /// All that `reset` forgets, apart from the sampler.
+  struct Progress {
+    std::vector<Token> prompt;  ///< Until the first step.
+    std::string name;
+    const Script* script = nullptr;
+    std::size_t step = 0;
+    std::size_t discards_known = 0;  ///< How many of the script's the sampler has been given.
+    std::size_t settled = 0;
+    Token first_draw = no_token;  ///< Of the step that is under way, if one is.
+    Thinking thinking;
+    bool thinking_has_looped = false;
+    bool has_rewound = false;  ///< The rest of this attempt is of no use.
+  };
 
-  /// Whether the proxy has removed the request's files, because its client has gone.
-  bool is_abandoned() const;
+  internal::LlamaSampler& sampler() { return sampler_->get(); }
 
-  void write_distribution(llama_token_data_array& candidates);
-  void report_step(std::uint64_t step);
+  /// Makes the sampler, now that the biases, the choice and the prompt are known.
+  void start();
+  void avoid_discards(llama_token_data_array& candidates);
+  void ban(const Bytes& text, llama_token_data_array& candidates) const;
+  Token scripted() const;
+  void write_distribution(llama_token_data_array& candidates, Token chosen);
+  void report_step();
+  void follow_thinking(Token token);
   void report_any_error();
-  void report(nlohmann::json event) const;
 
-  const llama_vocab* vocabulary_;
-  std::uint64_t sequence_;
-  std::shared_ptr<std::FILE> events_;  ///< Null if the proxy has dropped the request.
-  SamplingJob job_;
+  ModelVocabulary vocabulary_;
+  std::shared_ptr<OpenRequest> request_;
   Pipeline pipeline_;
   std::uint32_t choice_ = 0;
-  std::string setup_error_;
   bool error_reported_ = false;
-  std::string prompt_end_;  ///< Kept only for a job that asks for texts.
+  Progress now_;
   std::optional<PooledSampler> sampler_;
 };
 

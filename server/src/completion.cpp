@@ -20,21 +20,11 @@ nlohmann::json parse_body(const std::string& body) {
   }
 }
 
-/// llama-server has most routes both with and without /v1.
-std::string without_version(const std::string& path) {
-  return path.starts_with("/v1/") ? path.substr(3) : path;
-}
-
 bool is_one_of(const std::string& path, std::initializer_list<std::string_view> routes) {
   return std::ranges::count(routes, without_version(path)) > 0;
 }
 
 }  // namespace
-
-bool is_completion_route(const std::string& path) {
-  return is_one_of(path, {"/chat/completions", "/completion", "/completions", "/infill",
-                          "/messages", "/responses"});
-}
 
 bool is_plain_route(const std::string& path) {
   return path.starts_with("/slots/") || path.ends_with("/count_tokens") ||
@@ -52,8 +42,8 @@ void check_json_limits(const std::string& body) {
   }
 }
 
-Completion::Completion(const Request& request)
-    : request_(request), has_extra_params_(is_one_of(request.path(), {"/messages", "/responses"})) {
+Completion::Completion(const Request& request, const Dialect& dialect)
+    : request_(request), dialect_(dialect) {
   try {
     fields_ = parse_body(request.body);
   } catch (const nlohmann::json::exception& error) {
@@ -65,8 +55,12 @@ Completion::Completion(const Request& request)
   if (!fields_.is_object() || request.body.find('\0') != std::string::npos)
     throw RequestError(400, "the request must be one JSON object");
   if (const nlohmann::json extra = field_of(fields_, "extra_params");
-      has_extra_params_ && extra.is_object())
+      dialect_.has_extra_params() && extra.is_object())
     fields_.update(extra);
+  if (std::optional<std::vector<Turn>> turns = dialect_.turns_in(fields_)) {
+    is_chat_ = true;
+    conversation_ = Conversation(*std::move(turns));
+  }
 }
 
 bool Completion::wants_infill_sampler() const {
@@ -74,15 +68,22 @@ bool Completion::wants_infill_sampler() const {
   return samplers.is_array() && std::count(samplers.begin(), samplers.end(), "infill") > 0;
 }
 
-SamplingJob Completion::job(const Settings& settings, bool texts) const {
+SamplingJob Completion::job(const Settings& settings, bool is_inspected) const {
   const nlohmann::json& count = field_of(fields_, fields_.contains("n_cmpl") ? "n_cmpl" : "n");
   // llama-server refuses a count that is out of range, so it only has to fit the type here.
   const double choices = count.is_number() ? std::clamp(count.get<double>(), 1.0, 65536.0) : 1;
+  // Texts tell several prompts' sequences apart, and show where a repeat of earlier turns lies.
+  const int turns = settings.guard().turns;
+  const bool texts = is_inspected || field_of(fields_, "prompt").is_array() ||
+                     (turns > 0 && conversation_.may_repeat({}, turns - 1));
   return {.config = settings.config.json(),
           .seed = settings.seed,
           .choices = static_cast<std::uint32_t>(choices),
           .probabilities = field_of(fields_, "post_sampling_probs") == true,
-          .texts = texts};
+          .texts = texts,
+          .is_stream = is_stream(),
+          .is_chat = is_chat_,
+          .continued = conversation_.continued()};
 }
 
 Request Completion::with_handle(std::int32_t handle) const {
@@ -94,7 +95,7 @@ Request Completion::with_handle(std::int32_t handle) const {
   // Older SillyTaverns send these as text, which llama-server refuses and our importer has read.
   if (field_of(fields_, "dry_sequence_breakers").is_string())
     ours["dry_sequence_breakers"] = {"\n"};
-  if (has_extra_params_) {
+  if (dialect_.has_extra_params()) {
     // Newer builds take llama.cpp's own fields from here on these routes, and over the others.
     nlohmann::json extra = field_of(fields_, "extra_params");
     if (!extra.is_object()) extra = nlohmann::json::object();

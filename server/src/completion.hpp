@@ -2,6 +2,7 @@
 
 // A request for generated text, and what llama-server is sent in its place.
 
+#include "dialect.hpp"
 #include "protocol.hpp"
 #include "settings.hpp"
 
@@ -9,9 +10,6 @@
 #include <string>
 
 namespace tauloop::server {
-
-/// Whether a POST to this path generates text from a JSON request.
-bool is_completion_route(const std::string& path);
 
 /// Whether a POST to this path is known to generate nothing.
 bool is_plain_route(const std::string& path);
@@ -23,7 +21,11 @@ void check_json_limits(const std::string& body);
 class Completion {
  public:
   /// Throws RequestError unless the body is a JSON object within those limits.
-  explicit Completion(const Request& request);
+  Completion(const Request& request, const Dialect& dialect);
+
+  const Dialect& dialect() const { return dialect_; }
+  const Conversation& conversation() const { return conversation_; }
+  bool is_stream() const { return field_of(fields_, "stream") == true; }
 
   /// The request's fields. On the routes that have `extra_params`, those count too.
   const nlohmann::json& fields() const { return fields_; }
@@ -31,15 +33,17 @@ class Completion {
   /// Whether it asks for llama.cpp's sampler for filling in code, which we lack.
   bool wants_infill_sampler() const;
 
-  SamplingJob job(const Settings& settings, bool texts) const;
+  SamplingJob job(const Settings& settings, bool is_inspected) const;
 
   /// The request, with the fields that make llama-server use the job with this handle.
   Request with_handle(std::int32_t handle) const;
 
  private:
   const Request& request_;
+  const Dialect& dialect_;
   nlohmann::json fields_;
-  bool has_extra_params_;
+  bool is_chat_ = false;
+  Conversation conversation_{{}};
 };
 
 }  // namespace tauloop::server

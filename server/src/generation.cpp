@@ -3,27 +3,24 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <cmath>
+#include <atomic>
 #include <fstream>
 #include <random>
 
 namespace tauloop::server {
-namespace {
 
-double figure_in(const nlohmann::json& event, const char* name) {
-  return event.at(name).is_number() ? event.at(name).get<double>() : NAN;
-}
+Generation::~Generation() { remove_files(); }
 
-std::string bytes_in(const nlohmann::json& event, const char* name) {
-  const auto bytes = event.value(name, std::vector<unsigned char>());
-  return {bytes.begin(), bytes.end()};
-}
-
-}  // namespace
-
-Generation::Generation(std::filesystem::path folder, const SamplingJob& job)
-    : folder_(std::move(folder)) {
+std::int32_t Generation::begin_attempt() {
+  read_events();
+  remove_files();
+  is_stuck_ = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (Draft& draft : drafts_) job_.scripts[draft.start().sequence] = draft.script_for_next();
+  }
   // A handle is random, so that one which llama-server still holds for a dropped request, or one
   // that a client guesses, does not name another request's files.
   std::random_device random;
@@ -35,21 +32,17 @@ Generation::Generation(std::filesystem::path folder, const SamplingJob& job)
       throw_system_error("cannot write a temporary file");
   }
   std::ofstream file(job_file(folder_, handle_));
-  if (!(file << nlohmann::json(job) << std::flush)) {
-    const int cause = errno;
-    finish();
-    errno = cause;
+  if (!(file << nlohmann::json(job_) << std::flush))
     throw_system_error("cannot write a temporary file");
-  }
+  return handle_;
 }
 
-Generation::~Generation() { finish(); }
-
-void Generation::read_new_events() {
+void Generation::read_events() {
   std::array<char, 4096> buffer;
   for (ssize_t count;
        events_.number() >= 0 && (count = read(events_.number(), buffer.data(), buffer.size())) > 0;)
     unread_.append(buffer.data(), static_cast<std::size_t>(count));
+  const std::scoped_lock lock(mutex_);
   std::size_t start = 0;
   for (std::size_t end; (end = unread_.find('\n', start)) != unread_.npos; start = end + 1) {
     // A full disk can leave a line cut short.
@@ -61,7 +54,8 @@ void Generation::read_new_events() {
 }
 
 void Generation::take_event(const nlohmann::json& event) {
-  ReportedSequence& sequence = sequences_[event.at("sequence").get<std::uint64_t>()];
+  is_used_ = true;
+  is_stuck_ = is_stuck_ || event.contains("cannot_end");
   if (event.contains("error") && !error_) {
     const auto cause = event.at("error").get<std::string>();
     error_ = event.at("in_config") == true
@@ -71,59 +65,71 @@ void Generation::take_event(const nlohmann::json& event) {
                                     ". Check logit_bias, and any grammar",
                                 "logit_bias");
   }
-  if (!event.contains("step")) return;
-  sequence.choice = event.at("choice").get<std::uint32_t>();
-  if (event.contains("prompt")) sequence.prompt_end = bytes_in(event, "prompt");
-  sequence.steps.resize(std::min(sequence.steps.size(), event.at("step").get<std::size_t>()));
-  sequence.steps.push_back({figure_in(event, "surprise"), figure_in(event, "mu"),
-                            figure_in(event, "tau"), figure_in(event, "temperature"),
-                            event.at("suspected").get<bool>(), event.at("looping").get<bool>(),
-                            bytes_in(event, "bytes")});
+  if (!event.contains("sequence")) return;
+  const auto draft = std::ranges::find(drafts_, event["sequence"].get<std::string>(),
+                                       [](const Draft& each) { return each.start().sequence; });
+  static std::atomic<std::uint64_t> drafts_made = 0;
+  if (draft == drafts_.end()) {
+    drafts_.emplace_back(event.get<StartReport>(), ++drafts_made);
+  } else if (event.contains("step")) {
+    draft->add({event.get<StepReport>(), ++time_});
+  }
 }
 
-void Generation::check() {
-  const std::scoped_lock lock(mutex_);
-  read_new_events();
+void Generation::catch_up() {
+  read_events();
   if (error_) throw RequestError(*error_);
 }
 
-Generation::Sequences Generation::sequences() {
-  const std::scoped_lock lock(mutex_);
-  read_new_events();
-  return sequences_;
-}
-
-void Generation::finish() {
-  const std::scoped_lock lock(mutex_);
+void Generation::remove_files() {
   if (events_.number() < 0) return;
-  read_new_events();
   events_ = Descriptor();
+  unread_.clear();
   unlink(job_file(folder_, handle_).c_str());
   unlink(events_file(folder_, handle_).c_str());
 }
 
-bool Generation::is_finished() {
+void Generation::finish() {
+  remove_files();
   const std::scoped_lock lock(mutex_);
-  return events_.number() < 0;
+  is_finished_ = true;
 }
 
-Json figures_of(const std::vector<const ReportedSequence*>& sequences) {
-  std::size_t tokens = 0;
-  double bits = 0;
-  bool suspected = false;
-  bool looped = false;
-  for (const ReportedSequence* sequence : sequences) {
-    for (const ReportedStep& step : sequence->steps) {
-      ++tokens;
-      bits += step.surprise_bits;
-      suspected = suspected || step.suspected;
-      looped = looped || step.looping;
-    }
-  }
-  return {{"tokens", tokens},
-          {"cross_entropy_bits", tokens > 0 ? Json(bits / static_cast<double>(tokens)) : Json()},
-          {"suspected", suspected},
-          {"looped", looped}};
+bool Generation::is_finished() {
+  const std::scoped_lock lock(mutex_);
+  return is_finished_;
+}
+
+std::vector<Draft> Generation::copy_drafts() {
+  const std::scoped_lock lock(mutex_);
+  return drafts_;
+}
+
+bool Generation::has_rewound() const { return std::ranges::any_of(drafts_, &Draft::has_rewound); }
+
+bool Generation::is_settled(int choice, std::uint64_t time) const {
+  return std::ranges::all_of(drafts_, [&](const Draft& draft) {
+    return !is_for(draft, choice) || draft.is_settled(time);
+  });
+}
+
+bool Generation::ends_in_loop(int choice, const std::string& text) const {
+  constexpr std::size_t compared = 200;
+  const std::string_view end =
+      std::string_view(text).substr(text.size() - std::min(text.size(), compared));
+  const bool has_one_prompt = drafts_.size() <= job_.choices;
+  return std::ranges::any_of(drafts_, [&](const Draft& draft) {
+    return is_for(draft, choice) && !draft.steps().empty() && draft.steps().back().is_in_loop &&
+           (has_one_prompt || (!end.empty() && draft.text().find(end) != text.npos));
+  });
+}
+
+bool Generation::take_back_repeat(int choice, const Turn& reply, const Repeat& repeat,
+                                  bool may_steer) {
+  const std::scoped_lock lock(mutex_);
+  const auto draft =
+      std::ranges::find_if(drafts_, [&](const Draft& each) { return is_for(each, choice); });
+  return draft != drafts_.end() && draft->take_back_repeat(reply, repeat, may_steer);
 }
 
 }  // namespace tauloop::server

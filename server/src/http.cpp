@@ -1,24 +1,41 @@
 #include "http.hpp"
 
+// Asio 1.74 uses std::exchange without including this.
+#include <utility>
+
+#include <tauloop/core/error.hpp>
 #include <tauloop/io/strings.hpp>
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/error.hpp>
-#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
 
 #include <algorithm>
 #include <limits>
+#include <sstream>
+#include <thread>
 
 namespace tauloop::server {
 namespace {
 
+namespace asio = boost::asio;
 namespace http = boost::beast::http;
+using asio::ip::tcp;
 using boost::beast::error_code;
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
 
 constexpr std::uint32_t max_head_bytes = 64 << 10;
-constexpr std::size_t read_bytes = 16 << 10;
+
+/// A client that sends or reads nothing for this long is dropped. Waiting for a reply is no stall.
+constexpr Clock::duration client_timeout = 120s;
 
 /// These describe one connection, and are not passed on to the next.
 bool is_about_connection(std::string_view name) {
@@ -28,155 +45,194 @@ bool is_about_connection(std::string_view name) {
   return std::ranges::count(names, name) > 0;
 }
 
-template <class View>
-std::string string_of(View view) {
-  return {view.data(), view.size()};
-}
-
 Headers headers_of(const http::fields& fields) {
   Headers headers;
   for (const auto& field : fields)
-    headers.emplace(internal::lower_case(string_of(field.name_string())), string_of(field.value()));
+    headers.emplace(internal::lower_case(std::string(field.name_string())), field.value());
   return headers;
 }
 
-std::string lines_of(const Headers& headers) {
-  std::string lines;
+void pass_on(const Headers& headers, http::fields& fields) {
   for (const auto& [name, value] : headers) {
-    if (!is_about_connection(name)) lines += fmt::format("{}: {}\r\n", name, value);
+    if (!is_about_connection(name)) fields.insert(name, value);
   }
-  return lines;
 }
 
-/// A socket, and the bytes from it that no parser has taken yet.
-class Reader {
- public:
-  explicit Reader(Socket socket) : socket_(std::move(socket)) {}
+template <class Head>
+std::string text_of(const Head& head) {
+  std::ostringstream text;
+  text << head;
+  return text.str();
+}
 
-  Socket& socket() { return socket_; }
-
-  /// Has the parser take the next piece of its message: the head, or a part of the body.
-  template <bool is_request>
-  error_code advance(http::basic_parser<is_request>& parser) {
-    for (;;) {
-      error_code error = http::error::need_more;
-      if (buffer_.size() > 0) buffer_.consume(parser.put(buffer_.data(), error));
-      if (error != http::error::need_more) return error;
-      // Beast sets no limit on a chunk's own header, or on trailers.
-      if (buffer_.size() > max_head_bytes) return http::error::header_limit;
-      const auto room = buffer_.prepare(read_bytes);
-      const std::size_t count = socket_.read({static_cast<char*>(room.data()), room.size()});
-      buffer_.commit(count);
-      if (count > 0) continue;
-      if (!parser.is_header_done() || !parser.need_eof()) return http::error::partial_message;
-      parser.put_eof(error);
-      return error;
+/// A socket with an event loop of its own, so that a call can block and still be ended.
+template <class Protocol>
+struct Channel {
+  /// Starts an operation, and returns its result. If `meanwhile` throws, the socket is closed.
+  template <class Start>
+  error_code complete(Start start, const Meanwhile& meanwhile) {
+    std::optional<error_code> result;
+    start([&](error_code error, auto... /*bytes*/) { result = error; });
+    try {
+      for (context.restart(); !result;) {
+        if (context.run_one_for(100ms) == 0) meanwhile();
+      }
+    } catch (...) {
+      error_code ignored;
+      socket.close(ignored);
+      context.run();
+      throw;
     }
+    return *result;
   }
 
- private:
-  Socket socket_;
-  boost::beast::flat_buffer buffer_;
+  /// Has the parser take the next piece of its message: the head, or a part of the body.
+  template <class Parser>
+  error_code advance(Parser& parser, const Meanwhile& meanwhile) {
+    return complete([&](auto done) { http::async_read_some(socket, buffer, parser, done); },
+                    meanwhile);
+  }
+
+  error_code write(std::string_view bytes, const Meanwhile& meanwhile) {
+    return complete(
+        [&](auto done) {
+          asio::async_write(socket, asio::buffer(bytes.data(), bytes.size()), done);
+        },
+        meanwhile);
+  }
+
+  asio::io_context context{1};
+  typename Protocol::socket socket{context};
+  /// Beast sets no other limit on a chunk's own header, or on trailers.
+  boost::beast::flat_buffer buffer{2 * max_head_bytes};
 };
 
 void check_request(error_code error) {
   if (!error) return;
-  if (error == http::error::partial_message) throw ClientGone();
+  if (error == http::error::partial_message || error == http::error::end_of_stream ||
+      error.category() != make_error_code(http::error::bad_method).category())
+    throw ClientGone();
   if (error == http::error::body_limit)
     throw RequestError(
         413, fmt::format("the request is past the limit of {} MiB", max_body_bytes >> 20));
-  if (error == http::error::header_limit)
+  if (error == http::error::header_limit || error == http::error::buffer_overflow)
     throw RequestError(
         431, fmt::format("the headers are past the limit of {} KiB", max_head_bytes >> 10));
   throw RequestError(400, "this is not a valid HTTP request: " + error.message());
 }
 
-RequestError upstream_failure() { return {502, "llama-server stopped before it had answered"}; }
+void check_upstream(error_code error) {
+  if (error) throw RequestError(502, "llama-server stopped before it had answered");
+}
 
 }  // namespace
 
-struct Client::State {
-  explicit State(Socket socket) : reader(std::move(socket)) {}
+struct Client::State : Channel<tcp> {
+  explicit State(const std::atomic<bool>& is_stopping) : stopping(is_stopping) {}
 
-  bool is_head_request() const { return parser->get().method() == http::verb::head; }
+  Meanwhile for_at_most(Clock::duration time) const {
+    return [this, deadline = Clock::now() + time] {
+      if (stopping || Clock::now() > deadline) throw ClientGone();
+    };
+  }
 
   /// HTTP/1.0 has no chunks, so there a stream ends by closing the connection.
   bool has_chunks() const { return parser->get().version() >= 11; }
 
-  void write(std::string_view bytes) {
-    if (!reader.socket().write(bytes)) throw ClientGone();
+  void send(std::string_view bytes) {
+    if (write(bytes, for_at_most(client_timeout))) throw ClientGone();
   }
 
-  /// `framing` is the header line that says where the body ends.
-  std::string head_of(const Response& response, const std::string& framing) {
+  /// Without a `length`, the body is a stream.
+  void send_head(const Response& response, std::optional<std::size_t> length, bool has_body) {
     // With a body left unread, the next request's start is unknown.
-    keep_alive = parser->is_done() && parser->keep_alive() && has_chunks();
-    return fmt::format("HTTP/1.1 {} {}\r\n{}{}{}{}\r\n", response.status,
-                       string_of(http::obsolete_reason(http::int_to_status(response.status))),
-                       lines_of(response.headers), lines_of(further_headers), framing,
-                       keep_alive ? "" : "connection: close\r\n");
+    keep_alive =
+        parser->is_header_done() && parser->is_done() && parser->keep_alive() && has_chunks();
+    http::response<http::string_body> head;
+    head.result(response.status);
+    pass_on(response.headers, head);
+    pass_on(further_headers, head);
+    head.keep_alive(keep_alive);
+    if (has_body && length) head.content_length(*length);
+    if (!length && has_chunks()) head.chunked(true);
+    send(text_of(head.base()).substr(has_sent_a_byte ? 1 : 0) + (has_body ? response.body : ""));
   }
 
-  Reader reader;
-  std::unique_ptr<http::request_parser<http::string_body>> parser;
+  /// Reads on for a moment before closing. Closing with bytes unread would reset the connection,
+  /// and a client that is still sending would never see our answer.
+  void close_gently() {
+    error_code error;
+    socket.shutdown(tcp::socket::shutdown_send, error);
+    buffer.clear();
+    for (const auto deadline = Clock::now() + 10s; !error && Clock::now() < deadline;) {
+      error = complete([&](auto done) { socket.async_read_some(buffer.prepare(1 << 16), done); },
+                       for_at_most(2s));
+    }
+  }
+
+  const std::atomic<bool>& stopping;
+  std::unique_ptr<http::request_parser<http::string_body>> parser =
+      std::make_unique<http::request_parser<http::string_body>>();
   Headers further_headers;
   bool keep_alive = true;
+  bool has_sent_a_byte = false;  ///< Of the response's head, to see whether the client is there.
   std::optional<std::string> stream_type;  ///< The content type of a stream that has begun.
 };
 
-Client::Client(Socket socket) : state_(std::make_unique<State>(std::move(socket))) {}
+Client::Client(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Client::Client(Client&& other) noexcept = default;
 Client::~Client() = default;
-
-int Client::socket_number() const { return state_->reader.socket().number(); }
 
 std::optional<Request> Client::read_head() {
   if (!state_->keep_alive) {
-    if (!state_->parser->is_done()) state_->reader.socket().close_gently();
+    if (!state_->parser->is_done()) state_->close_gently();
     return std::nullopt;
   }
   state_->further_headers.clear();
+  state_->has_sent_a_byte = false;
   state_->parser = std::make_unique<http::request_parser<http::string_body>>();
   auto& parser = *state_->parser;
   parser.header_limit(max_head_bytes);
   parser.body_limit(max_body_bytes);
-  while (!parser.is_header_done()) check_request(state_->reader.advance(parser));
-  return Request{string_of(parser.get().method_string()), string_of(parser.get().target()),
+  while (!parser.is_header_done())
+    check_request(state_->advance(parser, state_->for_at_most(client_timeout)));
+  return Request{std::string(parser.get().method_string()), std::string(parser.get().target()),
                  headers_of(parser.get())};
 }
 
 std::string Client::read_body() {
   auto& parser = *state_->parser;
   if (boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
-    state_->write("HTTP/1.1 100 Continue\r\n\r\n");
-  while (!parser.is_done()) check_request(state_->reader.advance(parser));
+    state_->send("HTTP/1.1 100 Continue\r\n\r\n");
+  if (!parser.is_done()) state_->buffer.reserve(max_head_bytes);  // Beast reads no more than fits.
+  while (!parser.is_done())
+    check_request(state_->advance(parser, state_->for_at_most(client_timeout)));
   return std::move(parser.get().body());
 }
 
 void Client::add_headers(Headers headers) { state_->further_headers.merge(headers); }
 
 void Client::send(const Response& response) {
-  const bool has_body =
-      !state_->is_head_request() && response.status != 204 && response.status != 304;
-  const std::string length =
-      has_body ? fmt::format("content-length: {}\r\n", response.body.size()) : "";
-  state_->write(state_->head_of(response, length) + (has_body ? response.body : ""));
+  const bool has_body = state_->parser->get().method() != http::verb::head &&
+                        response.status != 204 && response.status != 304;
+  state_->send_head(response, response.body.size(), has_body);
 }
 
 void Client::begin_stream(const Response& head) {
   state_->stream_type = head.headers.get("content-type");
-  state_->write(
-      state_->head_of(head, state_->has_chunks() ? "transfer-encoding: chunked\r\n" : ""));
+  state_->send_head(head, std::nullopt, false);
 }
 
 void Client::send_part(std::string_view bytes) {
   if (bytes.empty()) return;  // An empty chunk would end the body.
-  state_->write(state_->has_chunks() ? fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes)
-                                     : std::string(bytes));
+  if (!state_->has_chunks()) return state_->send(bytes);
+  state_->send(
+      boost::beast::buffers_to_string(http::make_chunk(asio::buffer(bytes.data(), bytes.size()))));
 }
 
 void Client::end_stream() {
   state_->stream_type.reset();
-  if (state_->has_chunks()) state_->write("0\r\n\r\n");
+  if (state_->has_chunks()) state_->send(boost::beast::buffers_to_string(http::make_chunk_last()));
 }
 
 void Client::send_error(const RequestError& error) {
@@ -187,31 +243,120 @@ void Client::send_error(const RequestError& error) {
   end_stream();
 }
 
-struct Upstream::State {
-  explicit State(Socket socket) : reader(std::move(socket)) {}
+/// A client that has closed looks like one that has only finished sending, until it is sent
+/// something and resets the connection. Every response begins with an H, so that can go early. A
+/// stream that has begun is sent something every few seconds anyway.
+void Client::require_presence() {
+  error_code error;
+  state_->socket.remote_endpoint(error);
+  if (error || state_->stopping) throw ClientGone();
+  if (state_->stream_type || state_->has_sent_a_byte) return;
+  char next = 0;
+  state_->socket.receive(asio::buffer(&next, 1), tcp::socket::message_peek, error);
+  if (error != asio::error::eof) return;
+  state_->send("H");
+  state_->has_sent_a_byte = true;
+}
 
-  Reader reader;
+struct Listener::State : Channel<tcp> {
+  tcp::acceptor acceptor{context};
+};
+
+Listener::Listener(const std::string& host, int port) : state_(std::make_unique<State>()) {
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  error_code error;
+  const auto found = tcp::resolver(state_->context)
+                         .resolve(bracketed ? host.substr(1, host.size() - 2) : host,
+                                  std::to_string(port), tcp::resolver::numeric_service, error);
+  if (error)
+    throw InputError(fmt::format("--host '{}' is not an address: {}", host, error.message()));
+  // A name such as localhost has both kinds of address, and every client can reach IPv4's.
+  const auto ipv4 = std::find_if(found.begin(), found.end(), [](const auto& each) {
+    return each.endpoint().address().is_v4();
+  });
+  const tcp::endpoint address = *(ipv4 != found.end() ? ipv4 : found.begin());
+
+  tcp::acceptor& acceptor = state_->acceptor;
+  acceptor.open(address.protocol(), error);
+  if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
+  if (!error) acceptor.bind(address, error);
+  if (error == asio::error::address_in_use)
+    throw Error(
+        fmt::format("port {} is in use; stop what listens there, or give another --port", port));
+  if (error)
+    throw Error(fmt::format("cannot listen on {} port {}: {}", host, port, error.message()));
+  acceptor.non_blocking(true);
+  fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);  // llama-server must not inherit it.
+}
+
+Listener::~Listener() = default;
+
+bool Listener::is_loopback() const {
+  return state_->acceptor.local_endpoint().address().is_loopback();
+}
+
+int Listener::port() const { return state_->acceptor.local_endpoint().port(); }
+
+void Listener::listen() {
+  error_code error;
+  state_->acceptor.listen(tcp::acceptor::max_listen_connections, error);
+  if (error) throw Error(fmt::format("cannot listen on port {}: {}", port(), error.message()));
+}
+
+std::optional<Client> Listener::accept(std::chrono::milliseconds patience,
+                                       const std::atomic<bool>& stopping) try {
+  bool is_waiting = false;
+  state_->acceptor.async_wait(tcp::acceptor::wait_read,
+                              [&](error_code error) { is_waiting = !error; });
+  state_->context.restart();
+  state_->context.run_for(patience);
+  state_->acceptor.cancel();
+  state_->context.run();
+  if (!is_waiting) return std::nullopt;
+  auto client = std::make_unique<Client::State>(stopping);
+  state_->acceptor.accept(client->socket);
+  client->socket.set_option(tcp::no_delay(true));  // Each token is sent at once.
+  client->socket.non_blocking(true);
+  return Client(std::move(client));
+} catch (const boost::system::system_error& failure) {
+  if (failure.code() == asio::error::no_descriptors) std::this_thread::sleep_for(patience);
+  return std::nullopt;
+}
+
+struct Upstream::State : Channel<asio::local::stream_protocol> {
+  Meanwhile meanwhile;
   http::response_parser<http::string_body> parser;
   Response head;
 };
 
-Upstream::Upstream(std::optional<Socket> socket, const Request& request) {
-  if (!socket) throw upstream_failure();
-  state_ = std::make_unique<State>(*std::move(socket));
+Upstream::Upstream(const std::filesystem::path& socket, const Request& request, Meanwhile meanwhile)
+    : state_(std::make_unique<State>()) {
+  State& state = *state_;
+  state.meanwhile = std::move(meanwhile);
+  error_code error;
+  state.socket.connect(socket.string(), error);
+  check_upstream(error);
+
+  http::request<http::string_body> head;
+  head.method_string(request.method);
+  head.target(request.target);
+  pass_on(request.headers, head);
   // An idle connection would hold one of llama-server's few HTTP threads, so none is kept open.
-  state_->reader.socket().write(fmt::format(
-      "{} {} HTTP/1.1\r\n{}connection: close\r\ncontent-length: {}\r\n\r\n{}", request.method,
-      request.target, lines_of(request.headers), request.body.size(), request.body));
-  auto& parser = state_->parser;
-  parser.header_limit(max_head_bytes);
-  parser.body_limit(std::numeric_limits<std::uint64_t>::max());
-  parser.skip(request.method == "HEAD");
-  while (!parser.is_header_done()) {
-    if (state_->reader.advance(parser)) throw upstream_failure();
-  }
-  state_->head = {parser.get().result_int(), headers_of(parser.get())};
+  head.keep_alive(false);
+  head.content_length(request.body.size());
+  // A refusal may come before all is written, so only the reading decides whether this has failed.
+  state.write(text_of(head.base()) + request.body, state.meanwhile);
+
+  state.parser.header_limit(max_head_bytes);
+  state.parser.body_limit(std::numeric_limits<std::uint64_t>::max());
+  state.parser.skip(request.method == "HEAD");
+  state.buffer.reserve(max_head_bytes);
+  while (!state.parser.is_header_done())
+    check_upstream(state.advance(state.parser, state.meanwhile));
+  state.parser.eager(true);
+  state.head = {state.parser.get().result_int(), headers_of(state.parser.get())};
   // Which origins may read a response is the proxy's decision.
-  std::erase_if(state_->head.headers,
+  std::erase_if(state.head.headers,
                 [](const auto& header) { return header.first.starts_with("access-control-"); });
 }
 
@@ -225,9 +370,8 @@ bool Upstream::is_stream() const {
 
 std::string Upstream::read_part() {
   auto& parser = state_->parser;
-  while (parser.get().body().empty() && !parser.is_done()) {
-    if (state_->reader.advance(parser)) throw upstream_failure();
-  }
+  while (parser.get().body().empty() && !parser.is_done())
+    check_upstream(state_->advance(parser, state_->meanwhile));
   return std::exchange(parser.get().body(), {});
 }
 
@@ -235,6 +379,14 @@ Response Upstream::read_all() {
   Response response = head();
   for (std::string part = read_part(); !part.empty(); part = read_part()) response.body += part;
   return response;
+}
+
+void relay(Upstream& upstream, Client& client) {
+  if (!upstream.is_stream()) return client.send(upstream.read_all());
+  client.begin_stream(upstream.head());
+  for (std::string part = upstream.read_part(); !part.empty(); part = upstream.read_part())
+    client.send_part(part);
+  client.end_stream();
 }
 
 }  // namespace tauloop::server

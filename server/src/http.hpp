@@ -1,10 +1,14 @@
 #pragma once
 
-// HTTP/1.1 toward clients and toward llama-server. Boost.Beast parses it, in http.cpp alone.
+// HTTP/1.1 toward clients and toward llama-server. Boost.Asio and Beast do the work, in http.cpp
+// alone. Each connection has a thread, and every call here blocks it.
 
 #include "message.hpp"
-#include "socket.hpp"
 
+#include <atomic>
+#include <chrono>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,13 +19,17 @@ namespace tauloop::server {
 /// Enough for the longest prompts, and for several images in base64.
 inline constexpr std::size_t max_body_bytes = 32 << 20;
 
+/// Nobody is left to answer: the client hung up or stalled, or the server is stopping.
+struct ClientGone {};
+
+/// Is called about ten times a second during a wait, and may throw to end it.
+using Meanwhile = std::function<void()>;
+
 /// A client's connection. Any call throws ClientGone if the client is no longer there.
 class Client {
  public:
-  explicit Client(Socket socket);
+  Client(Client&& other) noexcept;
   ~Client();
-
-  int socket_number() const;
 
   /// The next request, without its body, so that a refused one costs no memory. Gives nothing once
   /// the connection has served its last. Throws RequestError for a bad or oversized request.
@@ -41,6 +49,33 @@ class Client {
   /// Answers with an error. In the middle of an event stream, that is the stream's last event.
   void send_error(const RequestError& error);
 
+  /// For a wait in which nothing is sent to the client, and so a hang-up would go unnoticed.
+  void require_presence();
+
+ private:
+  friend class Listener;
+  struct State;
+  explicit Client(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+/// An address to listen on.
+class Listener {
+ public:
+  /// Throws InputError for an unknown host. Nothing can connect before `listen`.
+  Listener(const std::string& host, int port);
+  ~Listener();
+
+  bool is_loopback() const;
+  int port() const;
+
+  void listen();
+
+  /// The next connection, if one comes in time. Its waits end once `stopping` is set.
+  std::optional<Client> accept(std::chrono::milliseconds patience,
+                               const std::atomic<bool>& stopping);
+
  private:
   struct State;
   std::unique_ptr<State> state_;
@@ -51,8 +86,8 @@ class Client {
 /// off, a call throws RequestError.
 class Upstream {
  public:
-  /// Sends the request, and waits for the response's status and headers.
-  Upstream(std::optional<Socket> socket, const Request& request);
+  /// Sends the request to a Unix socket, and waits for the response's status and headers.
+  Upstream(const std::filesystem::path& socket, const Request& request, Meanwhile meanwhile);
   ~Upstream();
 
   const Response& head() const;
@@ -70,5 +105,8 @@ class Upstream {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Passes a response on as it is.
+void relay(Upstream& upstream, Client& client);
 
 }  // namespace tauloop::server

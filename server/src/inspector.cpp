@@ -1,5 +1,7 @@
 #include "inspector.hpp"
 
+#include "figures.hpp"
+
 #include <tauloop/io/placeholders.hpp>
 #include <tauloop/models/text.hpp>
 #include <tauloop/models/trace.hpp>
@@ -32,39 +34,55 @@ Response page() {
 }
 
 /// One figure of each step, or null if no step has it.
-Json column_of(const ReportedSequence& sequence, double ReportedStep::*figure) {
+Json column_of(const Draft& draft, const char* name) {
   Json values = Json::array();
   bool has_any = false;
-  for (const ReportedStep& step : sequence.steps) {
-    values.push_back(std::round(step.*figure * 1000) / 1000);  // NaN is written as null.
-    has_any = has_any || !std::isnan(step.*figure);
+  for (const Draft::Step& step : draft.steps()) {
+    const bool has = step.figures.contains(name);
+    values.push_back(has ? Json(std::round(step.figures.at(name) * 1000) / 1000) : Json());
+    has_any = has_any || has;
   }
   return has_any ? values : Json();
 }
 
-/// A sequence in the form that the report's reader.js shows.
-Json run_of(const ReportedSequence& sequence) {
+std::string text_of(const Bytes& bytes) { return {bytes.begin(), bytes.end()}; }
+
+/// A draft in the form that the report's reader.js shows, and what only this page adds.
+Json run_of(const Draft& draft, const Settings& settings) {
   Trace trace;
   TextAssembler assembler;
-  for (const ReportedStep& step : sequence.steps) {
+  for (const Draft::Step& step : draft.steps()) {
     trace.steps.emplace_back().looping = step.looping;
-    trace.texts.push_back(assembler.add(step.bytes));
+    trace.texts.push_back(assembler.add(text_of(step.bytes)));
   }
-  return {{"prompt", sequence.prompt_end},
-          {"texts", trace.texts},
-          {"alarms", trace.alarms()},
-          {"surprise", column_of(sequence, &ReportedStep::surprise_bits)},
-          {"mu", column_of(sequence, &ReportedStep::mu)},
-          {"tau", column_of(sequence, &ReportedStep::tau)},
-          {"temperature", column_of(sequence, &ReportedStep::temperature)}};
+  Json run{{"prompt", text_of(draft.start().prompt)},
+           {"texts", trace.texts},
+           {"alarms", trace.alarms()}};
+  for (const char* name : {"surprise", "mu", "tau", "temperature"})
+    run[name] = column_of(draft, name);
+  run["discarded"] = Json::array();
+  for (const Draft::Discard& discard : draft.discards()) {
+    run["discarded"].push_back({{"at", discard.place},
+                                {"tokens", discard.steps.size()},
+                                {"text", server::text_of(discard.steps)}});
+  }
+  run["settings"] = settings.summary();
+  run["settings"]["config"] = Json::parse(settings.config.json());
+  return run;
 }
 
-std::string preview_of(const ReportedSequence& sequence) {
+std::string preview_of(const Draft& draft) {
   TextAssembler assembler;
   std::string text;
-  for (std::size_t step = 0; step < std::min(sequence.steps.size(), tokens_in_preview); ++step)
-    text += assembler.add(sequence.steps[step].bytes);
+  for (std::size_t step = 0; step < std::min(draft.steps().size(), tokens_in_preview); ++step)
+    text += assembler.add(text_of(draft.steps()[step].bytes));
   return text;
+}
+
+std::string label_of(const Settings& settings) {
+  if (!settings.preset.empty()) return settings.preset;
+  if (settings.source == "config") return "--config";
+  return settings.source == "tauloop" ? "the request's config" : "the front end's";
 }
 
 }  // namespace
@@ -73,9 +91,10 @@ bool Inspector::has_route(const std::string& path) {
   return path == "/inspect" || path.starts_with("/inspect/");
 }
 
-void Inspector::add(std::shared_ptr<Generation> generation, std::string label) {
+void Inspector::add(std::shared_ptr<Generation> generation, Settings settings) {
   const std::scoped_lock lock(mutex_);
-  entries_.push_front({std::move(generation), std::move(label)});
+  entries_.push_front(
+      {std::move(generation), std::make_shared<const Settings>(std::move(settings))});
   if (entries_.size() > requests_kept) entries_.pop_back();
 }
 
@@ -89,15 +108,17 @@ Response Inspector::get(const std::string& path) {
   Json list = Json::array();
   for (const Entry& entry : latest()) {
     const bool finished = entry.generation->is_finished();
-    for (const auto& [number, sequence] : entry.generation->sequences()) {
-      if (sequence.steps.empty()) continue;
-      if (path == "/inspect/replies/" + std::to_string(number))
-        return json_response(run_of(sequence));
-      Json row{{"number", number},
-               {"settings", entry.label},
+    for (const Draft& draft : entry.generation->copy_drafts()) {
+      if (draft.steps().empty()) continue;
+      if (path == "/inspect/replies/" + std::to_string(draft.number()))
+        return json_response(run_of(draft, *entry.settings));
+      Json row{{"number", draft.number()},
+               {"settings", label_of(*entry.settings)},
                {"finished", finished},
-               {"start", preview_of(sequence)}};
-      row.update(figures_of({&sequence}));
+               {"start", preview_of(draft)}};
+      Figures figures;
+      figures.add(draft);
+      row.update(figures.json());
       list.push_back(std::move(row));
     }
   }

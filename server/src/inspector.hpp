@@ -2,6 +2,7 @@
 
 #include "generation.hpp"
 #include "message.hpp"
+#include "settings.hpp"
 
 #include <deque>
 #include <memory>
@@ -15,8 +16,7 @@ class Inspector {
  public:
   static bool has_route(const std::string& path);
 
-  /// `label` says which settings the request had.
-  void add(std::shared_ptr<Generation> generation, std::string label);
+  void add(std::shared_ptr<Generation> generation, Settings settings);
 
   /// Answers /inspect (the page), /inspect/replies (their list) and /inspect/replies/NUMBER.
   Response get(const std::string& path);
@@ -24,7 +24,7 @@ class Inspector {
  private:
   struct Entry {
     std::shared_ptr<Generation> generation;
-    std::string label;
+    std::shared_ptr<const Settings> settings;
   };
 
   std::deque<Entry> latest();

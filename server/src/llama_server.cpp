@@ -189,7 +189,7 @@ void LlamaServer::stop() {
   fs::remove_all(folder_, ignored);
 }
 
-Upstream LlamaServer::send(Request request, int watched, bool with_key) const {
+Upstream LlamaServer::send(Request request, Meanwhile meanwhile, bool with_key) const {
   // The proxy has checked the client. Newer builds would judge these again, against their socket.
   std::erase_if(request.headers, [](const auto& header) {
     const std::string& name = header.first;
@@ -198,7 +198,7 @@ Upstream LlamaServer::send(Request request, int watched, bool with_key) const {
   });
   request.headers.set("host", "localhost");
   if (with_key) request.headers.set("authorization", "Bearer " + key_);
-  return {Socket::connect(folder_ / socket_name, watched), request};
+  return {folder_ / socket_name, request, std::move(meanwhile)};
 }
 
 std::optional<std::string> LlamaServer::ending() {

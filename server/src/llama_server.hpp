@@ -1,5 +1,6 @@
 #pragma once
 
+#include "descriptor.hpp"
 #include "http.hpp"
 
 #include <tauloop/server/serve.hpp>
@@ -28,9 +29,8 @@ class LlamaServer {
 
   const std::filesystem::path& folder() const { return folder_; }
 
-  /// Sends a request on. Without `with_key`, llama-server answers only for its public files. The
-  /// exchange ends with ClientGone once the socket `watched` is hung up.
-  Upstream send(Request request, int watched, bool with_key = true) const;
+  /// Sends a request on. Without `with_key`, llama-server answers only for its public files.
+  Upstream send(Request request, Meanwhile meanwhile, bool with_key = true) const;
 
   /// How it ended, such as "exited with status 1", or nothing while it runs.
   std::optional<std::string> ending();

@@ -13,6 +13,14 @@ namespace tauloop::server {
 
 using internal::Json;
 
+/// The field's value, or null if `object` lacks it or is none.
+template <class Value>
+const Value& field_of(const Value& object, const std::string& name) {
+  static const Value null;
+  const auto found = object.find(name);
+  return found != object.end() ? *found : null;
+}
+
 /// Names are in lower case.
 struct Headers : std::multimap<std::string, std::string> {
   using multimap::multimap;

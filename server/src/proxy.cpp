@@ -1,7 +1,7 @@
 #include "proxy.hpp"
 
 #include "completion.hpp"
-#include "reply_editor.hpp"
+#include "reply.hpp"
 
 #include <tauloop/io/strings.hpp>
 
@@ -15,18 +15,6 @@ bool may_be_public(const Request& request) {
          (path == "/" || path == "/health" || path == "/v1/health" || path.find('.') != path.npos);
 }
 
-std::string label_of(const Settings& settings) {
-  if (!settings.preset.empty()) return settings.preset;
-  if (settings.source == "config") return "--config";
-  return settings.source == "tauloop" ? "the request's config" : "the front end's";
-}
-
-/// Finishes a generation however its request ends, since the inspector may keep it alive.
-struct FinishAtExit {
-  Generation& generation;
-  ~FinishAtExit() { generation.finish(); }
-};
-
 }  // namespace
 
 Proxy::Proxy(const LlamaServer& llama_server, Access access, bool inspect)
@@ -39,8 +27,7 @@ void Proxy::open(SettingsChooser chooser) {
   is_open_ = true;
 }
 
-void Proxy::serve(Socket socket) try {
-  Client client(std::move(socket));
+void Proxy::serve(Client client) try {
   for (;;) {
     try {
       std::optional<Request> request = client.read_head();
@@ -75,20 +62,23 @@ void Proxy::answer(Request& request, Client& client) {
   }
   if (request.method == "GET" && (path == "/v1/models" || path == "/models"))
     return list_models(request, client);
-  if (request.method == "POST" && is_completion_route(path)) return complete(request, client);
+  if (request.method == "GET" && path == "/metrics") return show_metrics(request, client);
+  if (const Dialect* dialect = Dialect::of_route(path);
+      request.method == "POST" && dialect != nullptr)
+    return complete(request, *dialect, client);
 
   check_json_limits(request.body);
   // A newer llama-server may generate on a route that we have never heard of.
   const bool may_generate = request.method == "POST" && !is_plain_route(path);
   if (may_generate) request.headers.erase("accept-encoding");
-  Upstream upstream = llama_server_.send(request, client.socket_number());
+  Upstream upstream = pass_on(request, client);
   if (!may_generate) return relay(upstream, client);
-  relay_unsampled(upstream, client, "this route is passed to llama-server as it is");
+  relay_unsampled(upstream, client, nullptr, "this route is passed to llama-server as it is");
 }
 
 void Proxy::answer_without_key(const Request& request, Client& client) {
   if (may_be_public(request)) {
-    Upstream upstream = llama_server_.send(request, client.socket_number(), /*with_key=*/false);
+    Upstream upstream = pass_on(request, client, /*with_key=*/false);
     return relay(upstream, client);
   }
   // This makes a browser ask for the key, as a password.
@@ -100,28 +90,40 @@ void Proxy::answer_without_key(const Request& request, Client& client) {
 
 void Proxy::list_models(Request request, Client& client) {
   request.headers.erase("accept-encoding");
-  const Response response = llama_server_.send(request, client.socket_number()).read_all();
+  const Response response = pass_on(request, client).read_all();
   if (response.status != 200) return client.send(response);
   Json models = Json::parse(response.body);
   chooser_->list_presets(models);
   client.send(json_response(models));
 }
 
-void Proxy::complete(const Request& request, Client& client) {
-  const Completion completion(request);
+/// Ours follow llama-server's own, which it has only with its flag --metrics.
+void Proxy::show_metrics(Request request, Client& client) {
+  request.headers.erase("accept-encoding");
+  Response response = pass_on(request, client).read_all();
+  if (response.status != 200) response = {200, {{"content-type", "text/plain; version=0.0.4"}}};
+  response.body += metrics_.text();
+  client.send(response);
+}
+
+void Proxy::complete(const Request& request, const Dialect& dialect, Client& client) {
+  const Completion completion(request, dialect);
   const Settings settings = chooser_->choose(completion.fields());
   if (settings.source == "request" && completion.wants_infill_sampler()) {
-    Upstream upstream = llama_server_.send(request, client.socket_number());
-    return relay_unsampled(upstream, client,
+    Upstream upstream = pass_on(request, client);
+    return relay_unsampled(upstream, client, &dialect,
                            "the request asks for the infill sampler, which tauloop lacks");
   }
   const auto generation = std::make_shared<Generation>(
       llama_server_.folder(), completion.job(settings, inspector_ != nullptr));
-  const FinishAtExit finish{*generation};
-  if (inspector_) inspector_->add(generation, label_of(settings));
-  Upstream upstream =
-      llama_server_.send(completion.with_handle(generation->handle()), client.socket_number());
-  relay_sampled(upstream, client, *generation, settings, completion.fields(), chooser_->model());
+  if (inspector_) inspector_->add(generation, settings);
+  Reply({completion, settings, chooser_->model(), llama_server_, *generation, client, metrics_})
+      .write();
+}
+
+Upstream Proxy::pass_on(const Request& request, Client& client, bool with_key) const {
+  return llama_server_.send(
+      request, [&client] { client.require_presence(); }, with_key);
 }
 
 }  // namespace tauloop::server

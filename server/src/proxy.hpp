@@ -1,6 +1,8 @@
 #pragma once
 
 #include "access.hpp"
+#include "dialect.hpp"
+#include "figures.hpp"
 #include "http.hpp"
 #include "inspector.hpp"
 #include "llama_server.hpp"
@@ -20,18 +22,21 @@ class Proxy {
   void open(SettingsChooser chooser);
 
   /// Answers one connection's requests until it ends. Each connection has a thread of its own.
-  void serve(Socket socket);
+  void serve(Client client);
 
  private:
   void answer(Request& request, Client& client);
   void answer_without_key(const Request& request, Client& client);
   void list_models(Request request, Client& client);
-  void complete(const Request& request, Client& client);
+  void show_metrics(Request request, Client& client);
+  void complete(const Request& request, const Dialect& dialect, Client& client);
+  Upstream pass_on(const Request& request, Client& client, bool with_key = true) const;
 
   const LlamaServer& llama_server_;
   Access access_;
   std::unique_ptr<Inspector> inspector_;  ///< Null without --inspect.
   std::unique_ptr<const SettingsChooser> chooser_;
+  Metrics metrics_;
   std::atomic<bool> is_open_ = false;
 };
 

@@ -12,6 +12,7 @@
 #include <tauloop/io/files.hpp>
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <future>
 #include <list>
@@ -22,11 +23,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Each has a thread and up to three descriptors, and a process usually may have 1,024 of those.
 constexpr std::size_t max_connections = 256;
 
-/// A client that sends or reads nothing for this long is dropped. Waiting for a reply is no stall.
-constexpr std::chrono::seconds client_timeout = 120s;
+/// A connection needs up to nine descriptors, and a process may usually have 1,024 unless it asks.
+void allow_enough_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 16 * max_connections));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 void require_gguf(const std::string& path) {
   std::string start(4, '\0');
@@ -40,8 +45,8 @@ bool is_done(const std::future<Result>& task) {
   return task.wait_for(0s) == std::future_status::ready;
 }
 
-/// Sends a request of the proxy's own. `stop` is a pipe that is closed to end the wait.
-nlohmann::json ask(const LlamaServer& server, const Request& request, int stop) {
+/// Sends a request of the proxy's own.
+nlohmann::json ask(const LlamaServer& server, const Request& request, const Meanwhile& stop) {
   const Response response = server.send(request, stop).read_all();
   nlohmann::json body = nlohmann::json::parse(response.body, nullptr, false);
   if (response.status != 200 || !body.is_object()) {
@@ -52,7 +57,7 @@ nlohmann::json ask(const LlamaServer& server, const Request& request, int stop) 
   return body;
 }
 
-bool is_healthy(const LlamaServer& server, int stop) {
+bool is_healthy(const LlamaServer& server, const Meanwhile& stop) {
   try {
     return server.send({"GET", "/health"}, stop).read_all().status != 503;
   } catch (const RequestError&) {
@@ -61,16 +66,17 @@ bool is_healthy(const LlamaServer& server, int stop) {
 }
 
 /// Has llama-server write one token, as a client would, and looks for the plug-in's report of it.
-void prove_sampler(const LlamaServer& server, const std::filesystem::path& program, int stop) {
+void prove_sampler(const LlamaServer& server, const std::filesystem::path& program,
+                   const Meanwhile& stop) {
   // Its own top_k is there to prove that ours, which comes later in the text, wins.
   const Request request{
       "POST", "/completion", {}, R"({"prompt":"a","n_predict":1,"top_k":40,"cache_prompt":false})"};
-  const Completion completion(request);
+  const Completion completion(request, *Dialect::of_route(request.path()));
   Generation generation(server.folder(),
                         completion.job({Config::parse("temperature: 0"), ""}, false));
-  ask(server, completion.with_handle(generation.handle()), stop);
-  const Generation::Sequences sequences = generation.sequences();
-  if (sequences.size() == 1 && !sequences.begin()->second.steps.empty()) return;
+  ask(server, completion.with_handle(generation.begin_attempt()), stop);
+  generation.catch_up();
+  if (generation.drafts().size() == 1 && !generation.drafts().front().steps().empty()) return;
   throw Error(fmt::format(
       "{} did not use tauloop's sampler, so it was stopped. The sampler is loaded with LD_PRELOAD, "
       "which needs a build that has libllama.so as a shared library, run directly on this system: "
@@ -80,10 +86,10 @@ void prove_sampler(const LlamaServer& server, const std::filesystem::path& progr
 }
 
 /// Waits until the model is loaded, however long that takes.
-ModelFacts start_up(const LlamaServer& server, const std::filesystem::path& program, int stop,
-                    const std::atomic<bool>& stopping) {
+ModelFacts start_up(const LlamaServer& server, const std::filesystem::path& program,
+                    const Meanwhile& stop) {
   while (!is_healthy(server, stop)) {
-    if (stopping) throw ClientGone();
+    stop();
     std::this_thread::sleep_for(20ms);
   }
   prove_sampler(server, program, stop);
@@ -104,20 +110,21 @@ class Service {
         proxy_(server_, std::move(access), options.inspect) {}
 
   /// The order matters. Requests in flight first get their error, since llama-server has gone.
-  /// Idle connections are then woken, and each future waits for its thread.
+  /// Idle connections then notice too, and each future waits for its thread.
   ~Service() {
     server_.stop();
     stopping_ = true;
-    stop_.write_end = Descriptor();
   }
 
   [[noreturn]] void run() {
     terminal_.note(fmt::format("Loading {} with {}", options_.model, program_.string()));
     starting_ = std::async(std::launch::async, [this] {
-      return start_up(server_, program_, stop_.read_end.number(), stopping_);
+      return start_up(server_, program_, [this] {
+        if (stopping_) throw ClientGone();
+      });
     });
     for (;;) {
-      if (std::optional<Descriptor> client = listener_.accept(is_open_ ? 100ms : 10ms))
+      if (std::optional<Client> client = listener_.accept(is_open_ ? 100ms : 10ms, stopping_))
         take(*std::move(client));
       terminal_.stop_if_interrupted();
       watch_server();
@@ -126,23 +133,16 @@ class Service {
   }
 
  private:
-  void take(Descriptor client) {
+  void take(Client client) try {
     connections_.remove_if(is_done<void>);
-    Socket socket(std::move(client), stop_.read_end.number(), client_timeout);
-    if (connections_.size() < max_connections) {
-      connections_.push_back(
-          std::async(std::launch::async, &Proxy::serve, &proxy_, std::move(socket)));
-      return;
+    if (connections_.size() == max_connections) {
+      return client.send_error(
+          {503, fmt::format("the server has its limit of {} connections", max_connections)});
     }
-    const std::string body =
-        RequestError(503,
-                     fmt::format("the server has its limit of {} connections", max_connections))
-            .response()
-            .body;
-    socket.write(
-        fmt::format("HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\n"
-                    "connection: close\r\ncontent-length: {}\r\n\r\n{}",
-                    body.size(), body));
+    connections_.push_back(
+        std::async(std::launch::async, &Proxy::serve, &proxy_, std::move(client)));
+  } catch (const ClientGone&) {
+    // It did not wait to be refused.
   }
 
   /// llama-server's log can quote a prompt. So without --verbose it is kept only from before the
@@ -206,7 +206,6 @@ class Service {
   std::filesystem::path program_;
   LlamaServer server_;
   Proxy proxy_;
-  Pipe stop_;
   std::atomic<bool> stopping_ = false;
   bool is_open_ = false;
   std::string start_log_;
@@ -228,6 +227,7 @@ void serve(const Options& options, const Terminal& terminal) {
                     options.host));
   }
   std::filesystem::path program = find_llama_server(options.llama_server);
+  allow_enough_descriptors();
   listener.listen();
   Service(options, terminal, listener, std::move(access), std::move(program)).run();
 }

@@ -89,10 +89,19 @@ RequestError error_in_fields(const std::string& message) {
 
 }  // namespace
 
-const json& field_of(const json& request, const std::string& name) {
-  static const json null;
-  const auto found = request.find(name);
-  return found != request.end() ? *found : null;
+LoopGuardOptions Settings::guard() const {
+  const LoopGuard* found = find_guard(config.pipeline());
+  return found != nullptr ? found->options() : LoopGuardOptions{};
+}
+
+Json Settings::summary() const {
+  Json warnings = config.warnings();
+  for (const std::string& loss : not_honoured) warnings.push_back("not honoured: " + loss);
+  return {{"seed", seed},
+          {"settings_from", source},
+          {"preset", preset.empty() ? Json() : Json(preset)},
+          {"set_aside", set_aside},
+          {"warnings", warnings}};
 }
 
 SettingsChooser::Named SettingsChooser::named_config(const json& request) const {
@@ -158,12 +167,9 @@ Settings SettingsChooser::own_fields(const json& request, const Node& laid_over)
   if (std::optional<Settings> known = imported_->find(key)) return *std::move(known);
   [[maybe_unused]] const Config checked(laid_over, {});
   try {
-    const internal::Imported imported =
-        internal::import_settings(text, "request.json", {"llama.cpp"});
-    Node document = internal::parse_yaml(imported.yaml, "config");
+    auto [document, losses] = internal::import_request(internal::parse_json(text, "request"));
     for (const Node& entry : laid_over.children) document.set(entry.key, entry);
-    Settings settings{
-        .config = Config(document, {}), .source = "request", .not_honoured = imported.losses};
+    Settings settings{.config = Config(document, {}), .source = "request", .not_honoured = losses};
     imported_->add(key, settings);
     return settings;
   } catch (const InputError& error) {

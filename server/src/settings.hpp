@@ -12,6 +12,7 @@
 #include "recent_values.hpp"
 
 #include <tauloop/configs/config.hpp>
+#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/internal/node.hpp>
 
 #include <cstdint>
@@ -33,6 +34,12 @@ struct Settings {
 
   /// Where llama.cpp would have sampled the request's own fields differently.
   std::vector<std::string> not_honoured = {};
+
+  /// The defaults if the config has no guard.
+  LoopGuardOptions guard() const;
+
+  /// Their part of a reply's `tauloop` object.
+  Json summary() const;
 };
 
 /// What the proxy learns from llama-server when it has started.
@@ -78,8 +85,5 @@ class SettingsChooser {
   /// Importing takes a millisecond, and a front end sends the same fields with every request.
   std::unique_ptr<RecentValues<Settings>> imported_ = std::make_unique<RecentValues<Settings>>();
 };
-
-/// The field's value, or null if the request lacks it.
-const nlohmann::json& field_of(const nlohmann::json& request, const std::string& name);
 
 }  // namespace tauloop::server

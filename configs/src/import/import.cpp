@@ -153,6 +153,12 @@ Imported import_settings(std::string_view text, const std::string& origin,
   return imported_from(source_in(text, origin), origin, options);
 }
 
+ImportedRequest import_request(const Node& fields) {
+  const Entries entries = entries_in(fields, "");
+  Conversion made = convert({entries, engine_named("llama.cpp")});
+  return {to_node(made.config, "the request"), std::move(made.losses)};
+}
+
 Imported import_gguf(std::istream& file, const std::string& origin, const ImportOptions& options) {
   return imported_from(read_gguf(file, origin), origin, options);
 }

@@ -1,5 +1,7 @@
 #include <tauloop/experiments/metrics.hpp>
 
+#include <tauloop/filters/loop_guard.hpp>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -194,8 +196,7 @@ Target Target::of(const Pipeline& pipeline) {
     target = {controller->start().tau, controller->feedback()};
   target.moves = pipeline.moving_target() != nullptr;
   if (target.moves) target.tau = NAN;
-  target.has_guard = std::ranges::any_of(
-      pipeline.stages(), [](const auto& stage) { return stage->name() == "loop_guard"; });
+  target.has_guard = find_guard(pipeline) != nullptr;
   return target;
 }
 

@@ -20,8 +20,18 @@ function rowOf(reply) {
     make("td", {}, reply.settings),
     make("td", { className: "n" }, String(reply.tokens)),
     make("td", { className: "n" }, reply.cross_entropy_bits.toFixed(2)),
-    make("td", {}, reply.looped ? "found a loop" : ""),
+    make("td", {}, reply.rewinds ? `took back ${reply.discarded_tokens} tokens` : reply.looped ? "found a loop" : ""),
     make("td", {}, reply.finished ? "done" : "writing"));
+}
+
+// Puts what each rewind discarded before the token that took its place.
+function showDiscarded(discarded) {
+  const tokens = [...byId("text").children].slice(1);
+  for (const { at, tokens: count, text } of discarded) {
+    const summary = make("summary", {}, `${count} tokens taken back`);
+    const details = make("details", { className: "discarded" }, summary, make("del", {}, text));
+    byId("text").insertBefore(details, tokens[at] ?? null);
+  }
 }
 
 async function refresh() {
@@ -38,6 +48,8 @@ async function refresh() {
   const text = byId("text");
   const wasAtEnd = text.scrollTop + text.clientHeight >= text.scrollHeight - 5;
   showRun(run, run.prompt, null, "#005a8d");
+  showDiscarded(run.discarded);
+  byId("settings").textContent = JSON.stringify(run.settings, null, 2);
   if (wasAtEnd) text.scrollTop = text.scrollHeight;
   drawnReply = JSON.stringify(reply);
 }

@@ -30,6 +30,14 @@ Imported import_settings(std::string_view text, const std::string& origin,
 /// The same for a GGUF file, which is too large to read whole.
 Imported import_gguf(std::istream& file, const std::string& origin, const ImportOptions& options);
 
+struct ImportedRequest {
+  Node config;
+  Names losses;
+};
+
+/// The config that samples as llama-server does for a request with these fields.
+ImportedRequest import_request(const Node& fields);
+
 inline bool is_gguf(std::string_view start) { return start.starts_with("GGUF"); }
 
 Names engine_names();

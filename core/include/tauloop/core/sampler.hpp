@@ -114,6 +114,9 @@ class Sampler {
   /// Like `add_prompt`, for tokens that the loop guard is to read as the beginning of the reply.
   void add_prefill(std::span<const Token> tokens);
 
+  /// Acts as if these tokens had just been generated, and then taken back by `rewind`.
+  void add_discarded(std::span<const Token> tokens);
+
   internal::Evaluator& prepared();
   Step commit(Token token, bool statistics);
 

@@ -60,6 +60,9 @@ class Sequence {
   /// a Discard. Throws InputError, and changes nothing, if they are not all of the last reply.
   void rewind(std::int32_t from, std::int32_t count);
 
+  /// Remembers tokens as taken back at the present place.
+  void add_discarded(std::vector<Token> tokens);
+
   void reset(Seed seed);
   void set_stream(std::uint64_t stream) { state_.seed.stream = stream; }
   void set_tau(double tau, Mu mu) { pipeline_.set_tau(state_, tau, mu); }

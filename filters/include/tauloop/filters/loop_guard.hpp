@@ -8,6 +8,8 @@
 
 namespace tauloop {
 
+class Pipeline;
+
 namespace internal {
 struct TokenTexts;
 }
@@ -61,5 +63,8 @@ class LoopGuard final : public Stage {
   LoopGuardOptions options_;
   std::shared_ptr<const internal::TokenTexts> texts_;
 };
+
+/// A pipeline's guard, or null if it has none.
+const LoopGuard* find_guard(const Pipeline& pipeline);
 
 }  // namespace tauloop

@@ -49,15 +49,16 @@ class LlamaSampler {
   Token drawn() const { return drawn_; }
 
   /// Takes a llama_token_data_array. Tokens that an earlier sampler dropped are masked. One
-  /// candidate is left, so later samplers cannot change the choice.
+  /// candidate is left, so later samplers cannot change the choice. That is `wanted`, if it is
+  /// given and allowed.
   template <class Candidates>
-  void apply(Candidates& candidates) {
+  void apply(Candidates& candidates, Token wanted = no_token) {
     row_.assign(static_cast<std::size_t>(sampler_.vocab_size()), masked);
     for (const auto& candidate : std::span(candidates.data, candidates.size)) {
       const auto id = static_cast<std::size_t>(candidate.id);
       if (id < row_.size()) row_[id] = candidate.logit;
     }
-    const Token token = choose();
+    const Token token = choose(wanted);
     if (candidates.data == nullptr) return;
     candidates.data[0] = {token, 0, 1};
     candidates.size = 1;
@@ -101,6 +102,13 @@ class LlamaSampler {
     reset();
   }
 
+  /// These two are for a reply that goes on from an earlier attempt. See Sampler.
+  void add_prefill(Token token) { sampler_.add_prefill({&token, 1}); }
+  void add_discarded(std::span<const Token> tokens) { sampler_.add_discarded(tokens); }
+
+  /// Ends the text at the next step, if that allows an end.
+  void end() { last_.should_stop = true; }
+
   /// Ends the text, for this reason.
   void fail(std::string reason) {
     error_ = std::move(reason);
@@ -121,14 +129,14 @@ class LlamaSampler {
     prepared_ = true;
   }
 
-  Token choose() {
+  Token choose(Token wanted) {
     // A grammar that rejects the token applies the chain again, with its mask.
     const Token earlier = std::exchange(drawn_, no_token);
     if (earlier != no_token && !allowed(earlier)) ++rejections_;
     try {
       prepare();
       if (last_.should_stop && allowed_end() != no_token) return allowed_end();
-      drawn_ = sampler_.redraw(rejections_);
+      drawn_ = allowed(wanted) ? wanted : sampler_.redraw(rejections_);
       return drawn_;
     } catch (const std::exception& error) {
       if (throws_) throw;

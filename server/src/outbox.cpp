@@ -1,0 +1,57 @@
+#include "outbox.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tauloop::server {
+namespace {
+
+/// Calls `visit` with each id of a reply, an item or a tool call. A token's id is a number.
+template <class Visit>
+void for_each_id(Json& data, const Visit& visit) {
+  for (auto entry = data.begin(); data.is_structured() && entry != data.end(); ++entry) {
+    if (data.is_object() && entry->is_string() &&
+        (entry.key() == "id" || entry.key().ends_with("_id")))
+      visit(entry->template get_ref<std::string&>());
+    for_each_id(*entry, visit);
+  }
+}
+
+/// Adds the id if it is new, and returns its place.
+std::size_t place_in(std::vector<std::string>& ids, const std::string& id) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(ids, id) - ids.begin());
+  if (place == ids.size()) ids.push_back(id);
+  return place;
+}
+
+}  // namespace
+
+void Outbox::begin_attempt() {
+  held_.clear();
+  turn_ = {};
+  events_ = 0;
+  new_ids_.clear();
+}
+
+void Outbox::add(Held held) {
+  for (const Delta& delta : held.deltas) turn_.add(delta);
+  if (++events_ > sent_events_) return held_.push_back(std::move(held));
+  for_each_id(held.event.data, [&](const std::string& id) { place_in(new_ids_, id); });
+  if (events_ == sent_events_ && turn_ != sent_)
+    throw RequestError(502, "llama-server did not write the reply again as it had been sent");
+}
+
+Event Outbox::pop() {
+  Held held = std::move(held_.front());
+  held_.pop_front();
+  ++sent_events_;
+  for (const Delta& delta : held.deltas) sent_.add(delta);
+  for_each_id(held.event.data, [&](std::string& id) {
+    const std::size_t place = place_in(new_ids_, id);
+    if (place == sent_ids_.size()) sent_ids_.push_back(id);
+    if (std::exchange(id, sent_ids_[place]) != sent_ids_[place]) held.event.raw.clear();
+  });
+  return std::move(held.event);
+}
+
+}  // namespace tauloop::server
