@@ -155,6 +155,38 @@ static void a_loop(void) {
   tauloop_config_free(config);
 }
 
+/* By default the guard asks to take the loop back, and then keeps the text away from it. */
+static void a_rewind(void) {
+  const char* const texts[] = {" the cat", " sat", " on", " it"};
+  const size_t lengths[] = {8, 4, 3, 3};
+  tauloop_config* config = tauloop_config_parse("{seed: 1, temperature: 0, loop_guard: true}");
+  const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
+  const tauloop_request request = {.size = sizeof request, .config = config};
+  const int32_t slot = 0;
+  CHECK(tauloop_config_set_vocabulary(config, texts, lengths, 4) == TAULOOP_OK)
+  tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
+  tauloop_batch* batch = tauloop_batch_new(&options);
+  tauloop_step step, in_batch;
+  int32_t length = 0, dropped = 0;
+  CHECK(tauloop_batch_join(batch, slot, &request) == TAULOOP_OK)
+  do {
+    CHECK(++length < 300 && tauloop_sampler_sample(sampler, &logits, &step) == TAULOOP_OK)
+    CHECK(tauloop_batch_sample(batch, &logits, &slot, 1, &in_batch, NULL) == TAULOOP_OK)
+    const int32_t count = (int32_t)tauloop_sampler_figure(sampler, TAULOOP_REWIND);
+    CHECK(in_batch.token == step.token && tauloop_batch_figure(batch, 0, TAULOOP_REWIND) == count)
+    if (count > 0) {
+      CHECK(tauloop_sampler_rewind(sampler, count) == TAULOOP_OK)
+      CHECK(tauloop_batch_rewind(batch, slot, count) == TAULOOP_OK)
+      length -= count; /* Shorten your model's cache too. */
+      dropped += count;
+    }
+  } while (step.token == 0);
+  CHECK(length < 10 && dropped > 200)
+  tauloop_batch_free(batch);
+  tauloop_sampler_free(sampler);
+  tauloop_config_free(config);
+}
+
 /* The guard's detector also works by itself, on any text. */
 static void a_text(void) {
   const char sentence[] = "Then we walked down the long road to see her again. ";
@@ -189,6 +221,7 @@ int main(void) {
   a_prepared_step(config);
   tauloop_config_free(config);
   a_loop();
+  a_rewind();
   a_text();
   a_bad_config();
   printf("tauloop %s\n", tauloop_version());

@@ -2,34 +2,44 @@
 
 Usage: loops.py [--repeating] [MODEL.gguf], by default SmolLM2-135M in 8 bits.
 
-The requests are every fourth of the loop guard's study, which invite loops. With --repeating, they
-are tasks whose right answers repeat. All replies are written to build/bench/, to be read.
+The requests invite loops. With --repeating, they are tasks whose right answers repeat. All replies
+are kept in build/bench/, to be read. A later run goes on from those, so delete them after a change.
 """
 
 import argparse
-import importlib
-import json
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import repeating_tasks
-
-serving = importlib.import_module("serving")  # From tests/support.
+from replies import Messages, Reply, collect, repeated_share
 
 ROOT = Path(__file__).parents[2]
-FLAGS = ["--ctx-size", 2048, "--parallel", 1]
+PROMPTS = [ROOT / "configs/studies/texts/loop_prompts.txt", Path(__file__).with_name("hard_prompts.txt")]
+STOCK_LIMIT = 1000
+# A loop of code is given thousands of tokens before the alarm.
+GUARDED_LIMIT = 4000
+ARMS: dict[str, dict[str, Any]] = {
+    "rewind": {},
+    "stream": {"stream": True},
+    "steer": {"tauloop": {"loop_guard": {"action": "steer"}}},
+}
 
 
-def reply_of(server: Any, messages: repeating_tasks.Messages, limit: int) -> dict[str, Any]:
-    request = server.ask("/apply-template", {"messages": messages})
-    request |= {"temperature": 0, "n_predict": limit, "cache_prompt": False, "return_tokens": True}
-    reply = server.ask("/completion", request)
-    return {
-        "text": reply["content"],
-        "tokens": reply["tokens"],
-        "ended": reply["stop_type"] == "eos",
-        "alarmed": reply.get("tauloop", {}).get("looped"),
-    }
+def has_looped(reply: Reply) -> bool:
+    return not reply["ended"] and repeated_share(reply["tokens"], last=300) >= 0.5
+
+
+def print_row(name: str, replies: list[Reply]) -> None:
+    shares = [repeated_share(reply["tokens"]) for reply in replies]
+    lengths = [len(reply["tokens"]) for reply in replies]
+    pooled = sum(share * size for share, size in zip(shares, lengths, strict=True)) / sum(lengths)
+    print(
+        f"{name:7} {sum(reply['ended'] for reply in replies)} of {len(replies)} end their turn; "
+        f"repeated 6-grams {mean(shares):.1%} a reply, {pooled:.1%} of all tokens; "
+        f"{sum(reply.get('looped', False) for reply in replies)} alarmed; "
+        f"{mean(reply.get('discarded_tokens', 0) for reply in replies):.0f} tokens discarded a reply"
+    )
 
 
 def main() -> None:
@@ -37,29 +47,26 @@ def main() -> None:
     parser.add_argument("--repeating", action="store_true")
     parser.add_argument("model", nargs="?", type=Path)
     arguments = parser.parse_args()
-    model = arguments.model or serving.smol_in_8_bits()
-    prompts = (ROOT / "configs/studies/texts/loop_prompts.txt").read_text().splitlines()[::4]
-    name, tasks, limit = "loops", list(map(repeating_tasks.task, prompts)), 1000
+    prompts = [line for path in PROMPTS for line in path.read_text().splitlines()]
+    name, tasks = "loops", list(map(repeating_tasks.task, prompts))
     if arguments.repeating:
-        name, tasks, limit = "repeating", repeating_tasks.TASKS, 600
+        name, tasks = "repeating", repeating_tasks.TASKS
 
-    pairs = []
-    with (
-        serving.serve(model, passed_on=FLAGS) as ours,
-        serving.stock(model, *FLAGS) as stock,
-        (ROOT / f"build/bench/{name}-{model.stem}.jsonl").open("w") as file,
-    ):
-        for messages in tasks:
-            before, after = reply_of(stock, messages, limit), reply_of(ours, messages, limit)
-            pairs.append((before, after))
-            print(json.dumps({"messages": messages, "stock": before, "ours": after}), file=file)
-            file.flush()
-    cut_off = [after for before, after in pairs if not before["ended"]]
-    same = [after["tokens"] == before["tokens"] for before, after in pairs if before["ended"]]
-    print(f"Of {len(same)} replies that ended by themselves, {sum(same)} are unchanged.")
+    def guarded(arm: str, some: list[Messages], limit: int) -> list[Reply]:
+        return collect(name, arguments.model, arm, some, n_predict=limit, **ARMS[arm])
+
+    stock = collect(name, arguments.model, "stock", tasks, n_predict=STOCK_LIMIT)
+    if looped := [reply for reply in stock if has_looped(reply)]:
+        print_row("stock", looped)
+        for arm in ARMS:
+            print_row(arm, guarded(arm, [reply["messages"] for reply in looped], GUARDED_LIMIT))
+
+    ended = [reply for reply in stock if reply["ended"]]
+    ours = guarded("rewind", [reply["messages"] for reply in ended], STOCK_LIMIT)
+    same = [after["tokens"] == before["tokens"] for before, after in zip(ended, ours, strict=True)]
     print(
-        f"Of {len(cut_off)} that ran to {limit} tokens, {sum(each['alarmed'] for each in cut_off)} "
-        f"raised the alarm, and {sum(each['ended'] for each in cut_off)} now end their turn."
+        f"Of {len(ended)} replies that ended by themselves, {sum(same)} are unchanged, and "
+        f"{sum(reply['looped'] for reply in ours)} raised the alarm."
     )
 
 

@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 serving = importlib.import_module("serving")  # From tests/support.
 
 FOLDER = Path(__file__).parents[2] / "build/bench"
+SLOTS = 8
 Reply = dict[str, Any]
 Messages = list[dict[str, str]]
 
@@ -25,40 +26,37 @@ def repeated_share(tokens: list[int], last: int | None = None) -> float:
     return sum(counted) / max(1, len(counted))
 
 
-def ask(server: Any, messages: Messages, limit: int, **fields: Any) -> Reply:
-    """With `stream`, it hangs up as soon as `until(tokens)` is true."""
-    until = fields.pop("until", lambda tokens: False)
+def ask(
+    server: Any, messages: Messages, until: Callable[[list[int]], bool] | None = None, **fields: Any
+) -> Reply:
+    """A stream is hung up on as soon as `until` is true of its tokens."""
     request = server.ask("/apply-template", {"messages": messages})
-    request |= {"temperature": 0, "n_predict": limit, "cache_prompt": False, "return_tokens": True}
+    request |= {"temperature": 0, "seed": 1, "cache_prompt": False, "return_tokens": True} | fields
     text, tokens = "", []
-    with server.open("/completion", request | fields) as response:
+    with server.open("/completion", request, timeout=None) as response:
         for event in serving.events_in(response) if fields.get("stream") else [json.load(response)]:
             text += event["content"]
             tokens += event["tokens"]
-            if until(tokens):
+            if until and until(tokens):
                 break
-    ended = event.get("stop_type") == "eos"
-    return {"text": text, "tokens": tokens, "ended": ended} | event.get("tauloop", {}) | {
-        "tokens": tokens
-    }
+    own = {"messages": messages, "text": text, "tokens": tokens, "ended": event.get("stop_type") == "eos"}
+    return {**event.get("tauloop", {}), **own}
 
 
 def collect(
-    name: str,
-    tasks: Iterable[Messages],
-    start: Callable[[], Any],
-    reply_to: Callable[[Any, Messages], Reply],
-    at_once: int,
+    name: str, model: Path | None, arm: str, tasks: list[Messages], **fields: Any
 ) -> list[Reply]:
-    """The replies, in order. A server is started only if the file `name` lacks some of them."""
-    path = FOLDER / f"{name}.jsonl"
+    """The replies, in order. The arm "stock" asks llama-server, and any other `tauloop serve`."""
+    model = model or serving.smol_in_8_bits()
+    path = FOLDER / f"{name}-{model.stem}-{arm}.jsonl"
     lines = path.read_text().splitlines() if path.exists() else []
-    known = {json.dumps(reply["messages"]): reply for reply in map(json.loads, lines)}
-    wanted = {json.dumps(messages): messages for messages in tasks}
-    if missing := [key for key in wanted if key not in known]:
-        with start() as server, ThreadPoolExecutor(at_once) as pool, path.open("a") as file:
-            keys = {pool.submit(reply_to, server, wanted[key]): key for key in missing}
-            for done in as_completed(keys):
-                known[keys[done]] = {"messages": wanted[keys[done]]} | done.result()
-                print(json.dumps(known[keys[done]]), file=file, flush=True)
-    return [known[key] for key in wanted]
+    known = {str(reply["messages"]): reply for reply in map(json.loads, lines)}
+    if missing := [messages for messages in tasks if str(messages) not in known]:
+        flags = ["--parallel", SLOTS, "--ctx-size", SLOTS * (fields["n_predict"] + 1024), "--cache-ram", 0]
+        server = serving.stock(model, *flags) if arm == "stock" else serving.serve(model, passed_on=flags)
+        with server, ThreadPoolExecutor(SLOTS) as pool, path.open("a") as file:
+            for done in as_completed([pool.submit(ask, server, each, **fields) for each in missing]):
+                reply = done.result()
+                known[str(reply["messages"])] = reply
+                print(json.dumps(reply), file=file, flush=True)
+    return [known[str(messages)] for messages in tasks]

@@ -29,13 +29,14 @@ void LoopWatch::add_to_text(Token token) {
   } else {
     detector_.add(token);
   }
+  if (detector_.is_in_code()) now_.prose_from = length();
 }
 
 /// A prefill cannot be taken back. If it ends in a loop, the reply begins as after a rewind.
 void LoopWatch::add_prefill(Token token) {
   add_to_text(token);
   prefill_ = length();
-  now_ = {};
+  now_ = {.alarm = {}, .steering = {}, .offer = {}, .prose_from = now_.prose_from};
   if (detector_.now().verdict == Verdict::loop) resume();
 }
 
@@ -54,6 +55,7 @@ void LoopWatch::add(const SeenToken& seen) {
   marks_held_ = std::min(marks_held_ + 1, most_marks);
 
   Steering& steering = now_.steering;
+  const bool had_alarm = steering.alarm;
   if (steering.is_watching()) {
     const bool repeats = find_repeating([&](Token token) { return token == seen.token; });
     steering.observe(repeats, seen.forced, length() + 1);
@@ -61,7 +63,7 @@ void LoopWatch::add(const SeenToken& seen) {
   add_to_text(seen.token);
   if (detector_.now().verdict != Verdict::loop) now_.is_leaving_loop = false;
   if (now_.alarm.at == steering.last_alarm) renew_alarm();
-  if (now_.alarm.detour.until > 0) follow_detour();
+  if (now_.alarm.detour.until > 0) follow_detour(steering.alarm && !had_alarm);
   steering.hear(now_.alarm, length());
   if (!steering.alarm && length() >= now_.offer.from) now_.offer = {};
 
@@ -107,11 +109,17 @@ void LoopWatch::add_discarded(std::span<const Token> tokens) {
   resume();
 }
 
+/// The steering also keeps the text from repeating the prose before the loop. It must not reach
+/// back to any code, since later code may have to repeat that.
 void LoopWatch::resume() {
-  now_ = {.alarm = {.at = length()},
-          .steering = Steering::resuming(std::max(1, rewinds_), length()),
+  const bool is_loop = detector_.now().verdict == Verdict::loop;
+  const std::int32_t begin =
+      is_loop ? std::min(now_.prose_from, place_of(detector_.now().first_copy)) : now_.prose_from;
+  now_ = {.alarm = {.at = length(), .begin = begin},
+          .steering = Steering::resuming(std::max(1, rewinds_), begin, length()),
           .offer = {},
-          .is_leaving_loop = detector_.now().verdict == Verdict::loop,
+          .prose_from = now_.prose_from,
+          .is_leaving_loop = is_loop,
           .left_code = detector_.is_in_code()};
   if (options_.steers()) now_.alarm.detour = {length(), length() + detour_length()};
   detector_.become_wary();
@@ -122,13 +130,14 @@ std::int32_t LoopWatch::detour_length() const {
   return (now_.left_code ? 64 : 256) * std::max(1, rewinds_);
 }
 
-/// A detour from prose ends at the first sign of code. Any starts anew when the text echoes.
-void LoopWatch::follow_detour() {
+/// A detour from prose ends at the first sign of code. Any starts anew when the text relapses.
+void LoopWatch::follow_detour(bool has_relapsed) {
   Detour& detour = now_.alarm.detour;
   const std::int32_t soon = length() + Alarm::lag;
   if (detector_.is_in_code() && !now_.left_code) {
     detour.until = std::min(detour.until, soon);
-  } else if (detector_.echoes() && (detour.until >= soon || detour.until <= length())) {
+  } else if ((has_relapsed || detector_.echoes()) &&
+             (detour.until >= soon || detour.until <= length())) {
     detour = {detour.until >= soon ? detour.from : soon, soon + detour_length()};
   }
 }

@@ -93,7 +93,7 @@ struct StepReport {
   std::size_t settled = 0;      ///< No rewind will touch this many of the first steps.
 
   std::map<std::string, double> figures = {};  ///< Those that it has of surprise, mu and so on.
-  Bytes bytes = {};
+  Bytes piece = {};
   bool suspected = false;
   bool looping = false;
   bool is_in_loop = false;  ///< If the reply ends here, the guard has failed to cure it.
@@ -103,7 +103,7 @@ struct StepReport {
   std::vector<std::int32_t> then = {};
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepReport, sequence, step, token, first_draw, settled, figures,
-                                   bytes, suspected, looping, is_in_loop, rewind, then)
+                                   piece, suspected, looping, is_in_loop, rewind, then)
 
 inline std::filesystem::path job_file(const std::filesystem::path& folder, std::int32_t handle) {
   return folder / (std::to_string(handle) + ".json");

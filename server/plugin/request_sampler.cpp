@@ -202,7 +202,7 @@ void RequestSampler::report_step() {
                     {"temperature", last.temperature}};
   std::erase_if(report.figures, [](const auto& each) { return !std::isfinite(each.second); });
   if (const std::string& text = vocabulary_.text_of(last.token); request_->job().texts)
-    report.bytes.assign(text.begin(), text.end());
+    report.piece.assign(text.begin(), text.end());
 
   if (report.rewind > 0) {
     if (now_.thinking_has_looped) report.then = vocabulary_.encode(now_.thinking.closing());

@@ -40,7 +40,7 @@ bool has_a_word(const Bytes& bytes) {
 
 std::string text_of(const std::vector<Draft::Step>& steps) {
   std::string text;
-  for (const Draft::Step& step : steps) text.append(step.bytes.begin(), step.bytes.end());
+  for (const Draft::Step& step : steps) text.append(step.piece.begin(), step.piece.end());
   return text;
 }
 
@@ -91,8 +91,8 @@ bool Draft::take_back_repeat(const Turn& reply, const Repeat& repeat, bool may_s
   std::optional<std::size_t> best;
   std::size_t end = 0;
   for (std::size_t place = 0; place < steps_.size() && end < range->second; ++place) {
-    end += steps_[place].bytes.size();
-    if (end <= range->first || !has_a_word(steps_[place].bytes)) continue;
+    end += steps_[place].piece.size();
+    if (end <= range->first || !has_a_word(steps_[place].piece)) continue;
     if (is_text) {
       best = place;
       break;
@@ -123,7 +123,7 @@ Script Draft::script_for_next() {
     for (const Step& step : discard.steps) {
       if (discard.is_loop) avoided.loop.push_back(step.token);
       if (discard.is_repeat)
-        avoided.banned.insert(avoided.banned.end(), step.bytes.begin(), step.bytes.end());
+        avoided.banned.insert(avoided.banned.end(), step.piece.begin(), step.piece.end());
     }
   }
   return script;

@@ -353,7 +353,6 @@ Upstream::Upstream(const std::filesystem::path& socket, const Request& request, 
   state.buffer.reserve(max_head_bytes);
   while (!state.parser.is_header_done())
     check_upstream(state.advance(state.parser, state.meanwhile));
-  state.parser.eager(true);
   state.head = {state.parser.get().result_int(), headers_of(state.parser.get())};
   // Which origins may read a response is the proxy's decision.
   std::erase_if(state.head.headers,

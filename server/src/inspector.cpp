@@ -53,7 +53,7 @@ Json run_of(const Draft& draft, const Settings& settings) {
   TextAssembler assembler;
   for (const Draft::Step& step : draft.steps()) {
     trace.steps.emplace_back().looping = step.looping;
-    trace.texts.push_back(assembler.add(text_of(step.bytes)));
+    trace.texts.push_back(assembler.add(text_of(step.piece)));
   }
   Json run{{"prompt", text_of(draft.start().prompt)},
            {"texts", trace.texts},
@@ -75,7 +75,7 @@ std::string preview_of(const Draft& draft) {
   TextAssembler assembler;
   std::string text;
   for (std::size_t step = 0; step < std::min(draft.steps().size(), tokens_in_preview); ++step)
-    text += assembler.add(text_of(draft.steps()[step].bytes));
+    text += assembler.add(text_of(draft.steps()[step].piece));
   return text;
 }
 

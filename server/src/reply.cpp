@@ -123,21 +123,20 @@ void Reply::take_stream(Upstream& upstream) {
     while (std::optional<Event> event = reader.next()) take_event(*std::move(event));
     send_settled();
   }
-  for (auto& [number, choice] : choices_) choice.has_ended = true;
-  send_settled();
+  send_all();
   context_.client.end_stream();
 }
 
 void Reply::take_event(Event event) {
   if (!event.has_data) return;
-  if (event.data.contains("prompt_progress")) {
-    if (attempts_ > 0) return;
-    send_settled();
+  const bool is_done = event.data.is_null() && event.raw.starts_with("data: [DONE]");
+  if (is_done || event.data.contains("error") || event.name == "error") {
+    send_all();
     return send(event.text());
   }
-  if (event.data.is_null() || event.data.contains("error") || event.name == "error") {
-    // It ends the stream, so all that is held goes before it.
-    for (auto& [number, choice] : choices_) choice.has_ended = true;
+  // These say nothing of the text, and a later attempt may have more or fewer of them.
+  if (event.data.is_null() || event.data.contains("prompt_progress")) {
+    if (attempts_ > 0) return;
     send_settled();
     return send(event.text());
   }
@@ -197,6 +196,11 @@ void Reply::send_settled() {
     }
   }
   if (!events.empty()) send(events);
+}
+
+void Reply::send_all() {
+  for (auto& [number, choice] : choices_) choice.has_ended = true;
+  send_settled();
 }
 
 void Reply::send(const std::string& events) {

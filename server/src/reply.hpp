@@ -55,6 +55,7 @@ class Reply {
   bool end_choice(Event& event, const Part& part, const Turn& turn);
   bool may_send(int number, const Choice& choice) const;
   void send_settled();
+  void send_all();
   void send(const std::string& events);
   void add_figures(Json& data) const;
   std::string with_asked_name(std::string text) const;

@@ -3,8 +3,10 @@
 #include "batch/device.hpp"
 #include "support/examples.hpp"
 
+#include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/core/sampler.hpp>
 #include <tauloop/filters/dry.hpp>
+#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/temperature.hpp>
 
 #include <gmock/gmock.h>
@@ -339,6 +341,31 @@ TEST(Seeds, AndStreamsAreIndependent) {
       EXPECT_NEAR(agreeing(1, 0, apart), 500, 60) << apart;
     }
   }
+}
+
+TEST_F(Serving, ARewindCountsFromTheLastUpdateAndDropsTheStepInFlight) {
+  const Pipeline pipeline({std::make_shared<LoopGuard>()},
+                          std::make_shared<MirostatV2>(MuOptions{.tau = 3}));
+  Sampler sampler(pipeline, size, {5});
+  batch.join(0, {.pipeline = pipeline, .seed = {5}});
+  const BatchLogits one{device_rows.data(), Dtype::float32, 1, size};
+  for (int i = 0; i < 20; ++i) {
+    if (i == 3) {
+      sampler.set_tau(4);
+      batch.set_tau(0, 4);
+    }
+    sampler.sample(row);
+    batch.sample(Rows{{0}}, one);
+  }
+  batch.setup(1, Rows{{0}});
+  batch.forward(1, one);
+  batch.fetch(1);
+  sampler.rewind(12);
+  batch.rewind(0, 12);
+  EXPECT_EQ(batch.update(1)[0].status, RowStatus::idle);
+  EXPECT_EQ(batch.save(0), sampler.save());
+  for (int i = 0; i < 10; ++i)
+    EXPECT_EQ(bits_of(batch.sample(Rows{{0}}, one)[0].step), bits_of(sampler.sample(row)));
 }
 
 }  // namespace

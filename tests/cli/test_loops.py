@@ -13,15 +13,27 @@ ALARM = 100  # An endless word is cut into pieces of 16 letters, and a cycle is 
 
 
 def test_generate_shows_where_the_guard_acted(tiny, tmp_path):
-    done = run(
-        "generate", "-m", tiny, *STUCK, "-n", 200, "--color", "always", "--trace", tmp_path / "t"
-    )
+    flags = ["--set", "loop_guard.action=steer", "--color", "always", "--trace", tmp_path / "t"]
+    done = run("generate", "-m", tiny, *STUCK, "-n", 200, *flags)
     trace = lines_of(tmp_path / "t")
     assert ["looping" in step for step in trace].index(True) == ALARM and trace[ALARM]["looping"]
     assert {step["text"] for step in trace[:ALARM]} == {"the"} != {step["text"] for step in trace}
     assert f"its alarm was up at tokens {ALARM} to" in done.stderr
     assert done.stdout.split("\x1b[4m")[0].count("the") == ALARM
     assert "saw no loop" in run("generate", "-m", tiny, *STUCK, "-n", 50).stderr
+
+
+def test_generate_never_prints_what_it_takes_back(tiny, tmp_path):
+    files = ["--trace", tmp_path / "t", "--save-logits", tmp_path / "l.npy"]
+    done = run("generate", "-m", tiny, *STUCK, "-n", 200, "--ignore-eos", "--seed", 1, *files)
+    trace = lines_of(tmp_path / "t")
+    assert len(trace) == 200 and done.stdout == "".join(step["text"] for step in trace)
+    discarded = sum(step.get("discarded_tokens", 0) for step in trace)
+    assert discarded > 0 and f"took back {discarded} tokens" in done.stderr
+    rows = np.load(tmp_path / "l.npy").astype("f8")
+    assert (tmp_path / "l.npy").stat().st_size == 128 + 4 * rows.size
+    nats = np.log(np.exp(rows).sum(1)) - rows[range(200), [step["token"] for step in trace]]
+    assert nats / np.log(2) == pytest.approx([step["surprise_bits"] for step in trace], abs=1e-3)
 
 
 def test_stop_ends_generate(tiny):
@@ -36,16 +48,18 @@ def test_a_study_records_what_each_action_did(study, tmp_path):
         {
             "name": "guard",
             "config": config | {"loop_guard": {"patience": 1}},
-            "sweep": {"loop_guard.action": ["stop", "flag", "steer"]},
+            "sweep": {"loop_guard.action": ["stop", "flag", "steer", "rewind"]},
         },
     ]
     path, out = study(prompts=["a"], seeds=[1], tokens=200, samplers=samplers), tmp_path / "out"
     run("experiment", path, "--out", out)
     runs = pd.read_csv(out / "runs.csv")
-    assert list(runs.finish) == ["length", "loop", "length", "length"]
-    assert list(runs.looped) == [1, 1, 1, 0] and not runs.ended.any()
-    assert list(runs.alarmed.fillna(-1)) == [-1, 1, 1, 1]
-    assert set(runs.first_alarm_token[1:]) == {ALARM}
+    assert list(runs.finish) == ["length", "loop", "length", "length", "length"]
+    assert list(runs.looped) == [1, 1, 1, 0, 0] and not runs.ended.any()
+    assert list(runs.alarmed.fillna(-1)) == [-1, 1, 1, 1, 1]
+    assert set(runs.first_alarm_token[1:4]) == {ALARM} and runs.first_alarm_token[4] < ALARM / 4
+    assert list(runs.discarded_tokens.fillna(-1))[:4] == [-1, 0, 0, 0]
+    assert runs.tokens[4] == 200 and runs.discarded_tokens[4] > 75 * runs.rewinds[4] > 0
     after = runs.repetition_6_after_alarm_percent
     assert after[2] == 100 and after[3] < 60
     assert "unless a loop guard stopped it" in (out / "report.html").read_text()

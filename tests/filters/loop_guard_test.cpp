@@ -101,7 +101,10 @@ TEST(LoopGuard, ASuspicionIsReportedAndChangesNothing) {
   Steps steps = write(with, 70);
   EXPECT_FALSE(steps[20].suspected);
   EXPECT_TRUE(steps[40].suspected && steps.back().suspected);
-  for (Step& step : steps) step.suspected = false;
+  for (Step& step : steps) {
+    step.suspected = false;
+    step.held = 0;
+  }
   EXPECT_EQ(bits_in(steps), bits_in(write(without, 70)));
 }
 
@@ -142,9 +145,9 @@ TEST(LoopGuard, LetsATextCopyThePrompt) {
 
 TEST(LoopGuard, ChangesNothingBeforeItsAlarmWhateverTheChain) {
   Random random(5);
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 80; ++trial) {
     const Pipeline chain = pipeline_of(random_chain(size, random, true));
-    const auto action = static_cast<Action>(trial % 3);
+    const auto action = static_cast<Action>(trial % 4);
     Sampler without(chain, size, {7});
     Sampler with(guarded(chain, {action, 4}).with_vocabulary(made_up_vocabulary()), size, {7});
     const std::vector<float> row = make_row(Shape::zipf, size, random);
@@ -159,8 +162,9 @@ TEST(LoopGuard, ChangesNothingBeforeItsAlarmWhateverTheChain) {
       ASSERT_EQ(ours.looping, step >= alarm);
       ASSERT_EQ(ours.should_stop, ours.looping && action == Action::stop);
       ASSERT_EQ(ours.surprise_bits, theirs.surprise_bits) << "steering is an edit";
-      if (ours.looping && action == Action::steer) continue;
+      if (ours.looping && LoopGuardOptions{action}.steers()) continue;
       ours.suspected = ours.looping = ours.should_stop = false;
+      ours.held = 0;
       ASSERT_TRUE(same_draw);
       ASSERT_EQ(bits_of(ours), bits_of(theirs));
     }

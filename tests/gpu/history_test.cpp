@@ -108,6 +108,24 @@ class Texts {
     steps_ = earlier_steps;
   }
 
+  /// Takes back each loop as soon as the guard asks. Returns how many there were.
+  int write_and_rewind(int count) {
+    int rewinds = 0;
+    for (int i = 0; i < count; ++i) {
+      write(1);
+      for (std::size_t row = 0; row < rows_.size(); ++row) {
+        const int asked = steps_[row].back().rewind;
+        if (asked == 0) continue;
+        batch_.rewind(rows_[row].slot, asked);
+        alone_[row].rewind(asked);
+        steps_[row].resize(steps_[row].size() - static_cast<std::size_t>(asked));
+        EXPECT_EQ(batch_.state(rows_[row].slot), alone_[row].state());
+        ++rewinds;
+      }
+    }
+    return rewinds;
+  }
+
   /// Each request leaves, and goes on from what it saved in the slot of its neighbour.
   void move_by_saving() {
     std::vector<std::vector<std::byte>> saved;
@@ -212,6 +230,17 @@ TEST(History, TheGuardSteersStopsAndFlags) {
   EXPECT_GT(texts.steps_with(1, &Step::should_stop), 0);
   EXPECT_FALSE(
       std::ranges::equal(texts.steps_of(0), texts.steps_of(2), {}, &Step::token, &Step::token));
+}
+
+TEST(History, RewindsAndTheirDetoursAreTheCpus) {
+  Texts texts({"{temperature: 0, loop_guard: {patience: 8}}",
+               "{loop_guard: {patience: 8}, controller: {type: cruise, tau: 0.2}}",
+               "{loop_guard: {patience: 8}, penalties: {repeat: 1.01}, controller: {tau: 0.5}}"});
+  EXPECT_GE(texts.write_and_rewind(40), 3);
+  texts.write_and_roll_back(10);
+  texts.move_by_saving();
+  EXPECT_GE(texts.write_and_rewind(60), 1);
+  texts.write_overlapped(40);
 }
 
 TEST(History, AnAlarmReachesAStepThatWasLaunchedBeforeItWasKnown) {

@@ -1,12 +1,15 @@
 """The loop guard through the Python classes and the adapters, on a tiny Llama."""
 
+import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny_llama
 import torch
 import transformers
+from harness import PACKAGE, lines_of, run
 
 import tauloop.llama_cpp
 from tauloop import BatchSampler, Config, Sampler
@@ -51,6 +54,49 @@ def test_it_survives_pickling_and_moves_between_a_sampler_and_slots():
         sampler = pickle.loads(pickle.dumps(sampler))
         batch.leave(slot)
     assert [(s.token, s.looping) for s in steps] == [(s.token, s.looping) for s in wanted]
+
+
+def test_a_rewind_moves_with_the_sequence():
+    row = np.linspace(0, 20, SIZE, dtype="f4")
+    sampler = Sampler(stuck("rewind"), SIZE, vocabulary=VOCABULARY)
+    batch = BatchSampler(SIZE, 1, vocabulary=VOCABULARY)
+    *_, asking = (sampler.sample(row) for _ in range(ALARM + 1))
+    asking = pickle.loads(pickle.dumps(asking))
+    assert asking.rewind == ALARM and 0 < asking.held < ALARM  # One " cat" stays.
+    batch.join(0, stuck("rewind"), saved=sampler.save())
+    batch.rewind(0, asking.rewind)
+    sampler.rewind(asking.rewind)
+    sampler = pickle.loads(pickle.dumps(sampler))
+    tokens = [sampler.sample(row).token for _ in range(20)]
+    assert tokens == [batch.sample(row[None])[0].token for _ in range(20)] != [CAT] * 20
+    with pytest.raises(ValueError, match="rewind"):
+        sampler.rewind(22)
+
+
+@pytest.mark.parametrize("backend", ["transformers", "llama_cpp"])
+def test_a_study_rewinds_on_each_back_end(backend, study, tmp_path):
+    """The surprises after a rewind show that the model has read the kept tokens, and no others."""
+    folder = tiny_llama.write_llama(tmp_path / "llama")
+    if backend == "llama_cpp":
+        pytest.importorskip("llama_cpp.llama")
+    name = folder if backend == "transformers" else tiny_llama.write_gguf(tmp_path / "llama.gguf")
+    config = json.loads(stuck("rewind").json()) | {"seed": None}
+    path = study(
+        models=[{"name": str(name), "backend": backend}],
+        prompts=["The dog", "a mat on the dog"],
+        tokens=60,
+        samplers=[{"name": "guard", "config": config}],
+    )
+    run("experiment", path, "--out", tmp_path / "out", command=PACKAGE)
+    runs = pd.read_csv(tmp_path / "out/runs.csv")
+    assert (runs.discarded_tokens > ALARM / 2).all() and (runs.tokens == 60).all()
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    first = lines_of(tmp_path / "out" / runs.trace[0])
+    prompt, tokens = tokenizer.encode("The dog"), [step["token"] for step in first]
+    logits = model(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1].detach()
+    bits = -logits.log_softmax(-1)[range(60), tokens] / np.log(2)
+    assert [step["surprise_bits"] for step in first] == pytest.approx(bits.tolist(), abs=0.05)
 
 
 @pytest.fixture(params=["transformers", "llama_cpp"])

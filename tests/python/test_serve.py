@@ -157,7 +157,8 @@ def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
 
     stop = {"temperature": 0, "loop_guard": {"action": "stop", "patience": 4}}
     reply = server.ask("/completion", STUCK | {"tauloop": stop, "ignore_eos": False})
-    assert reply["stop_type"] == "eos" and reply["tauloop"]["looped"]
+    assert reply["stop_type"] == "limit" and reply["tokens"][-1] == EOS
+    assert reply["tauloop"]["looped"] and len(reply["tokens"]) < STUCK["max_tokens"]
 
 
 @pytest.mark.parametrize(
@@ -189,17 +190,18 @@ def test_the_servers_guard_options_stay_unless_a_request_sets_its_own(tiny_gguf)
         assert "your front end's settings, with the loop guard" in server.printed()
         assert np.count_nonzero(first_distribution(server, top_k=3, min_p=0)) == 3
         assert server.ask("/completion", TEXT)["tauloop"]["seed"] == 9
-        for fields, ending, looped in [
-            ({}, "eos", True),
-            ({"model": "tiny.gguf:greedy"}, "eos", True),
-            ({"tauloop": "precise"}, "eos", True),
-            ({"tauloop": {"top_k": 1}}, "eos", True),
-            ({"tauloop": {"loop_guard": {"action": "flag"}}}, "limit", True),
-            ({"tauloop": {"top_k": 1, "loop_guard": None}}, "limit", False),
-            ({"tauloop": False}, "limit", False),
+        for fields, stopped, looped in [
+            ({}, True, True),
+            ({"model": "tiny.gguf:greedy"}, True, True),
+            ({"tauloop": "precise"}, True, True),
+            ({"tauloop": {"top_k": 1}}, True, True),
+            ({"tauloop": {"loop_guard": {"action": "flag"}}}, False, True),
+            ({"tauloop": {"top_k": 1, "loop_guard": None}}, False, False),
+            ({"tauloop": False}, False, False),
         ]:
             reply = server.ask("/completion", STUCK | fields | {"ignore_eos": False})
-            assert (reply["stop_type"], reply["tauloop"]["looped"]) == (ending, looped), fields
+            assert (reply["tokens"][-1] == EOS, reply["tauloop"]["looped"]) == (stopped, looped), fields
+            assert reply["stop_type"] == "limit"
         refusal = server.ask("/completion", TEXT | {"tauloop": {"loop_guard": 3}}, status=400)
         assert refusal["error"]["param"] == "tauloop"
 

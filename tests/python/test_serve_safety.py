@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import signal
 import socket
 import stat
@@ -166,6 +167,7 @@ def test_without_inspect_no_text_is_kept_or_logged(server):
         next(events_in(response))
         written = "".join(file.read_text() for file in private_folder(server).glob("*.json*"))
     assert "surprise" in written and not any(word in written for word in ["secret", "bytes"])
+    assert '"piece":[]' in written and not re.search(r'"(piece|prompt)":\[\d', written)
     assert "--inspect" in error_of(server, 404, None, "/inspect")
     assert server.printed().endswith("Ctrl-C stops it.\n")
 

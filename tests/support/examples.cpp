@@ -245,7 +245,8 @@ std::string bits_of(const Step& step) {
   text << "token " << step.token << " kept " << step.kept << std::hexfloat << " surprise "
        << step.surprise_bits << " sampled " << step.sampled_surprise_bits << " mu " << step.mu
        << " unreachable " << step.unreachable << " temperature " << step.temperature << " looping "
-       << step.suspected << step.looping << step.should_stop << " tau " << step.tau;
+       << step.suspected << step.looping << step.should_stop << " tau " << step.tau << " held "
+       << step.held << " rewind " << step.rewind;
   return text.str();
 }
 

@@ -85,15 +85,15 @@ class Server:
         """The llama-server behind a proxy."""
         return next(each for each in self.descendants() if each.name() == "llama-server")
 
-    def connect(self):
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
+    def connect(self, timeout=600):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
 
     @contextlib.contextmanager
-    def open(self, path, body=None, headers=None, method=None):
+    def open(self, path, body=None, headers=None, method=None, timeout=600):
         """Gives the response before its body is read. A `body` of bytes is sent as it is."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"} | (headers or {})
-        with contextlib.closing(self.connect()) as connection:
+        with contextlib.closing(self.connect(timeout)) as connection:
             connection.request(method or ("GET" if body is None else "POST"), path, data, headers)
             with connection.getresponse() as response:
                 yield response

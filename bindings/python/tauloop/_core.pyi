@@ -127,6 +127,11 @@ class Sampler:
         """
     def roll_back(self, state: State) -> None:
         """Returns to an earlier `state` of this sequence, and forgets the tokens since."""
+    def rewind(self, count: int) -> None:
+        """Takes back the last `count` generated tokens, as `step.rewind` has asked, or fewer.
+
+        mu goes back with them. The loop guard remembers them, and keeps the text away from them.
+        """
     def fork(self, stream: int) -> Sampler:
         """A copy that goes on from here with the random numbers of another stream."""
     def save(self) -> bytes:
@@ -213,6 +218,8 @@ class BatchSampler:
         """A slot's sequence as bytes, for `join` or `Sampler.load`."""
     def roll_back(self, slot: int, state: State) -> None:
         """Returns a slot's sequence to an earlier state, and forgets the tokens since."""
+    def rewind(self, slot: int, count: int) -> None:
+        """Takes back a slot's last `count` tokens, as `Sampler.rewind` does."""
     def set_tau(self, slot: int, tau: float, *, restart: bool = False) -> None:
         """Changes one sequence's target. With `restart`, mu starts afresh for the new tau."""
 
@@ -273,6 +280,15 @@ class Step:
     @property
     def suspected(self) -> bool:
         """Whether the loop guard thought that the text before this step may be a loop."""
+    @property
+    def rewind(self) -> int:
+        """If not 0, the loop guard asks to take back this many tokens, this one included.
+
+        Drop them, and call `rewind`. If you do not, the guard steers.
+        """
+    @property
+    def held(self) -> int:
+        """How many of the last tokens a stream should not show yet, as a loop may be forming."""
     @property
     def looping(self) -> bool:
         """Whether the loop guard's alarm was up at this step."""

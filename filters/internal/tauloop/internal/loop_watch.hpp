@@ -72,6 +72,7 @@ class LoopWatch final : public Memory {
     Steering steering;
     Offer offer;
     std::int32_t forming_for = 0;  ///< In tokens.
+    std::int32_t prose_from = 0;   ///< The place after the last sign of code.
     /// The text was still in a loop when it resumed, and going back again would gain nothing.
     bool is_leaving_loop = false;
     bool left_code = false;  ///< The loop that it resumed from was in code or data.
@@ -96,7 +97,7 @@ class LoopWatch final : public Memory {
   void resume();
   void renew_alarm();
   std::int32_t detour_length() const;
-  void follow_detour();
+  void follow_detour(bool has_relapsed);
   bool may_discard(std::int32_t count) const;
   std::int32_t place_of(TextOffset offset) const;
 

@@ -86,10 +86,10 @@ struct Steering {
   }
 
   /// After the reply's n-th rewind. The model stands where it went wrong before, so the pressure
-  /// starts high, and all of the reply so far counts as the loop's text.
-  static Steering resuming(int rewinds, std::int32_t length) {
+  /// starts high.
+  static Steering resuming(int rewinds, std::int32_t begin, std::int32_t length) {
     constexpr double nats_a_rewind = 2;
-    return {nats_a_rewind * rewinds, true, 0, length, length};
+    return {nats_a_rewind * rewinds, true, begin, length, length};
   }
 
   /// `length` counts the new token.

@@ -1,0 +1,70 @@
+"""A GGUF model that follows a table: its logits depend on the last token alone.
+
+So a test can have a real llama-server loop, think or call a tool, in just the way that it needs.
+"""
+
+import gguf
+import gguf_model
+import numpy as np
+
+END = "</s>"
+START = "[assistant]"
+CONTEXT = 16384
+# llama-server learns from a template how the model spells its thinking and its calls.
+TEMPLATE = """{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}
+{%- for message in messages %}[{{ message.role }}]
+{%- if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}
+{{- message.content or '' }}
+{%- for call in message.tool_calls or [] %}<call>{"name": "{{ call.function.name }}", \
+"arguments": {{ call.function.arguments | tojson }}}</call>{% endfor %}</s>{% endfor %}
+{%- if add_generation_prompt %}[assistant]{% endif %}"""
+
+
+def chain(*tokens):
+    """The table's rows for tokens that surely follow one another."""
+    return {token: {after: 0} for token, after in zip(tokens, tokens[1:], strict=False)}
+
+
+def write(path, table):
+    """`table[token][after]` is a logit. Any other is -100, and a token with no row is START."""
+    named = [token for before, row in table.items() for token in (before, *row)]
+    words = [token for token in dict.fromkeys(named) if token != END]
+    tokens = ["<unk>", "<s>", END, *(f"<0x{byte:02X}>" for byte in range(256)), *words]
+    width = 32 * (len(table) // 32 + 1)
+    features = {token: number for number, token in enumerate(table)}
+    embeddings = np.eye(width)[[features.get(token, features[START]) for token in tokens]]
+    head = np.full((len(tokens), width), -100.0)
+    for token, row in table.items():
+        for after, logit in row.items():
+            head[tokens.index(after), features[token]] = logit
+
+    out = gguf.GGUFWriter(path, "llama")
+    kind = gguf.TokenType
+    kinds = [kind.UNKNOWN, kind.CONTROL, kind.CONTROL, *[kind.BYTE] * 256]
+    out.add_tokenizer_model("llama")
+    out.add_token_list(tokens)
+    out.add_token_types(kinds + [kind.USER_DEFINED] * len(words))  # These are matched as they are.
+    out.add_token_scores([0.0] * len(tokens))
+    out.add_add_space_prefix(False)
+    out.add_chat_template(TEMPLATE)
+    config = {
+        "max_position_embeddings": CONTEXT,
+        "hidden_size": width,
+        "intermediate_size": width,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+        "num_key_value_heads": 1,
+        "rope_theta": 10000.0,
+        "rms_norm_eps": 1e-12,
+    }
+    # The layer adds nothing, and the last norm gives back the token's own feature.
+    layer = [f"self_attn.{name}_proj" for name in "qkvo"]
+    layer += [f"mlp.{name}_proj" for name in ("gate", "up", "down")]
+    weights = {f"model.layers.0.{name}": np.zeros((width, width)) for name in layer}
+    for name in ("layers.0.input_layernorm", "layers.0.post_attention_layernorm", "norm"):
+        weights[f"model.{name}"] = np.full(width, width**-0.5)
+    weights |= {"model.embed_tokens": embeddings, "lm_head": head}
+    tensors = {f"{name}.weight": each for name, each in weights.items()}
+    gguf_model.add_llama(out, config, tensors, half=False)
+    gguf_model.finish(out)
+    return path
