@@ -33,7 +33,11 @@ def main() -> None:
     with open(sys.argv[1], encoding="utf-8") as file:
         rows = [row for row in map(json.loads, file) if row["sample"] == "random"]
     holds = np.array(
-        [longest_hold(tokenizer, row["prompt"], row["text"]) for row in rows if row["label"] == "sound"]
+        [
+            longest_hold(tokenizer, row["prompt"], row["text"])
+            for row in rows
+            if row["label"] == "sound"
+        ]
     )
     print(f"Of {len(holds)} replies, the longest hold is")
     for most in (0, 8, 32, 200):

@@ -15,7 +15,10 @@ import repeating_tasks
 from replies import Messages, Reply, collect, repeated_share
 
 ROOT = Path(__file__).parents[2]
-PROMPTS = [ROOT / "configs/studies/texts/loop_prompts.txt", Path(__file__).with_name("hard_prompts.txt")]
+PROMPTS = [
+    ROOT / "configs/studies/texts/loop_prompts.txt",
+    Path(__file__).with_name("hard_prompts.txt"),
+]
 STOCK_LIMIT = 1000
 # A loop of code is given thousands of tokens before the alarm.
 GUARDED_LIMIT = 4000

@@ -39,7 +39,12 @@ def ask(
             tokens += event["tokens"]
             if until and until(tokens):
                 break
-    own = {"messages": messages, "text": text, "tokens": tokens, "ended": event.get("stop_type") == "eos"}
+    own = {
+        "messages": messages,
+        "text": text,
+        "tokens": tokens,
+        "ended": event.get("stop_type") == "eos",
+    }
     return {**event.get("tauloop", {}), **own}
 
 
@@ -52,10 +57,23 @@ def collect(
     lines = path.read_text().splitlines() if path.exists() else []
     known = {str(reply["messages"]): reply for reply in map(json.loads, lines)}
     if missing := [messages for messages in tasks if str(messages) not in known]:
-        flags = ["--parallel", SLOTS, "--ctx-size", SLOTS * (fields["n_predict"] + 1024), "--cache-ram", 0]
-        server = serving.stock(model, *flags) if arm == "stock" else serving.serve(model, passed_on=flags)
+        flags = [
+            "--parallel",
+            SLOTS,
+            "--ctx-size",
+            SLOTS * (fields["n_predict"] + 1024),
+            "--cache-ram",
+            0,
+        ]
+        server = (
+            serving.stock(model, *flags)
+            if arm == "stock"
+            else serving.serve(model, passed_on=flags)
+        )
         with server, ThreadPoolExecutor(SLOTS) as pool, path.open("a") as file:
-            for done in as_completed([pool.submit(ask, server, each, **fields) for each in missing]):
+            for done in as_completed(
+                [pool.submit(ask, server, each, **fields) for each in missing]
+            ):
                 reply = done.result()
                 known[str(reply["messages"])] = reply
                 print(json.dumps(reply), file=file, flush=True)

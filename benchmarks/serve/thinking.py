@@ -36,7 +36,9 @@ def main() -> None:
     stock = collect("thinking", model, "stock", tasks, n_predict=LIMIT, stream=True, until=until)
     looped = [reply for reply in stock if is_stuck(reply["tokens"]) and not answer_in(reply)]
     print(f"The thinking loops on {len(looped)} of {len(tasks)} questions, which get no answer.")
-    ours = collect("thinking", model, "rewind", [reply["messages"] for reply in looped], n_predict=LIMIT)
+    ours = collect(
+        "thinking", model, "rewind", [reply["messages"] for reply in looped], n_predict=LIMIT
+    )
     answered = [reply for reply in ours if reply["ended"] and answer_in(reply)]
     are_right = [
         bool(re.search(rf"\b({right[reply['messages'][0]['content']]})\b", answer_in(reply), re.I))

@@ -262,6 +262,7 @@ U32 permute(U32 a, U32 b, U32 selector) {
 }
 
 void add_particular(Table& table) {
+  table["cvt.s32.s8"] = computing<U32, std::int8_t>(std::identity{});
   table["cvt.f64.f32"] = computing<double, float>(std::identity{});
   table["cvt.rn.f32.f64"] = computing<float, double>(std::identity{});
   table["cvt.f32.f16"] =

@@ -64,7 +64,9 @@ def test_pickled_values_have_their_fields(name):
     for kind in ("state", "step"):
         assert fields_of(values[kind], expected[kind]) == expected[kind]
     if name != "balanced":
-        assert values["config"] == Config(expected["config"])
+        # A pickle holds the defaults of its day.
+        then = {"loop_guard": {"action": "steer"}} if "loop_guard" in expected["config"] else {}
+        assert values["config"] == Config(expected["config"], **then)
 
 
 def test_a_pickled_preset_has_the_settings_that_it_had():
@@ -132,7 +134,10 @@ def test_results_are_reported_with_the_same_runs_and_figures(tmp_path, name):
     done = run("report", folder)
     for table in ("runs.csv", "summary.csv"):
         then = pd.read_csv(STORED / name / table)
-        pd.testing.assert_frame_equal(pd.read_csv(folder / table)[then.columns], then)
+        now = pd.read_csv(folder / table)[then.columns]
+        if "metric" in then:  # A metric that has been added since has rows of its own.
+            now = now[now.metric.isin(then.metric)].reset_index(drop=True)
+        pd.testing.assert_frame_equal(now, then)
     assert (folder / "study.json").read_bytes() == (STORED / name / "study.json").read_bytes()
     page = (folder / "report.html").read_text()
     assert "Made by tauloop 0.1.0 with" in page and "retuned" not in page

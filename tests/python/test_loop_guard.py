@@ -1,6 +1,5 @@
 """The loop guard through the Python classes and the adapters, on a tiny Llama."""
 
-import json
 import pickle
 
 import numpy as np
@@ -80,7 +79,7 @@ def test_a_study_rewinds_on_each_back_end(backend, study, tmp_path):
     if backend == "llama_cpp":
         pytest.importorskip("llama_cpp.llama")
     name = folder if backend == "transformers" else tiny_llama.write_gguf(tmp_path / "llama.gguf")
-    config = json.loads(stuck("rewind").json()) | {"seed": None}
+    config = stuck("rewind").to_dict() | {"seed": None}
     path = study(
         models=[{"name": str(name), "backend": backend}],
         prompts=["The dog", "a mat on the dog"],
@@ -93,7 +92,7 @@ def test_a_study_rewinds_on_each_back_end(backend, study, tmp_path):
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     first = lines_of(tmp_path / "out" / runs.trace[0])
-    prompt, tokens = tokenizer.encode("The dog"), [step["token"] for step in first]
+    prompt, tokens = tokenizer.encode("The dog")[1:], [step["token"] for step in first]
     logits = model(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1].detach()
     bits = -logits.log_softmax(-1)[range(60), tokens] / np.log(2)
     assert [step["surprise_bits"] for step in first] == pytest.approx(bits.tolist(), abs=0.05)

@@ -200,7 +200,9 @@ def test_the_servers_guard_options_stay_unless_a_request_sets_its_own(tiny_gguf)
             ({"tauloop": False}, False, False),
         ]:
             reply = server.ask("/completion", STUCK | fields | {"ignore_eos": False})
-            assert (reply["tokens"][-1] == EOS, reply["tauloop"]["looped"]) == (stopped, looped), fields
+            assert (reply["tokens"][-1] == EOS, reply["tauloop"]["looped"]) == (stopped, looped), (
+                fields
+            )
             assert reply["stop_type"] == "limit"
         refusal = server.ask("/completion", TEXT | {"tauloop": {"loop_guard": 3}}, status=400)
         assert refusal["error"]["param"] == "tauloop"

@@ -6,7 +6,7 @@ import re
 import chain_model
 import pytest
 from chain_model import END, START, chain
-from serving import LLAMA_SERVER, events_in, serve, stock
+from serving import LLAMA_SERVER, events_in, serve, stock, wait_until
 
 pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
 
@@ -28,7 +28,14 @@ RELAPSE = " Surely every other answer would need much more thought?"
 ANSWER = "Peach, certainly."
 CALL, ARGUMENTS, CLOSE = '<call>{"name": "', '", "arguments": {"city": "', '"}}</call>'
 # A request chooses its reply with a bias on one of these first tokens.
-OPENINGS = {"story": "Once", "think": "<think>", "call": CALL, "json": '{"city": "', "hi": "Hello", "again": " The"}
+OPENINGS = {
+    "story": "Once",
+    "think": "<think>",
+    "call": CALL,
+    "json": '{"city": "',
+    "hi": "Hello",
+    "again": " The",
+}
 TABLE = (
     {START: dict.fromkeys(OPENINGS.values(), -20) | {CALL: 0, "Greetings": -5}}
     | chain(*words(INTRO), " The")
@@ -83,10 +90,16 @@ def found(value, *keys):
         return [
             each
             for key, inner in value.items()
-            for each in ([inner] if key in keys and not isinstance(inner, dict | list) else found(inner, *keys))
+            for each in (
+                [inner]
+                if key in keys and not isinstance(inner, dict | list)
+                else found(inner, *keys)
+            )
             if key not in ("tauloop", "generation_settings")
         ]
-    return [each for inner in value for each in found(inner, *keys)] if isinstance(value, list) else []
+    return (
+        [each for inner in value for each in found(inner, *keys)] if isinstance(value, list) else []
+    )
 
 
 def text_in(reply):
@@ -112,7 +125,14 @@ ROUTES = [
         {"messages": [USER], "stream_options": {"include_usage": True}},
         *("completion_tokens", "finish_reason", "stop", "length"),
     ),
-    ("/v1/messages", {"messages": [USER]}, "output_tokens", "stop_reason", "end_turn", "max_tokens"),
+    (
+        "/v1/messages",
+        {"messages": [USER]},
+        "output_tokens",
+        "stop_reason",
+        "end_turn",
+        "max_tokens",
+    ),
     ("/v1/responses", {"input": "?"}, "output_tokens", "status", "completed", "incomplete"),
 ]
 
@@ -201,7 +221,9 @@ def test_of_several_prompts_only_the_one_that_was_cut_says_so(server):
 def test_a_loop_inside_a_tool_call_leaves_one_valid_call(server, stream, choice):
     request = asking("call", biases={"Long": 6}, messages=[USER], tools=TOOLS, stream=stream)
     reply = server.ask("/v1/chat/completions", request | {"tool_choice": choice})
-    assert is_cured(json.loads("".join(found(reply, "arguments")))["city"].replace("Long", "Once"), stream)
+    assert is_cured(
+        json.loads("".join(found(reply, "arguments")))["city"].replace("Long", "Once"), stream
+    )
     assert found(reply, "name") == ["weather"] and len(set(found(reply, "id"))) == 2
     assert ending_in(reply, "finish_reason") == "tool_calls"
 
@@ -266,7 +288,10 @@ def test_replies_to_continue_count_as_one_text(server, said, counts):
 
 def failed_calls(count):
     function = {"name": "weather", "arguments": '{ "city":"Oslo" }'}
-    call = {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]}
+    call = {
+        "role": "assistant",
+        "tool_calls": [{"id": "1", "type": "function", "function": function}],
+    }
     return [USER, *[call, {"role": "tool", "tool_call_id": "1", "content": "failed"}] * count]
 
 
@@ -279,7 +304,9 @@ def test_a_repeated_call_is_reported_and_with_turns_written_again(
     server, stream, earlier, turns, city, repeated
 ):
     request = asking("call", guard={"turns": turns}, stream=stream)
-    reply = server.ask("/v1/chat/completions", request | {"messages": failed_calls(earlier), "tools": TOOLS})
+    reply = server.ask(
+        "/v1/chat/completions", request | {"messages": failed_calls(earlier), "tools": TOOLS}
+    )
     assert json.loads("".join(found(reply, "arguments"))) == {"city": city}
     assert found(reply, "name") == ["weather"]
     assert figures_in(reply)["repeated_turns"] == repeated
@@ -304,20 +331,21 @@ def test_a_repeated_text_is_reported_and_with_turns_written_again(server, route,
     assert text_in(other) != "Hello friend" and figures_in(other)["repeated_turns"] == 0
 
 
-def test_a_stream_sends_what_is_sound_at_once_and_stays_alive_while_it_holds(server):
-    """The model is stopped while a loop is forming, so only the proxy can send anything."""
+def test_a_stream_is_kept_alive_while_it_holds_a_loop_back(model):
+    """The model is paused while a loop is forming, so only the proxy can send anything."""
     request = asking(prompt=START, stream=True, guard={"patience": 100_000})
-    with server.open("/completion", request) as response:
-        lines, text = iter(response), ""
-        while not text.startswith(INTRO + LOOP):
-            line = next(lines)
-            text += json.loads(line[6:])["content"] if line.startswith(b"data") else ""
-        server.inner().suspend()
+    with (
+        serve(model, "--inspect", passed_on=["--parallel", 1]) as server,
+        server.open("/completion", request) as response,
+    ):
+        inner = server.inner()
+        wait_until(lambda: any(each["tokens"] > 50 for each in server.ask("/inspect/replies")))
+        inner.suspend()
         try:
-            rest = list(events_in(iter(lambda: next(lines), b":\n")))
+            sent = list(events_in(iter(response.readline, b":\n")))
         finally:
-            server.inner().resume()
-    assert len(text + text_in(rest)) < len(INTRO + 2 * LOOP)
+            inner.resume()
+    assert (INTRO + 2 * LOOP).startswith(text_in(sent))
 
 
 def test_a_draft_model_changes_no_rewind(model):

@@ -70,6 +70,8 @@ struct Steering {
   /// Under the alarm: new tokens less repeated ones. After it: the reverse. Never below 0.
   std::int32_t balance = 0;
   std::int32_t watches_for = 0;  ///< After the alarm: for how many more tokens a relapse counts.
+  /// After a rewind: 1 more than the repeated tokens in a row. Before any, 0.
+  std::int32_t haste = 0;
 
   /// If not, `observe` need not be called.
   TAULOOP_PORTABLE bool is_watching() const { return alarm || watches_for > 0; }
@@ -82,14 +84,14 @@ struct Steering {
   /// Raises the alarm if its time has come.
   TAULOOP_PORTABLE void hear(Alarm found, std::int32_t length) {
     if (found.at <= last_alarm || length < found.at) return;
-    *this = {pressure, true, found.begin, length, found.at};
+    *this = {pressure, true, found.begin, length, found.at, 0, 0, haste};
   }
 
   /// After the reply's n-th rewind. The model stands where it went wrong before, so the pressure
-  /// starts high.
+  /// starts high, and rises the faster the longer the text repeats.
   static Steering resuming(int rewinds, std::int32_t begin, std::int32_t length) {
     constexpr double nats_a_rewind = 2;
-    return {nats_a_rewind * rewinds, true, begin, length, length};
+    return {nats_a_rewind * rewinds, true, begin, length, length, 0, 0, 1};
   }
 
   /// `length` counts the new token.
@@ -123,8 +125,10 @@ struct Steering {
     constexpr double highest = 1e6;  // Far beyond any gap between logits, but still finite.
     if (!alarm || !repeats) {
       pressure *= decay;
+      haste = numerics::min(haste, 1);
     } else if (!forced) {
-      pressure = numerics::min(pressure * growth + step, highest);
+      pressure = numerics::min(pressure * growth + step * numerics::max(haste, 1), highest);
+      if (haste > 0) ++haste;
     }
   }
 };
