@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schema/config.schema.json
 # Code, facts and quotation: always the likeliest token, until the text falls into a loop. The guard
-# then steers it out. Any text that does not loop is exactly greedy's.
+# then takes that back. Any text that does not loop is exactly greedy's.
 version: 1
 temperature: 0
 loop_guard: {}

@@ -36,8 +36,8 @@ void LoopWatch::add_to_text(Token token) {
 void LoopWatch::add_prefill(Token token) {
   add_to_text(token);
   prefill_ = length();
+  if (detector_.now().verdict == Verdict::loop) return resume();
   now_ = {.alarm = {}, .steering = {}, .offer = {}, .prose_from = now_.prose_from};
-  if (detector_.now().verdict == Verdict::loop) resume();
 }
 
 void LoopWatch::add(const SeenToken& seen) {
@@ -113,8 +113,11 @@ void LoopWatch::add_discarded(std::span<const Token> tokens) {
 /// back to any code, since later code may have to repeat that.
 void LoopWatch::resume() {
   const bool is_loop = detector_.now().verdict == Verdict::loop;
-  const std::int32_t begin =
-      is_loop ? std::min(now_.prose_from, place_of(detector_.now().first_copy)) : now_.prose_from;
+  std::int32_t begin = now_.prose_from;
+  if (is_loop) {
+    begin = std::min(
+        begin, now_.is_leaving_loop ? now_.alarm.begin : place_of(detector_.now().first_copy));
+  }
   now_ = {.alarm = {.at = length(), .begin = begin},
           .steering = Steering::resuming(std::max(1, rewinds_), begin, length()),
           .offer = {},

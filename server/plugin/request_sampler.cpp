@@ -16,6 +16,13 @@ namespace {
 /// The inspector shows this many of a prompt's last tokens.
 constexpr std::size_t shown_prompt_tokens = 250;
 
+/// The guard counts anew after thinking, but its caps are for the whole reply.
+bool may_discard(const Script& script, std::size_t tokens) {
+  for (const Script::Discard& discard : script.discards) tokens += discard.loop.size();
+  return script.discards.size() < LoopGuardOptions::most_rewinds &&
+         tokens <= LoopGuardOptions::most_discarded_tokens;
+}
+
 }  // namespace
 
 RequestSampler::RequestSampler(std::int32_t handle, const llama_vocab* vocabulary)
@@ -192,6 +199,7 @@ void RequestSampler::report_step() {
       .is_in_loop =
           last.should_stop || (last.looping && last.suspected && guard->options().steers()),
       .rewind = std::min(static_cast<std::size_t>(last.rewind), steps - now_.settled)};
+  if (report.rewind > 0 && !may_discard(*now_.script, report.rewind)) report.rewind = 0;
 
   // A step has its own tau only if the target moves.
   const bool fixed_tau = pipeline_.moving_target() == nullptr &&

@@ -9,14 +9,13 @@ namespace {
 
 /// `raw` ends in a line end.
 Event event_in(std::string raw) {
-  Event event{.raw = std::move(raw), .has_data = false};
+  Event event{.raw = std::move(raw)};
   std::string data;
   for (std::string_view rest = event.raw; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     if (line.starts_with("event:")) event.name = internal::trimmed(line.substr(6));
     if (line.starts_with("data:")) data.append(line.substr(5)) += '\n';
   }
-  event.has_data = !data.empty();
   if (Json parsed = Json::parse(data, nullptr, false); parsed.is_object())
     event.data = std::move(parsed);
   return event;

@@ -14,7 +14,6 @@ struct Event {
   std::string name = {};  ///< Its `event` field, or empty.
   Json data = {};         ///< Null unless its data is a JSON object.
   std::string raw = {};   ///< As it came, with the blank line. Clear it after a change to the rest.
-  bool has_data = true;   ///< If not, it is a comment, which only keeps the connection alive.
 
   std::string text() const;
 };

@@ -139,6 +139,10 @@ struct Client::State : Channel<tcp> {
   /// HTTP/1.0 has no chunks, so there a stream ends by closing the connection.
   bool has_chunks() const { return parser->get().version() >= 11; }
 
+  bool is_event_stream() const {
+    return stream_type && stream_type->starts_with("text/event-stream");
+  }
+
   void send(std::string_view bytes) {
     if (write(bytes, for_at_most(client_timeout))) throw ClientGone();
   }
@@ -238,24 +242,25 @@ void Client::end_stream() {
 void Client::send_error(const RequestError& error) {
   if (!state_->stream_type) return send(error.response());
   // Any other body is just broken off, so that the client sees that it is not whole.
-  if (!state_->stream_type->starts_with("text/event-stream")) throw ClientGone();
+  if (!state_->is_event_stream()) throw ClientGone();
   send_part(fmt::format("event: error\ndata: {}\n\n", internal::dumped(error.body())));
   end_stream();
 }
 
 /// A client that has closed looks like one that has only finished sending, until it is sent
-/// something and resets the connection. Every response begins with an H, so that can go early. A
-/// stream that has begun is sent something every few seconds anyway.
+/// something and resets the connection. Every response begins with an H, so that can go early.
 void Client::require_presence() {
   error_code error;
   state_->socket.remote_endpoint(error);
   if (error || state_->stopping) throw ClientGone();
-  if (state_->stream_type || state_->has_sent_a_byte) return;
   char next = 0;
   state_->socket.receive(asio::buffer(&next, 1), tcp::socket::message_peek, error);
   if (error != asio::error::eof) return;
-  state_->send("H");
-  state_->has_sent_a_byte = true;
+  if (state_->stream_type) {
+    if (state_->is_event_stream()) send_part(sign_of_life);
+  } else if (!std::exchange(state_->has_sent_a_byte, true)) {
+    state_->send("H");
+  }
 }
 
 struct Listener::State : Channel<tcp> {

@@ -19,6 +19,9 @@ namespace tauloop::server {
 /// Enough for the longest prompts, and for several images in base64.
 inline constexpr std::size_t max_body_bytes = 32 << 20;
 
+/// A comment in an event stream, which clients pass over.
+inline constexpr std::string_view sign_of_life = ":\n\n";
+
 /// Nobody is left to answer: the client hung up or stalled, or the server is stopping.
 struct ClientGone {};
 

@@ -9,7 +9,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// Clients and reverse proxies give up on a silent stream, some after ten seconds.
-constexpr std::chrono::seconds longest_silence(1);
+constexpr std::chrono::seconds longest_silence(2);
 
 bool has_type(const Upstream& upstream, std::string_view type) {
   return upstream.head().status == 200 &&
@@ -89,7 +89,10 @@ void Reply::keep_watch() {
   generation.catch_up();
   if (generation.has_rewound() && (context_.completion.is_stream() || generation.is_stuck()))
     throw Again();
-  if (last_sent_ && Clock::now() - *last_sent_ > longest_silence) send(":\n\n");
+  const bool is_held_up = attempts_ > 0 || std::ranges::any_of(choices_, [](const auto& each) {
+                            return each.second.outbox.front() != nullptr;
+                          });
+  if (last_sent_ && is_held_up && Clock::now() - *last_sent_ > longest_silence) send(sign_of_life);
 }
 
 void Reply::take_whole(Response response) {
@@ -128,7 +131,6 @@ void Reply::take_stream(Upstream& upstream) {
 }
 
 void Reply::take_event(Event event) {
-  if (!event.has_data) return;
   const bool is_done = event.data.is_null() && event.raw.starts_with("data: [DONE]");
   if (is_done || event.data.contains("error") || event.name == "error") {
     send_all();
@@ -203,7 +205,7 @@ void Reply::send_all() {
   send_settled();
 }
 
-void Reply::send(const std::string& events) {
+void Reply::send(std::string_view events) {
   context_.client.send_part(events);
   last_sent_ = Clock::now();
 }

@@ -56,7 +56,7 @@ class Reply {
   bool may_send(int number, const Choice& choice) const;
   void send_settled();
   void send_all();
-  void send(const std::string& events);
+  void send(std::string_view events);
   void add_figures(Json& data) const;
   std::string with_asked_name(std::string text) const;
   int repeated_turns_of(const Draft& draft) const;

@@ -40,5 +40,11 @@ def test_thinking_has_its_own_target(made):
     assert (made["inside"][0].tau, made["after"][0].tau) == (3, 1)
 
 
+def test_the_loop_is_taken_back(made):
+    steered = made["generate"](made["impatient"], made["chanting"], max_tokens=100)
+    with_loop = made["tokenizer"].decode([step.token for step in steered])
+    assert made["cured"].count("Row the boat") < with_loop.count("Row the boat") - 5
+
+
 def test_the_loop_is_stopped(made):
     assert made["chant"][-1].should_stop and len(made["chant"]) < 100

@@ -161,6 +161,18 @@ def test_a_client_that_hangs_up_frees_its_slot(server, stream):
     assert [file.name for file in private_folder(server).iterdir()] == ["llama.sock"]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_only_stops_sending_gets_its_reply(server, stream):
+    connection = server.connect()
+    with server.open("/completion", ENDLESS | {"stream": True}):  # So the request has to wait.
+        connection.request("POST", "/completion", json.dumps(SHORT | {"stream": stream}))
+        connection.sock.shutdown(socket.SHUT_WR)
+        connection.sock.recv(1, socket.MSG_PEEK)
+    with connection.getresponse() as response:
+        assert response.status == 200 and b'"used":true' in response.read()
+    connection.close()
+
+
 def test_without_inspect_no_text_is_kept_or_logged(server):
     request = ENDLESS | {"prompt": "my secret", "stream": True}
     with server.open("/completion", request) as response:

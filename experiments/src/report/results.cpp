@@ -85,8 +85,9 @@ void measure_group(const Results& results, const Arm& arm, std::span<Run> runs,
       run.lacks_own_metrics = run.lacks_own_metrics || !value;
     }
     if (finished.reply) run.finish = finished.reply->finish;
-    run.deterministic = arm.human() || std::ranges::all_of(trace.steps, [](const Step& step) {
-                          return step.kept == 1;
+    // After a rewind, even greedy decoding depends on the seed.
+    run.deterministic = arm.human() || std::ranges::all_of(trace.steps, [](const TraceStep& step) {
+                          return step.kept == 1 && step.rewinds == 0;
                         });
     curves.add(run, finished.surprises);
   }
