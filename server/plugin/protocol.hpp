@@ -96,14 +96,15 @@ struct StepReport {
   Bytes piece = {};
   bool suspected = false;
   bool looping = false;
-  bool is_in_loop = false;  ///< If the reply ends here, the guard has failed to cure it.
+  bool is_steered = false;  ///< The guard is pushing against a text that it still suspects.
+  bool is_stopped = false;  ///< By `action: stop`.
 
   /// If not 0, this many steps are to be taken back, and then these tokens written.
   std::size_t rewind = 0;
   std::vector<std::int32_t> then = {};
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepReport, sequence, step, token, first_draw, settled, figures,
-                                   piece, suspected, looping, is_in_loop, rewind, then)
+                                   piece, suspected, looping, is_steered, is_stopped, rewind, then)
 
 inline std::filesystem::path job_file(const std::filesystem::path& folder, std::int32_t handle) {
   return folder / (std::to_string(handle) + ".json");

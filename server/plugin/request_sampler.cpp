@@ -196,8 +196,8 @@ void RequestSampler::report_step() {
       .settled = now_.settled,
       .suspected = last.suspected,
       .looping = last.looping,
-      .is_in_loop =
-          last.should_stop || (last.looping && last.suspected && guard->options().steers()),
+      .is_steered = last.looping && last.suspected && guard->options().steers(),
+      .is_stopped = last.should_stop,
       .rewind = std::min(static_cast<std::size_t>(last.rewind), steps - now_.settled)};
   if (report.rewind > 0 && !may_discard(*now_.script, report.rewind)) report.rewind = 0;
 

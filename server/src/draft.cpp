@@ -3,8 +3,10 @@
 #include <tauloop/io/strings.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <optional>
+#include <set>
 #include <utility>
 
 namespace tauloop::server {
@@ -71,6 +73,22 @@ void Draft::take_back(std::size_t place, bool is_loop, bool is_repeat) {
   if (settled_ > 0) settled_ = place;  // A stream may now send all that is kept.
   forced_.clear();
   has_rewound_ = true;
+}
+
+/// A suspicion outlasts its loop by a sentence or so. So most of the last tokens must also end a
+/// 3-gram that has come before.
+bool Draft::ends_in_loop() const {
+  if (steps_.empty() || !steps_.back().is_steered)
+    return !steps_.empty() && steps_.back().is_stopped;
+  constexpr std::size_t last_tokens = 24;
+  std::set<std::array<std::int32_t, 3>> seen;
+  std::size_t repeated = 0;
+  for (std::size_t place = 2; place < steps_.size(); ++place) {
+    const bool is_new =
+        seen.insert({steps_[place - 2].token, steps_[place - 1].token, steps_[place].token}).second;
+    if (!is_new && place + last_tokens >= steps_.size()) ++repeated;
+  }
+  return 2 * repeated > last_tokens;
 }
 
 bool Draft::is_settled(std::uint64_t time) const {

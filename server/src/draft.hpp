@@ -39,6 +39,9 @@ class Draft {
   /// Whether something was taken back in this attempt, so that another is needed.
   bool has_rewound() const { return has_rewound_; }
 
+  /// Whether the guard has failed to cure it, if it ends here.
+  bool ends_in_loop() const;
+
   /// Whether no rewind can touch what had been reported by then.
   bool is_settled(std::uint64_t time) const;
 

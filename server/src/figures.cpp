@@ -21,9 +21,7 @@ constexpr std::array<Counter, 7> counters{{
     {"loops", "Replies in which the loop guard's alarm went up.",
      [](const Draft&, const Figures& figures) -> std::uint64_t { return figures.looped; }},
     {"uncured_loops", "Replies that ended in a loop all the same.",
-     [](const Draft& draft, const Figures&) -> std::uint64_t {
-       return !draft.steps().empty() && draft.steps().back().is_in_loop;
-     }},
+     [](const Draft& draft, const Figures&) -> std::uint64_t { return draft.ends_in_loop(); }},
     {"rewinds", "Times that text was taken back.",
      [](const Draft&, const Figures& figures) { return figures.rewinds; }},
     {"discarded_tokens", "Tokens that were taken back.",

@@ -119,7 +119,7 @@ bool Generation::ends_in_loop(int choice, const std::string& text) const {
       std::string_view(text).substr(text.size() - std::min(text.size(), compared));
   const bool has_one_prompt = drafts_.size() <= job_.choices;
   return std::ranges::any_of(drafts_, [&](const Draft& draft) {
-    return is_for(draft, choice) && !draft.steps().empty() && draft.steps().back().is_in_loop &&
+    return is_for(draft, choice) && draft.ends_in_loop() &&
            (has_one_prompt || (!end.empty() && draft.text().find(end) != text.npos));
   });
 }

@@ -198,6 +198,10 @@ std::string SettingsChooser::usual_settings() const {
 }
 
 Settings SettingsChooser::choose(const json& request) const {
+  if (request.contains("loop_guard"))
+    throw RequestError(
+        400, R"(loop_guard is no field of a request; write "tauloop": {"loop_guard": ...})",
+        "loop_guard");
   Settings settings = ruling_settings(request);
   std::optional<std::uint64_t> seed = seed_in(request);
   const bool has_any_seed = !field_of(request, "seed").is_null() || settings.config.has_seed();

@@ -392,6 +392,7 @@ def test_a_request_shaped_like_sillytaverns(server, peer):
         ({"tauloop": {"top_p": 2}}, "tauloop", "top_p"),
         ({"tauloop": "controller: {tua: 3}"}, "tauloop", "tua"),
         ({"tauloop": "balance"}, "tauloop", "balanced"),
+        ({"loop_guard": {"turns": 4}}, "loop_guard", "tauloop"),
         ({"tauloop": 3}, "tauloop", "preset"),
         ({"tauloop": {"logit_bias": {"99999": 1}}}, "tauloop", "99999"),
         ({"temperature": "hot"}, "temperature", "temperature"),
