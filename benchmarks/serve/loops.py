@@ -34,14 +34,15 @@ def has_looped(reply: Reply) -> bool:
 
 
 def print_row(name: str, replies: list[Reply]) -> None:
+    if not replies:
+        return
     shares = [repeated_share(reply["tokens"]) for reply in replies]
     lengths = [len(reply["tokens"]) for reply in replies]
     pooled = sum(share * size for share, size in zip(shares, lengths, strict=True)) / sum(lengths)
     print(
         f"{name:7} {sum(reply['ended'] for reply in replies)} of {len(replies)} end their turn; "
         f"repeated 6-grams {mean(shares):.1%} a reply, {pooled:.1%} of all tokens; "
-        f"{sum(reply.get('looped', False) for reply in replies)} alarmed; "
-        f"{mean(reply.get('discarded_tokens', 0) for reply in replies):.0f} tokens discarded a reply"
+        f"{mean(reply.get('discarded_tokens', 0) for reply in replies):.0f} tokens discarded"
     )
 
 
@@ -62,9 +63,12 @@ def main() -> None:
     if looped := [reply for reply in stock if has_looped(reply)]:
         print_row("stock", looped)
         for arm in ARMS:
-            print_row(arm, guarded(arm, [reply["messages"] for reply in looped], GUARDED_LIMIT))
+            ours = guarded(arm, [reply["messages"] for reply in looped], GUARDED_LIMIT)
+            print_row(arm, ours)
+            print_row("alarmed", [reply for reply in ours if reply["looped"]])
 
     ended = [reply for reply in stock if reply["ended"]]
+    print_row("sound", ended)
     ours = guarded("rewind", [reply["messages"] for reply in ended], STOCK_LIMIT)
     same = [after["tokens"] == before["tokens"] for before, after in zip(ended, ours, strict=True)]
     print(

@@ -152,7 +152,8 @@ STUCK = TEXT | {
 def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
     loop = STUCK | {"logit_bias": [[264, 8]], "max_tokens": 800}  # The word " cat".
     assert set(peer.ask("/completion", loop)["tokens"][-750:]) == {264}
-    reply = server.ask("/completion", loop)
+    assert server.ask("/completion", loop)["tauloop"]["discarded_tokens"] > 500
+    reply = server.ask("/completion", loop | {"tauloop": {"loop_guard": {"action": "steer"}}})
     assert reply["tauloop"]["looped"] and reply["tokens"][-200:].count(264) < 160
 
     stop = {"temperature": 0, "loop_guard": {"action": "stop", "patience": 4}}

@@ -273,7 +273,10 @@ def test_a_prefill_that_ends_in_a_loop_gets_no_more_of_it(server):
     ]:
         reply = server.ask(route, asking(stream=True, **fields))
         assert text_in(reply).removeprefix(prefill) == ENDING and figures_in(reply)["looped"]
-        assert [each for each in found(reply, "finish_reason", "stop_type") if each][-1] in ("stop", "eos")
+        assert [each for each in found(reply, "finish_reason", "stop_type") if each][-1] in (
+            "stop",
+            "eos",
+        )
 
 
 @pytest.mark.parametrize("said, counts", [("Continue.", True), ("Say that 50 times.", False)])

@@ -58,6 +58,22 @@ def test_a_prompt_that_loops_on_the_stock_server_ends_its_turn(server):
     assert reply.choices[0].finish_reason == "stop" and reply.tauloop["looped"]
 
 
+def test_the_readmes_song_loses_its_loop_and_the_inspector_shows_it(server, browser):
+    prompt = "Write a pop song about missing the train."
+    options = {"temperature": 0, "seed": 1, "max_tokens": 500}
+    before = chat(server, prompt, extra_body={"tauloop": False}, **options)
+    after = chat(server, prompt, **options)
+    assert before.choices[0].message.content.count("train's gone") > 50
+    assert after.choices[0].message.content.count("train's gone") < 5
+    assert after.usage.completion_tokens == after.tauloop["tokens"]
+
+    page = browser.new_page()
+    page.goto(f"{server.url}/inspect")
+    page.locator(".discarded summary").first.click()
+    expect(page.locator(".discarded del").first).to_contain_text("train's gone, the train's gone")
+    expect(page.locator("#settings")).to_contain_text('"action": "rewind"')
+
+
 def test_a_json_schema_holds_under_a_controller(server):
     kinds = {"city": {"type": "string", "maxLength": 20}, "capital": {"type": "boolean"}}
     schema = {"type": "object", "properties": kinds, "required": list(kinds)}
