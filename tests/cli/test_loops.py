@@ -55,11 +55,12 @@ def test_a_study_records_what_each_action_did(study, tmp_path):
     run("experiment", path, "--out", out)
     runs = pd.read_csv(out / "runs.csv")
     assert list(runs.finish) == ["length", "loop", "length", "length", "length"]
-    assert list(runs.looped) == [1, 1, 1, 0, 0] and not runs.ended.any()
+    assert list(runs.looped[:4]) == [1, 1, 1, 0] and not runs.ended.any()
     assert list(runs.alarmed.fillna(-1)) == [-1, 1, 1, 1, 1]
     assert set(runs.first_alarm_token[1:4]) == {ALARM} and runs.first_alarm_token[4] < ALARM / 4
     assert list(runs.discarded_tokens.fillna(-1))[:4] == [-1, 0, 0, 0]
     assert runs.tokens[4] == 200 and runs.discarded_tokens[4] > 75 * runs.rewinds[4] > 0
+    assert runs.repetition_6_percent[4] < runs.repetition_6_percent[3]
     after = runs.repetition_6_after_alarm_percent
     assert after[2] == 100 and after[3] < 60
     assert "unless a loop guard stopped it" in (out / "report.html").read_text()

@@ -56,8 +56,9 @@ struct Host {
   /// Makes the sampler take these tokens.
   std::vector<Step> dictate(const Text& tokens) {
     std::vector<Step> steps;
+    const std::vector<float> row(looping_vocab_size);
     for (const Token token : tokens) {
-      sampler.prepare(std::vector<float>(looping_vocab_size));
+      sampler.prepare(row);
       steps.push_back(sampler.accept(text.emplace_back(token)));
     }
     return steps;

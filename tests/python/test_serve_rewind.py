@@ -119,6 +119,14 @@ def is_cured(text, stream):
 
 ROUTES = [
     ("/completion", {"prompt": START}, "tokens_predicted", "stop_type", "eos", "limit"),
+    (
+        "/infill",
+        {"input_prefix": "?", "input_suffix": "!"},
+        "tokens_predicted",
+        "stop_type",
+        "eos",
+        "limit",
+    ),
     ("/v1/completions", {"prompt": START}, "completion_tokens", "finish_reason", "stop", "length"),
     (
         "/v1/chat/completions",
@@ -323,7 +331,7 @@ def test_with_turns_another_call_to_the_same_tool_is_untouched(server):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("route", ROUTES[2:], ids=lambda route: route[0])
+@pytest.mark.parametrize("route", ROUTES[3:], ids=lambda route: route[0])
 def test_a_repeated_text_is_reported_and_with_turns_written_again(server, route, stream):
     turns = [USER, *[{"role": "assistant", "content": "Hello friend", "type": "message"}, USER] * 2]
     request = {"messages": turns, "stream": stream, "max_tokens": 99}

@@ -45,6 +45,8 @@ def write(path, table):
     out.add_token_list(tokens)
     out.add_token_types(kinds + [kind.USER_DEFINED] * len(words))  # These are matched as they are.
     out.add_token_scores([0.0] * len(tokens))
+    for name in ("pre", "suf", "mid"):  # For /infill.
+        out.add_uint32(f"tokenizer.ggml.fim_{name}_token_id", tokens.index("<s>"))
     out.add_add_space_prefix(False)
     out.add_chat_template(TEMPLATE)
     config = {
