@@ -46,35 +46,49 @@ def print_row(name: str, replies: list[Reply]) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeating", action="store_true")
-    parser.add_argument("model", nargs="?", type=Path)
-    arguments = parser.parse_args()
-    prompts = [line for path in PROMPTS for line in path.read_text().splitlines()]
-    name, tasks = "loops", list(map(repeating_tasks.task, prompts))
-    if arguments.repeating:
-        name, tasks = "repeating", repeating_tasks.TASKS
+def compare_loops(model: Path | None, tasks: list[Messages]) -> None:
+    stock = collect("loops", model, "stock", tasks, n_predict=STOCK_LIMIT)
+    looped = [reply for reply in stock if has_looped(reply)]
+    print_row("sound", [reply for reply in stock if reply["ended"]])
+    print_row("stock", looped)
+    again = [reply["messages"] for reply in looped]
+    for arm, fields in ARMS.items():
+        ours = collect("loops", model, arm, again, n_predict=GUARDED_LIMIT, **fields)
+        # A reply that took another way by itself, and ended with no alarm, did not loop this time.
+        counted = [
+            after
+            for before, after in zip(looped, ours, strict=True)
+            if after["looped"] or not after["ended"] or after["text"].startswith(before["text"])
+        ]
+        print_row(arm, counted)
+        print_row("alarmed", [reply for reply in counted if reply["looped"]])
 
-    def guarded(arm: str, some: list[Messages], limit: int) -> list[Reply]:
-        return collect(name, arguments.model, arm, some, n_predict=limit, **ARMS[arm])
 
-    stock = collect(name, arguments.model, "stock", tasks, n_predict=STOCK_LIMIT)
-    if looped := [reply for reply in stock if has_looped(reply)]:
-        print_row("stock", looped)
-        for arm in ARMS:
-            ours = guarded(arm, [reply["messages"] for reply in looped], GUARDED_LIMIT)
-            print_row(arm, ours)
-            print_row("alarmed", [reply for reply in ours if reply["looped"]])
-
+def compare_sound(name: str, model: Path | None, tasks: list[Messages], limit: int) -> None:
+    """One request at a time, so that both servers have the same logits."""
+    stock = collect(name, model, "stock", tasks, slots=1, n_predict=limit)
     ended = [reply for reply in stock if reply["ended"]]
-    print_row("sound", ended)
-    ours = guarded("rewind", [reply["messages"] for reply in ended], STOCK_LIMIT)
+    again = [reply["messages"] for reply in ended]
+    ours = collect(name, model, "rewind", again, slots=1, n_predict=limit)
     same = [after["tokens"] == before["tokens"] for before, after in zip(ended, ours, strict=True)]
     print(
         f"Of {len(ended)} replies that ended by themselves, {sum(same)} are unchanged, and "
         f"{sum(reply['looped'] for reply in ours)} raised the alarm."
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeating", action="store_true")
+    parser.add_argument("model", nargs="?", type=Path)
+    arguments = parser.parse_args()
+    if arguments.repeating:
+        compare_sound("repeating", arguments.model, repeating_tasks.TASKS, 600)
+        return
+    prompts = [line for path in PROMPTS for line in path.read_text().splitlines()]
+    tasks = list(map(repeating_tasks.task, prompts))
+    compare_loops(arguments.model, tasks)
+    compare_sound("sound", arguments.model, tasks[::5], 500)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ from typing import Any
 serving = importlib.import_module("serving")  # From tests/support.
 
 FOLDER = Path(__file__).parents[2] / "build/bench"
-SLOTS = 8
 Reply = dict[str, Any]
 Messages = list[dict[str, str]]
 
@@ -49,9 +48,13 @@ def ask(
 
 
 def collect(
-    name: str, model: Path | None, arm: str, tasks: list[Messages], **fields: Any
+    name: str, model: Path | None, arm: str, tasks: list[Messages], slots: int = 8, **fields: Any
 ) -> list[Reply]:
-    """The replies, in order. The arm "stock" asks llama-server, and any other `tauloop serve`."""
+    """The replies, in order. The arm "stock" asks llama-server, and any other `tauloop serve`.
+
+    Several slots are far quicker. But with some quantisations a token's logits then depend on its
+    batch, so a reply can differ from run to run.
+    """
     model = model or serving.smol_in_8_bits()
     path = FOLDER / f"{name}-{model.stem}-{arm}.jsonl"
     lines = path.read_text().splitlines() if path.exists() else []
@@ -59,9 +62,9 @@ def collect(
     if missing := [messages for messages in tasks if str(messages) not in known]:
         flags = [
             "--parallel",
-            SLOTS,
+            slots,
             "--ctx-size",
-            SLOTS * (fields["n_predict"] + 1024),
+            slots * (fields["n_predict"] + 1024),
             "--cache-ram",
             0,
         ]
@@ -70,7 +73,7 @@ def collect(
             if arm == "stock"
             else serving.serve(model, passed_on=flags)
         )
-        with server, ThreadPoolExecutor(SLOTS) as pool, path.open("a") as file:
+        with server, ThreadPoolExecutor(slots) as pool, path.open("a") as file:
             for done in as_completed(
                 [pool.submit(ask, server, each, **fields) for each in missing]
             ):
