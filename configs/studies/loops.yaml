@@ -13,7 +13,7 @@ memory_gib: 8
 baseline: no remedy
 samplers:
   - {name: no remedy, config: greedy}
-  - {name: loop guard, config: precise}
+  - {name: loop guard, config: {temperature: 0, loop_guard: {action: steer}}}
   - name: DRY
     config: {temperature: 0, dry: {multiplier: 0.8, breakers: ["\n", ":", "\"", "*"]}}
     models: &small [HuggingFaceTB/SmolLM2-135M-Instruct]

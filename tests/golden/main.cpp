@@ -105,14 +105,15 @@ struct Row {
 };
 
 /// Longer runs, since eight rows in turn make a loop. A star marks a step under the guard's alarm.
-/// The guard's two lines may be pinned anew when it is retuned, and no others may.
+/// The guard's three lines may be pinned anew when it is retuned, and no others may.
 void add_remedies_for_loops(std::ostream& lines) {
   std::vector<Row> rows;
   for (unsigned seed = 0; seed < 8; ++seed) rows.emplace_back(1000, seed);
   const std::vector<std::pair<const char*, std::shared_ptr<const Stage>>> remedies{
       {"loop_guard", a<LoopGuard>()},
       {"strict_loop_guard", a<LoopGuard>(LoopGuardOptions{.strict = true})},
-      {"no_repeat_ngram", a<NoRepeatNgram>(4, 100)}};
+      {"no_repeat_ngram", a<NoRepeatNgram>(4, 100)},
+      {"rewinding_loop_guard", a<LoopGuard>()}};
   for (const auto& [name, remedy] : remedies) {
     const Pipeline pipeline({remedy, a<Temperature>(0.0)});
     Sampler sampler(pipeline.with_vocabulary(test::made_up_vocabulary()), 1000, {2024, 1});
@@ -120,6 +121,9 @@ void add_remedies_for_loops(std::ostream& lines) {
     for (unsigned number = 0; number < 400; ++number) {
       const Step step = sampler.sample(rows[number % 8].logits(number % 8 % 3));
       lines << ' ' << step.token << (step.looping ? "*" : "");
+      if (step.rewind == 0 || !std::string_view(name).starts_with("rewinding")) continue;
+      lines << " back " << step.rewind;
+      sampler.rewind(step.rewind);
     }
     lines << '\n';
   }

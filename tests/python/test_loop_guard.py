@@ -1,9 +1,9 @@
 """The loop guard through the Python classes and the adapters, on a tiny Llama."""
 
+import csv
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 import tiny_llama
 import torch
@@ -87,11 +87,12 @@ def test_a_study_rewinds_on_each_back_end(backend, study, tmp_path):
         samplers=[{"name": "guard", "config": config}],
     )
     run("experiment", path, "--out", tmp_path / "out", command=PACKAGE)
-    runs = pd.read_csv(tmp_path / "out/runs.csv")
-    assert (runs.discarded_tokens > ALARM / 2).all() and (runs.tokens == 60).all()
+    runs = list(csv.DictReader((tmp_path / "out/runs.csv").read_text().splitlines()))
+    assert all(int(each["discarded_tokens"]) > ALARM / 2 for each in runs)
+    assert {each["tokens"] for each in runs} == {"60"}
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    first = lines_of(tmp_path / "out" / runs.trace[0])
+    first = lines_of(tmp_path / "out" / runs[0]["trace"])
     prompt, tokens = tokenizer.encode("The dog")[1:], [step["token"] for step in first]
     logits = model(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1].detach()
     bits = -logits.log_softmax(-1)[range(60), tokens] / np.log(2)
