@@ -130,16 +130,21 @@ static void a_prepared_step(const tauloop_config* config) {
   tauloop_sampler_free(sampler);
 }
 
-/* Greedy decoding of these rows is one token for ever, so the loop guard asks for a stop. It comes
- * far sooner if the guard knows the tokens' text. */
-static void a_loop(void) {
+/* The loop guard acts far sooner if it knows the tokens' text. */
+static tauloop_config* with_words(const char* yaml) {
   const char* const texts[] = {" the cat", " sat", " on", " it"};
   const size_t lengths[] = {8, 4, 3, 3};
-  tauloop_config* config = tauloop_config_parse("{temperature: 0, loop_guard: {action: stop}}");
+  tauloop_config* config = tauloop_config_parse(yaml);
+  CHECK(tauloop_config_set_vocabulary(config, texts, lengths, 4) == TAULOOP_OK)
+  return config;
+}
+
+/* Greedy decoding of these rows is one token for ever, so the guard asks for a stop. */
+static void a_loop(void) {
+  tauloop_config* config = with_words("{temperature: 0, loop_guard: {action: stop}}");
   const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
   const tauloop_request request = {.size = sizeof request, .config = config};
   const int32_t slot = 0;
-  CHECK(tauloop_config_set_vocabulary(config, texts, lengths, 4) == TAULOOP_OK)
   tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
   tauloop_batch* batch = tauloop_batch_new(&options);
   tauloop_step step;
@@ -157,13 +162,10 @@ static void a_loop(void) {
 
 /* By default the guard asks to take the loop back, and then keeps the text away from it. */
 static void a_rewind(void) {
-  const char* const texts[] = {" the cat", " sat", " on", " it"};
-  const size_t lengths[] = {8, 4, 3, 3};
-  tauloop_config* config = tauloop_config_parse("{seed: 1, temperature: 0, loop_guard: true}");
+  tauloop_config* config = with_words("{seed: 1, temperature: 0, loop_guard: true}");
   const tauloop_batch_options options = {.size = sizeof options, .vocab_size = 4};
   const tauloop_request request = {.size = sizeof request, .config = config};
   const int32_t slot = 0;
-  CHECK(tauloop_config_set_vocabulary(config, texts, lengths, 4) == TAULOOP_OK)
   tauloop_sampler* sampler = tauloop_sampler_new(config, 4, NULL);
   tauloop_batch* batch = tauloop_batch_new(&options);
   tauloop_step step, in_batch;

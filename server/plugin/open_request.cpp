@@ -64,6 +64,8 @@ bool OpenRequest::is_abandoned() const {
 }
 
 std::string OpenRequest::name_for(std::span<const Token> prompt, std::uint32_t choice) {
+  // A chat has one prompt, which differs between attempts if its template has the time in it.
+  if (job_.is_chat) return std::to_string(choice);
   const std::string_view bytes(reinterpret_cast<const char*>(prompt.data()), prompt.size_bytes());
   const std::string name =
       std::to_string(std::hash<std::string_view>()(bytes)) + "." + std::to_string(choice);

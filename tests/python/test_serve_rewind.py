@@ -360,6 +360,15 @@ def test_a_stream_is_kept_alive_while_it_holds_a_loop_back(model):
     assert (INTRO + 2 * LOOP).startswith(text_in(sent))
 
 
+def test_a_template_that_tells_the_time_does_not_lose_the_rewind(model):
+    clock = "{{ strftime_now('%s') }}" + chain_model.TEMPLATE
+    # The loop is let run for seconds, so the second attempt has another prompt.
+    request = asking(messages=[USER], guard={"patience": 10_000})
+    with serve(model, passed_on=["--parallel", 1, "--chat-template", clock]) as server:
+        reply = server.ask("/v1/chat/completions", request, timeout=120)
+    assert text_in(reply) == CURED and reply["tauloop"]["rewinds"] == 1
+
+
 def test_a_draft_model_changes_no_rewind(model):
     draft = ["--model-draft", model, "--spec-type", "draft-simple", "--spec-draft-p-min", 0]
     with serve(model, passed_on=[*FLAGS, *draft]) as drafting:
