@@ -4,8 +4,7 @@
 //   - the rest of the Header, and the resolved config, padded with zeros;
 //   - the fields in the order of `each_field`, and the length;
 //   - if the pipeline reads them, a word for each token: its id, with bit 32 set for the prompt,
-//   bit
-//     33 for a forced token and bit 34 for a prefill. If its feedback is kept, that follows it;
+//     bit 33 for a forced token and bit 34 for a prefill. If its feedback is kept, that follows it;
 //   - if there are any discards or changes of tau: the number of discards, and for each its place,
 //     its size and its ids; and then for each change its place, its tau and its Mu.
 //
