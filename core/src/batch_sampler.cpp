@@ -55,7 +55,11 @@ void record_step(const Job& job, const Outcome& outcome) {
   active.sequence.follow(outcome.seen(), outcome.state);
   if (outcome.state.length <= active.reported.length) return;
   active.reported = active.sequence.with_fingerprint(outcome.state);
-  if (!active.new_tau || !job.new_tau) return;
+  if (!active.new_tau) return;
+  const std::uint64_t applied = job.new_tau ? job.new_tau->serial : 0;
+  std::erase_if(active.waiting_taus, [&](std::uint64_t serial) { return serial <= applied; });
+  active.sequence.postpone_tau_changes(active.waiting_taus.size(), active.reported.length);
+  if (!job.new_tau) return;
   if (active.new_tau->restart_serial <= job.new_tau->serial) active.new_tau->restart_serial = 0;
   if (active.new_tau->serial == job.new_tau->serial) active.new_tau.reset();
 }
@@ -236,6 +240,7 @@ void BatchSampler::set_tau(int slot, double tau, Mu mu) {
     calls.restart_serial = calls.serial;
   }
   active.new_tau = calls;
+  active.waiting_taus.push_back(calls.serial);
   active.sequence.note({active.reported.length, tau, mu});
 }
 

@@ -5,8 +5,9 @@
 //   - the fields in the order of `each_field`, and the length;
 //   - if the pipeline reads them, a word for each token: its id, with bit 32 set for the prompt,
 //     bit 33 for a forced token and bit 34 for a prefill. If its feedback is kept, that follows it;
-//   - if there are any discards or changes of tau: the number of discards, and for each its place,
-//     its size and its ids; and then for each change its place, its tau and its Mu.
+//   - if there is a checkpoint, a discard or a change of tau: 0, or 1 and the checkpoint's fields
+//     and length; the number of discards, and for each its place, its size and its ids; and then
+//     for each change its place, its tau and its Mu.
 //
 // Formats 1 to 3 are only read. They have no more of the Header and no config, so their layout
 // follows from the pipeline. Format 3 is for one with Targets. Otherwise, format 2 is for one whose
@@ -161,8 +162,33 @@ std::uint64_t take_word(std::span<const std::uint64_t>& words, std::uint64_t low
   return std::exchange(words, words.subspan(1)).front();
 }
 
-/// Reads the discards and the changes of tau from the words after the tokens.
+SequenceState take_state(std::span<const std::uint64_t>& words, const Header& header,
+                         std::uint64_t longest) {
+  SequenceState state;
+  const auto targets = static_cast<int>(header.targets);
+  each_field(state, targets, [&]<class Field>(Field& field) {
+    if constexpr (std::is_same_v<Field, double>) {
+      field = std::bit_cast<double>(take_word(words));
+      if (std::isnan(field)) refuse("is damaged");
+    } else {
+      field = static_cast<Field>(take_word(words));
+    }
+  });
+  state.length = static_cast<std::int32_t>(take_word(words, 0, longest));
+  if (!is_valid(state, targets)) refuse("is damaged");
+  return state;
+}
+
+void write_state(const SequenceState& state, int targets, Words& words) {
+  each_field(state, targets,
+             [&](const auto& field) { std::memcpy(&words.emplace_back(), &field, sizeof field); });
+  words.push_back(static_cast<std::uint64_t>(state.length));
+}
+
+/// Reads what a rewind needs from the words after the tokens.
 void read_ending(std::span<const std::uint64_t> words, const Header& header, SavedState& saved) {
+  if (take_word(words, 0, 1) == 1)
+    saved.checkpoint = take_state(words, header, saved.tokens.size());
   std::uint64_t place = 0;
   const auto next_place = [&] {
     place = take_word(words, place, saved.tokens.size());
@@ -182,7 +208,9 @@ void read_ending(std::span<const std::uint64_t> words, const Header& header, Sav
   }
 }
 
-void write_ending(const SavedState& saved, Words& words) {
+void write_ending(const SavedState& saved, int targets, Words& words) {
+  words.push_back(saved.checkpoint ? 1 : 0);
+  if (saved.checkpoint) write_state(*saved.checkpoint, targets, words);
   words.push_back(saved.discards.size());
   for (const auto& [place, tokens] : saved.discards) {
     words.insert(words.end(), {static_cast<std::uint64_t>(place), tokens.size()});
@@ -197,23 +225,10 @@ void write_ending(const SavedState& saved, Words& words) {
 
 /// `words` are those after the header and the config.
 SavedState state_in(std::span<const std::uint64_t> words, const Header& header) {
-  const auto next = [&] { return take_word(words); };
-  SavedState saved;
-  const auto targets = static_cast<int>(header.targets);
-  each_field(saved.state, targets, [&]<class Field>(Field& field) {
-    if constexpr (std::is_same_v<Field, double>) {
-      field = std::bit_cast<double>(next());
-      if (std::isnan(field)) refuse("is damaged");
-    } else {
-      field = static_cast<Field>(next());
-    }
-  });
-  const std::uint64_t length = next();
-  if (length > INT_MAX || words.size() < length * header.words_a_token ||
-      !is_valid(saved.state, targets))
-    refuse("is damaged");
-  saved.state.length = static_cast<std::int32_t>(length);
-  const std::size_t token_words = length * header.words_a_token;
+  SavedState saved{take_state(words, header, INT_MAX)};
+  const std::size_t token_words =
+      static_cast<std::size_t>(saved.state.length) * header.words_a_token;
+  if (words.size() < token_words) refuse("is damaged");
   saved.tokens = tokens_in(words.first(token_words), saved.state.step, header);
   if (words.size() > token_words) read_ending(words.subspan(token_words), header, saved);
   return saved;
@@ -273,15 +288,14 @@ std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner
   if (header.config_bytes > 0)
     std::memcpy(&words[header_words], owner.pipeline.origin()->resolved.data(),
                 header.config_bytes);
-  each_field(saved.state, owner.targets,
-             [&](const auto& field) { std::memcpy(&words.emplace_back(), &field, sizeof field); });
-  words.push_back(static_cast<std::uint64_t>(saved.state.length));
+  write_state(saved.state, owner.targets, words);
   for (const SeenToken& token : saved.tokens) {
     words.push_back(static_cast<std::uint64_t>(token.token) | (token.in_prompt ? prompt_bit : 0) |
                     (token.forced ? forced_bit : 0) | (token.in_prefill ? prefill_bit : 0));
     if (owner.has_feedback) words.push_back(std::bit_cast<std::uint64_t>(token.feedback_bits));
   }
-  if (!saved.discards.empty() || !saved.tau_changes.empty()) write_ending(saved, words);
+  if (saved.checkpoint || !saved.discards.empty() || !saved.tau_changes.empty())
+    write_ending(saved, owner.targets, words);
   words.push_back(hash_of_words(words));
   const std::span<const std::byte> bytes = std::as_bytes(std::span(words));
   return {bytes.begin(), bytes.end()};
@@ -290,8 +304,10 @@ std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner
 SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
   const Words words = checked_words(bytes);
   if (words[1] < 4) {
-    return state_in(std::span(words).subspan(header_words_before_format_4),
-                    implied_header(words, owner));
+    SavedState saved = state_in(std::span(words).subspan(header_words_before_format_4),
+                                implied_header(words, owner));
+    saved.checkpoint = saved.state;
+    return saved;
   }
   const Header then = header_in(words);
   const Header now = header_for(owner);
@@ -302,6 +318,7 @@ SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
   SavedState saved =
       state_in(std::span(words).subspan(header_words + (then.config_bytes + 7) / 8), then);
   retune(saved, then, now, owner.pipeline);
+  if (then.digest != now.digest) saved.checkpoint = saved.state;
   return saved;
 }
 

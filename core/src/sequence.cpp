@@ -173,27 +173,46 @@ void Sequence::roll_back(const SequenceState& earlier) {
   while (!tau_changes_.empty() && tau_changes_.back().place >= length &&
          (tau_changes_.back().place > length || tau_changes_.back().tau != earlier.control.tau))
     tau_changes_.pop_back();
-  state_ = earlier;
-  state_.length = static_cast<std::int32_t>(length);
-  state_.fingerprint = fingerprint_at(state_.length);
+  SequenceState placed = earlier;
+  placed.length = static_cast<std::int32_t>(length);
+  go_back_to(placed);
+}
+
+void Sequence::go_back_to(const SequenceState& earlier) {
+  state_ = with_fingerprint(earlier);
+  if (checkpoint_ && checkpoint_->length > state_.length) checkpoint_ = state_;
 }
 
 void Sequence::note(TauChange change) {
   if (keeps_feedback_) tau_changes_.push_back(change);
 }
 
+void Sequence::postpone_tau_changes(std::size_t count, std::int32_t length) {
+  for (TauChange& change : std::span(tau_changes_).last(std::min(count, tau_changes_.size())))
+    change.place = length;
+}
+
 /// Runs the controller over the tokens again, which spares keeping its state for each of them.
 /// Changes of tau that came later are made at the end.
 SequenceState Sequence::state_at(std::int32_t length) const {
-  SequenceState state = pipeline_.start(state_.seed);
+  SequenceState state = checkpoint_.value_or(pipeline_.start(state_.seed));
+  state.seed = state_.seed;
+  if (state.length > length) {
+    // The mu of that place was never stored, and the checkpoint's may have been wound up by the
+    // loop.
+    state.length = length;
+    if (pipeline_.controller()->has_tau() && !state.target.is_measuring())
+      state.control = pipeline_.controller()->start_at(state.control.tau);
+  }
   const auto is_generated = [](const Entry& entry) { return !entry.seen.in_prompt; };
-  state.step =
-      state_.step - static_cast<std::uint64_t>(std::ranges::count_if(entries_, is_generated));
+  state.step = state_.step - static_cast<std::uint64_t>(std::count_if(
+                                 entries_.begin() + state.length, entries_.end(), is_generated));
   const auto move_to = [&](std::int32_t place) {
     for (; state.length < std::min(place, length); ++state.length)
       move_past(state, entries_[static_cast<std::size_t>(state.length)].seen);
   };
   for (const TauChange& change : tau_changes_) {
+    if (change.place < state.length) continue;
     move_to(change.place);
     pipeline_.set_tau(state, change.tau, change.mu);
   }
@@ -201,12 +220,18 @@ SequenceState Sequence::state_at(std::int32_t length) const {
   return state;
 }
 
+/// How many tokens before this length were generated since the last prompt.
+std::int32_t Sequence::reply_length_at(std::int32_t length) const {
+  std::int32_t start = length;
+  while (start > 0 && !is_in_prompt(static_cast<std::size_t>(start - 1))) --start;
+  return length - start;
+}
+
 void Sequence::rewind(std::int32_t from, std::int32_t count) {
   if (!keeps_details_) throw InputError("rewind: the config has no loop guard");
-  std::int32_t start = std::ssize(entries_) == state_.length ? from : 0;
-  const std::int32_t end = start;
-  while (start > 0 && !is_in_prompt(static_cast<std::size_t>(start - 1))) --start;
-  require_range("rewind: the number of tokens", count, 1, end - start);
+  if (std::ssize(entries_) != state_.length)
+    throw InputError("rewind: a step was never fetched, so the request's history is not known");
+  require_range("rewind: the number of tokens", count, 1, reply_length_at(from));
 
   const std::int32_t length = from - count;
   const SequenceState earlier = state_at(length);
@@ -216,7 +241,7 @@ void Sequence::rewind(std::int32_t from, std::int32_t count) {
   later.push_back({length, {tokens_.begin() + length, tokens_.begin() + from}});
   truncate(static_cast<std::size_t>(length), static_cast<std::size_t>(kept));
   for (TauChange& change : tau_changes_) change.place = std::min(change.place, length);
-  state_ = earlier;
+  go_back_to(earlier);
   for (Discard& each : later) add_discarded(std::move(each.tokens));
 }
 
@@ -247,6 +272,7 @@ void Sequence::truncate(std::size_t length, std::size_t discards) {
 void Sequence::reset(Seed seed) {
   truncate(0, 0);
   tau_changes_.clear();
+  checkpoint_.reset();
   state_ = with_fingerprint(pipeline_.start(seed));
 }
 
@@ -270,6 +296,7 @@ std::vector<std::byte> Sequence::save(const SequenceState& at) const {
       saved.tokens.push_back(entry.seen);
     saved.discards = discards_;
     saved.tau_changes = tau_changes_;
+    saved.checkpoint = checkpoint_;
   }
   return save_state(saved, saved_for());
 }
@@ -292,7 +319,10 @@ void Sequence::load(std::span<const std::byte> bytes) {
   std::for_each(saved.tokens.begin() + same, saved.tokens.end(),
                 [this](const SeenToken& token) { record(token); });
   if (keeps_details_) discards_ = std::move(saved.discards);
-  if (keeps_feedback_) tau_changes_ = std::move(saved.tau_changes);
+  if (keeps_feedback_) {
+    tau_changes_ = std::move(saved.tau_changes);
+    checkpoint_ = saved.checkpoint;
+  }
   state_ = with_fingerprint(saved.state);
 }
 

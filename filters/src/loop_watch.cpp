@@ -80,7 +80,8 @@ void LoopWatch::renew_alarm() {
   if (!is_loop && !detector_.echoes()) return;
   if (is_loop && !now_.steering.alarm) now_.alarm.begin = place_of(found.first_copy);
   now_.alarm.at = length() + Alarm::lag;
-  if (is_loop && offers_rewinds() && now_.offer.from == 0 && !now_.is_leaving_loop)
+  if (is_loop && offers_rewinds() && now_.offer.from == 0 && !now_.is_leaving_loop &&
+      !detector_.is_in_table())
     now_.offer = {now_.alarm.at, std::max(prefill_, place_of(detector_.onset()))};
 }
 

@@ -21,6 +21,10 @@ struct Compiled {
   std::size_t reach[text_kinds] = {};  ///< How many tokens back its stages look in each Text.
 
   std::optional<std::size_t> guard_place;  ///< Among the stages.
+
+  bool keeps_feedback() const {
+    return guard_place && plan.controller.kind != PlainController::Kind::none;
+  }
 };
 
 /// Throws InputError, naming the stage or the setting, if the kernel cannot run the request.

@@ -55,6 +55,9 @@ struct Record {
   std::uint64_t serial = 0;
   std::int32_t max_length = 0;
   History histories[text_kinds];
+  /// With a guard and a controller, the feedback of each token in the `generated` history. A rewind
+  /// needs it for steps that were never fetched.
+  double* feedback = nullptr;
   Plan plan;
   internal::Alarm alarm;  ///< The host writes it when its detector finds a loop.
   Progress progress;

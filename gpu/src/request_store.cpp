@@ -45,20 +45,15 @@ const internal::LoopWatch& watch_of(internal::Sequence& sequence, const Compiled
   return static_cast<const internal::LoopWatch&>(*sequence.memory(compiled.guard_place.value()));
 }
 
-/// Reads generated tokens back from the device. It waits for the stream.
-std::vector<SeenToken> download(const std::uint32_t* from, std::size_t count, cudaStream_t stream) {
+/// It waits for the stream.
+template <class T>
+std::vector<T> download_array(const T* from, std::size_t count, cudaStream_t stream) {
   const char* const doing = "fetch a request's tokens";
-  std::vector<std::uint32_t> entries(count);
-  check(cudaMemcpyAsync(entries.data(), from, std::span(entries).size_bytes(),
-                        cudaMemcpyDeviceToHost, stream),
+  std::vector<T> values(count);
+  check(cudaMemcpyAsync(values.data(), from, count * sizeof(T), cudaMemcpyDeviceToHost, stream),
         doing);
   check(cudaStreamSynchronize(stream), doing);
-  std::vector<SeenToken> tokens(count);
-  std::ranges::transform(entries, tokens.begin(), [](std::uint32_t entry) {
-    return SeenToken{.token = static_cast<Token>(entry & internal::last_index),
-                     .forced = (entry & History::forced) != 0};
-  });
-  return tokens;
+  return values;
 }
 
 }  // namespace
@@ -121,6 +116,7 @@ class RequestStore::Sender {
       record.progress.history_sizes[text] = send_history(text);
       record.histories[text] = slot_.histories[text];
     }
+    record.feedback = reserve_feedback(0);
     slot_.prompt_tokens = length() - record.progress.history_sizes[generated];
     uploader_.send<Record>(stored_, {&record, 1}, stream_);
   }
@@ -145,6 +141,19 @@ class RequestStore::Sender {
         store_.reserve(slot_.history_buffers[text], count * sizeof(std::uint32_t)));
   }
 
+  /// Makes it as long as the `generated` history, and keeps this many of its values.
+  double* reserve_feedback(std::size_t kept) {
+    if (!slot_.compiled.keeps_feedback()) return nullptr;
+    const void* old = slot_.feedback.data;
+    void* now =
+        store_.reserve(slot_.feedback, slot_.histories[generated].capacity * sizeof(double));
+    if (kept > 0 && now != old) {
+      check(cudaMemcpyAsync(now, old, kept * sizeof(double), cudaMemcpyDeviceToDevice, stream_),
+            "enlarge a history");
+    }
+    return static_cast<double*>(now);
+  }
+
   /// The ring has never wrapped, so its entries keep their places.
   void enlarge(Text text) {
     const History old = slot_.histories[text];
@@ -157,6 +166,9 @@ class RequestStore::Sender {
     }
     uploader_.send<History>(&stored_->histories[text], {&larger, 1}, stream_);
     slot_.histories[text] = larger;
+    if (text != generated) return;
+    double* const feedback = reserve_feedback(old.capacity);
+    uploader_.send<double*>(&stored_->feedback, {&feedback, 1}, stream_);
   }
 
   internal::TargetLaw send_targets(const internal::MovingTarget& moving) {
@@ -212,10 +224,8 @@ void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& out
   internal::Sequence& sequence = active.sequence;
   const std::size_t known = sequence.history().size();
   const auto before = static_cast<std::size_t>(outcome.state.length - (outcome.committed ? 1 : 0));
-  if (outcome.committed && known < before) {
-    sequence.catch_up(download(slot.histories[generated].entries + (known - slot.prompt_tokens),
-                               before - known, stream));
-  }
+  if (outcome.committed && known < before)
+    sequence.catch_up(download(slot, known - slot.prompt_tokens, before - known, stream));
   const internal::LoopWatch& before_step = watch_of(sequence, slot.compiled);
   outcome.step.suspected = before_step.is_suspected();
   outcome.step.held = before_step.held();
@@ -233,6 +243,22 @@ void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& out
   check(cudaMemcpyAsync(&records()[active.record].alarm, &slot.alarm, sizeof alarm,
                         cudaMemcpyHostToDevice, stream),
         "send the loop guard's alarm");
+}
+
+/// Reads generated tokens back from the device.
+std::vector<SeenToken> RequestStore::download(const Slot& slot, std::size_t first,
+                                              std::size_t count, cudaStream_t stream) {
+  std::vector<SeenToken> tokens;
+  for (const std::uint32_t entry :
+       download_array(slot.histories[generated].entries + first, count, stream)) {
+    tokens.push_back({.token = static_cast<Token>(entry & internal::last_index),
+                      .forced = (entry & History::forced) != 0});
+  }
+  if (!slot.compiled.keeps_feedback()) return tokens;
+  const std::vector<double> feedback =
+      download_array(static_cast<const double*>(slot.feedback.data) + first, count, stream);
+  for (std::size_t i = 0; i < count; ++i) tokens[i].feedback_bits = feedback[i];
+  return tokens;
 }
 
 /// A buffer at least doubles when it grows, so those that it has outgrown add up to less than

@@ -48,7 +48,7 @@ class RequestStore {
     Buffer history_buffers[text_kinds];
     internal::Alarm alarm;          ///< The last that was sent.
     std::size_t prompt_tokens = 0;  ///< How many of the sequence's tokens are not `generated`.
-    Buffer biases, breakers, discarded, points, markers;
+    Buffer biases, breakers, discarded, feedback, points, markers;
   };
 
   /// A vocabulary's bytes, which all the requests with markers that are texts share.
@@ -63,6 +63,8 @@ class RequestStore {
   Slot& slot_of(const internal::ActiveRequest& active) {
     return slots_[static_cast<std::size_t>(active.record)];
   }
+  static std::vector<SeenToken> download(const Slot& slot, std::size_t first, std::size_t count,
+                                         cudaStream_t stream);
   void* reserve(Buffer& buffer, std::size_t bytes);
 
   std::shared_ptr<void> records_;

@@ -100,12 +100,14 @@ inline void Detector::raise(Way way, const Piece& piece) {
   if (weight > 0 && (score + weight < suspicion_[way] || !is_excused(way))) score += weight;
 }
 
+inline bool Detector::is_in_record() const {
+  const Repeats::State& state = repeats_.state();
+  return state.last_code > 0 && state.count - state.last_code < state.counting.period;
+}
+
 /// Numbered records are data, even if one of their fields holds a sentence.
 inline void Detector::score_counting(Piece piece) {
-  const Repeats::State& state = repeats_.state();
-  const bool is_record =
-      state.last_code > 0 && state.count - state.last_code < state.counting.period;
-  if (is_record && is_word(piece.kind)) piece.kind = Kind::word;
+  if (is_in_record() && is_word(piece.kind)) piece.kind = Kind::word;
   raise(counting, piece);
 }
 
@@ -165,13 +167,28 @@ bool Detector::is_in_code() const {
 
 void Detector::become_wary() { scores_.echo.wary_for = echo_limits.wary_pieces; }
 
+/// Whether the last piece is a row's own value. In prose, a number that only counts the rows is
+/// not.
+inline bool Detector::is_datum() const {
+  const Cycle& rows = cycle_of(counting);
+  if (!rows.exceeds(2)) return repeats_.state().fills_field && scores_.hashtag_words == 0;
+  const bool is_copy = cycle_of(verbatim).period > 0 && cycle_of(verbatim).length >= rows.period;
+  if (!repeats_.back().is_number || is_copy) return false;
+  const auto [low, high] = std::minmax(repeats_.back().symbol, repeats_.back(rows.period).symbol);
+  return high - low > (is_in_record() ? 0 : 1);
+}
+
 inline void Detector::follow_run_up(const Piece& piece) {
   RunUp& run = scores_.run_up;
   const int turns = repeats_.back().phrase_turns;
   const bool counts = cycle_of(counting).exceeds(2);
   if (run.score == 0 && turns == 1 && !counts) return;
-  const bool is_record = repeats_.state().fills_field && !counts;
-  if (run.score == 0 || is_record) run = {run.score, repeats_.phrase_start(piece.start)};
+  const bool has_datum = is_datum();
+  if (has_datum) {
+    scores_.last_datum = repeats_.state().count;
+    scores_.datum_start = piece.start;
+  }
+  if (run.score == 0 || has_datum) run = {run.score, repeats_.phrase_start(piece.start)};
   if (piece.shows_code) run.start = piece.start;
   run.score = std::min(run.score + (turns > 1 || counts ? 1 : -1), run_up_limits.highest);
 
@@ -188,7 +205,13 @@ inline void Detector::follow_run_up(const Piece& piece) {
                                  scores_.of_way[verbatim] > alarm_ / run_up_limits.far_divisor);
 }
 
+bool Detector::is_in_table() const {
+  const Cycle& rows = cycle_of(counting);
+  return rows.exceeds(2) && repeats_.state().count - scores_.last_datum < rows.period;
+}
+
 bool Detector::is_forming() const {
+  if (is_in_table()) return false;
   const RunUp& run = scores_.run_up;
   if (run.is_far || now().verdict == Verdict::loop) return true;
   if (run.old_words >= run_up_limits.old_words &&
@@ -201,7 +224,13 @@ bool Detector::is_forming() const {
 
 TextOffset Detector::onset() const {
   const RunUp& run = scores_.run_up;
-  return run.score > 0 && run.start.bytes < now().start.bytes ? run.start : now().start;
+  const auto by_bytes = [](TextOffset offset) { return offset.bytes; };
+  TextOffset start = now().start;
+  if (run.score > 0) start = std::ranges::min(start, run.start, {}, by_bytes);
+  start = std::ranges::max(start, scores_.datum_start, {}, by_bytes);
+  // Exact copies hold no data of their own, though their first row may seem to.
+  const Cycle& copies = cycle_of(verbatim);
+  return copies.exceeds(2) ? std::ranges::min(start, copies.start, {}, by_bytes) : start;
 }
 
 /// For a way whose score is enough for a suspicion.

@@ -19,6 +19,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -84,6 +85,16 @@ struct StartReport {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartReport, sequence, choice, prompt)
 
+/// NaN if the step does not have it. In JSON that is null.
+struct Figure {
+  double value = NAN;
+
+  friend void to_json(nlohmann::json& json, Figure figure) { json = figure.value; }
+  friend void from_json(const nlohmann::json& json, Figure& figure) {
+    figure.value = json.is_null() ? NAN : json.get<double>();
+  }
+};
+
 struct StepReport {
   std::string sequence;
   /// Speculative decoding may take steps back. A report then replaces those from its own onward.
@@ -92,7 +103,7 @@ struct StepReport {
   std::int32_t first_draw = 0;  ///< It differs from the token if a grammar refused it.
   std::size_t settled = 0;      ///< No rewind will touch this many of the first steps.
 
-  std::map<std::string, double> figures = {};  ///< Those that it has of surprise, mu and so on.
+  Figure surprise, mu, tau, temperature;
   Bytes piece = {};
   bool suspected = false;
   bool looping = false;
@@ -103,8 +114,9 @@ struct StepReport {
   std::size_t rewind = 0;
   std::vector<std::int32_t> then = {};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepReport, sequence, step, token, first_draw, settled, figures,
-                                   piece, suspected, looping, is_steered, is_stopped, rewind, then)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepReport, sequence, step, token, first_draw, settled, surprise,
+                                   mu, tau, temperature, piece, suspected, looping, is_steered,
+                                   is_stopped, rewind, then)
 
 inline std::filesystem::path job_file(const std::filesystem::path& folder, std::int32_t handle) {
   return folder / (std::to_string(handle) + ".json");

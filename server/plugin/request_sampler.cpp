@@ -3,7 +3,6 @@
 #include "prefill.hpp"
 
 #include <tauloop/filters/logit_bias.hpp>
-#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/io/strings.hpp>
 
 #include <algorithm>
@@ -15,6 +14,11 @@ namespace {
 
 /// The inspector shows this many of a prompt's last tokens.
 constexpr std::size_t shown_prompt_tokens = 250;
+
+/// After a rewind, the guard's own steering keeps a second loop from reaching the alarm, and the
+/// model circles in new words. So thinking has also looped again if the guard has had to guide it
+/// for this many tokens, which is twice a detour.
+constexpr int most_guided_thinking = 512;
 
 /// The guard counts anew after thinking, but its caps are for the whole reply.
 bool may_discard(const Script& script, std::size_t tokens) {
@@ -28,7 +32,8 @@ bool may_discard(const Script& script, std::size_t tokens) {
 RequestSampler::RequestSampler(std::int32_t handle, const llama_vocab* vocabulary)
     : vocabulary_(vocabulary),
       request_(OpenRequest::of(handle, vocabulary_)),
-      pipeline_(request_->pipeline()) {}
+      pipeline_(request_->pipeline()),
+      guard_(find_guard(pipeline_)) {}
 
 void RequestSampler::take_biases(llama_sampler* logit_bias) {
   // That sampler's list is private, but on logits of 0 it leaves each token's bias. The array is
@@ -139,7 +144,9 @@ void RequestSampler::ban(const Bytes& text, llama_token_data_array& candidates) 
 /// The token that this call of `apply` must give, or no_token.
 Token RequestSampler::scripted() const {
   const Script& script = *now_.script;
-  if (now_.has_rewound || now_.step >= script.tokens.size()) return no_token;
+  if (now_.has_rewound) return no_token;
+  if (now_.step >= script.tokens.size())
+    return now_.closing.empty() ? no_token : now_.closing.front();
   const auto refused = script.refused.find(now_.step);
   const bool is_first_draw = now_.first_draw == no_token;
   return is_first_draw && refused != script.refused.end() ? refused->second
@@ -187,28 +194,25 @@ void RequestSampler::report_step() {
   if (request_->job().is_stream)
     now_.settled =
         std::max(now_.settled, steps - std::min(steps, static_cast<std::size_t>(last.held)));
-  const LoopGuard* guard = find_guard(pipeline_);
+  // A step has its own tau only if the target moves.
+  const bool fixed_tau = pipeline_.moving_target() == nullptr &&
+                         pipeline_.controller() != nullptr && pipeline_.controller()->has_tau();
   StepReport report{
       .sequence = now_.name,
       .step = now_.step,
       .token = last.token,
       .first_draw = now_.first_draw,
       .settled = now_.settled,
+      .surprise = {last.surprise_bits},
+      .mu = {last.mu},
+      .tau = {fixed_tau ? sampler().sampler().state().control.tau : last.tau},
+      .temperature = {last.temperature},
       .suspected = last.suspected,
       .looping = last.looping,
-      .is_steered = last.looping && last.suspected && guard->options().steers(),
+      .is_steered = last.looping && last.suspected && guard_->options().steers(),
       .is_stopped = last.should_stop,
       .rewind = std::min(static_cast<std::size_t>(last.rewind), steps - now_.settled)};
   if (report.rewind > 0 && !may_discard(*now_.script, report.rewind)) report.rewind = 0;
-
-  // A step has its own tau only if the target moves.
-  const bool fixed_tau = pipeline_.moving_target() == nullptr &&
-                         pipeline_.controller() != nullptr && pipeline_.controller()->has_tau();
-  report.figures = {{"surprise", last.surprise_bits},
-                    {"mu", last.mu},
-                    {"tau", fixed_tau ? sampler().sampler().state().control.tau : last.tau},
-                    {"temperature", last.temperature}};
-  std::erase_if(report.figures, [](const auto& each) { return !std::isfinite(each.second); });
   if (const std::string& text = vocabulary_.text_of(last.token); request_->job().texts)
     report.piece.assign(text.begin(), text.end());
 
@@ -220,12 +224,24 @@ void RequestSampler::report_step() {
   request_->report(report);
 }
 
-/// An answer restates its thinking, so the guard must not steer it away from that. One more token
-/// of prompt starts the guard afresh.
 void RequestSampler::follow_thinking(Token token) {
   now_.thinking.add(vocabulary_.text_of(token));
-  if (now_.thinking.is_open() || !std::exchange(now_.thinking_has_looped, false)) return;
-  sampler().sampler().add_prompt({&token, 1});
+  std::vector<Token>& closing = now_.closing;
+  // A grammar may have refused the closing.
+  if (!closing.empty())
+    closing.erase(closing.begin(), token == closing[0] ? closing.begin() + 1 : closing.end());
+  if (!now_.thinking_has_looped) return;
+  if (!now_.thinking.is_open()) {
+    // An answer restates its thinking, so the guard must not steer it away from that. One more
+    // token of prompt starts the guard afresh.
+    sampler().sampler().add_prompt({&token, 1});
+    now_.thinking_has_looped = false;
+    now_.guided_thinking = 0;
+    return;
+  }
+  now_.guided_thinking += sampler().last().looping ? 1 : 0;
+  if (now_.guided_thinking > most_guided_thinking && closing.empty() && now_.thinking.is_at_pause())
+    closing = vocabulary_.encode(now_.thinking.closing());
 }
 
 void RequestSampler::report_any_error() {

@@ -8,6 +8,7 @@
 #include "thinking.hpp"
 
 #include <tauloop/core/pipeline.hpp>
+#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/llama_cpp/llama_sampler.hpp>
 
 #include <memory>
@@ -49,7 +50,9 @@ class RequestSampler {
     Token first_draw = no_token;  ///< Of the step that is under way, if one is.
     Thinking thinking;
     bool thinking_has_looped = false;
-    bool has_rewound = false;  ///< The rest of this attempt is of no use.
+    int guided_thinking = 0;     ///< Steps since then that the guard has influenced.
+    std::vector<Token> closing;  ///< What is still to be written of the thinking's end.
+    bool has_rewound = false;    ///< The rest of this attempt is of no use.
   };
 
   internal::LlamaSampler& sampler() { return sampler_->get(); }
@@ -67,6 +70,7 @@ class RequestSampler {
   ModelVocabulary vocabulary_;
   std::shared_ptr<OpenRequest> request_;
   Pipeline pipeline_;
+  const LoopGuard* guard_;  ///< The pipeline's, or null.
   std::uint32_t choice_ = 0;
   bool error_reported_ = false;
   Progress now_;

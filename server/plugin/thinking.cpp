@@ -1,5 +1,7 @@
 #include "thinking.hpp"
 
+#include <algorithm>
+
 namespace tauloop::server {
 
 struct Thinking::Marks {
@@ -28,6 +30,11 @@ void Thinking::add(std::string_view text) {
       if (byte == marks.begin.back() && tail_.ends_with(marks.begin)) open_ = &marks;
     }
   }
+}
+
+bool Thinking::is_at_pause() const {
+  static constexpr std::string_view ends[] = {"\n", ".", "?", "。"};
+  return std::ranges::any_of(ends, [&](std::string_view end) { return tail_.ends_with(end); });
 }
 
 std::string_view Thinking::closing() const { return open_->closing; }

@@ -13,6 +13,9 @@ class Thinking {
 
   bool is_open() const { return open_ != nullptr; }
 
+  /// Whether the text ends with a sentence or a line.
+  bool is_at_pause() const;
+
   /// What ends the open thinking, and begins the answer.
   std::string_view closing() const;
 

@@ -78,8 +78,9 @@ void Draft::take_back(std::size_t place, bool is_loop, bool is_repeat) {
 /// A suspicion outlasts its loop by a sentence or so. So most of the last tokens must also end a
 /// 3-gram that has come before.
 bool Draft::ends_in_loop() const {
-  if (steps_.empty() || !steps_.back().is_steered)
-    return !steps_.empty() && steps_.back().is_stopped;
+  if (steps_.empty()) return false;
+  if (steps_.back().is_stopped) return true;
+  if (!steps_.back().is_steered) return false;
   constexpr std::size_t last_tokens = 24;
   std::set<std::array<std::int32_t, 3>> seen;
   std::size_t repeated = 0;
@@ -115,8 +116,7 @@ bool Draft::take_back_repeat(const Turn& reply, const Repeat& repeat, bool may_s
       best = place;
       break;
     }
-    if (!was_tried(place) &&
-        (!best || steps_[place].figures["surprise"] > steps_[*best].figures["surprise"]))
+    if (!was_tried(place) && (!best || steps_[place].surprise.value > steps_[*best].surprise.value))
       best = place;
   }
   if (best) take_back(*best, is_text && may_steer, true);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tauloop::server {
 namespace {
@@ -41,7 +42,7 @@ void Figures::add(const Draft& draft) {
   };
   for (const Draft::Step& step : draft.steps()) {
     ++tokens;
-    if (step.figures.contains("surprise")) bits += step.figures.at("surprise");
+    if (!std::isnan(step.surprise.value)) bits += step.surprise.value;
     note_flags(step);
   }
   for (const Draft::Discard& discard : draft.discards()) {

@@ -34,12 +34,13 @@ Response page() {
 }
 
 /// One figure of each step, or null if no step has it.
-Json column_of(const Draft& draft, const char* name) {
+Json column_of(const Draft& draft, Figure StepReport::*figure) {
   Json values = Json::array();
   bool has_any = false;
   for (const Draft::Step& step : draft.steps()) {
-    const bool has = step.figures.contains(name);
-    values.push_back(has ? Json(std::round(step.figures.at(name) * 1000) / 1000) : Json());
+    const double value = (step.*figure).value;
+    const bool has = !std::isnan(value);
+    values.push_back(has ? Json(std::round(value * 1000) / 1000) : Json());
     has_any = has_any || has;
   }
   return has_any ? values : Json();
@@ -58,8 +59,11 @@ Json run_of(const Draft& draft, const Settings& settings) {
   Json run{{"prompt", text_of(draft.start().prompt)},
            {"texts", trace.texts},
            {"alarms", trace.alarms()}};
-  for (const char* name : {"surprise", "mu", "tau", "temperature"})
-    run[name] = column_of(draft, name);
+  for (const auto& [name, figure] : {std::pair("surprise", &StepReport::surprise),
+                                     {"mu", &StepReport::mu},
+                                     {"tau", &StepReport::tau},
+                                     {"temperature", &StepReport::temperature}})
+    run[name] = column_of(draft, figure);
   run["discarded"] = Json::array();
   for (const Draft::Discard& discard : draft.discards()) {
     run["discarded"].push_back({{"at", discard.place},

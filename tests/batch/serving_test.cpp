@@ -343,6 +343,23 @@ TEST(Seeds, AndStreamsAreIndependent) {
   }
 }
 
+TEST_F(Serving, ARewindKnowsThatANewTauMissedTheStepInFlight) {
+  const Pipeline pipeline({std::make_shared<LoopGuard>()},
+                          std::make_shared<MirostatV2>(MuOptions{.tau = 3}));
+  batch.join(0, {.pipeline = pipeline, .seed = {5}});
+  const BatchLogits one{device_rows.data(), Dtype::float32, 1, size};
+  batch.setup(1, Rows{{0}});
+  batch.forward(1, one);
+  batch.fetch(1);
+  batch.set_tau(0, 5);
+  batch.update(1);
+  for (int i = 0; i < 4; ++i) batch.sample(Rows{{0}}, one);
+  const SequenceState earlier = batch.state(0);
+  batch.sample(Rows{{0}}, one);
+  batch.rewind(0, 1);
+  EXPECT_EQ(batch.state(0), earlier);
+}
+
 TEST_F(Serving, ARewindCountsFromTheLastUpdateAndDropsTheStepInFlight) {
   const Pipeline pipeline({std::make_shared<LoopGuard>()},
                           std::make_shared<MirostatV2>(MuOptions{.tau = 3}));

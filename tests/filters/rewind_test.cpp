@@ -11,6 +11,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <set>
 
 namespace tauloop::test {
@@ -139,6 +141,76 @@ TEST(Rewind, TakesTheRunUpTooButNoRecordsBeforeIt) {
   // By now the word that changes is a field, and the lines are records.
   EXPECT_GE(kept_after(15), 15 * 12);
   EXPECT_LE(kept_after(15), 16 * 12);
+}
+
+/// A host whose tokens are bytes.
+struct Writer : Host {
+  Writer() : Host(with_guard(top_token, {}, bytes())) {}
+
+  static std::vector<std::string> bytes() {
+    std::vector<std::string> texts = made_up_vocabulary();
+    for (std::size_t byte = 0; byte < 128; ++byte) texts[byte] = {static_cast<char>(byte)};
+    return texts;
+  }
+
+  /// Writes lines until the alarm is up, and returns the last step.
+  template <class Line>
+  Step until_alarm(Line line) {
+    Step last;
+    for (int number = 1; !last.looping && number < 3000; ++number) last = write(line(number));
+    EXPECT_TRUE(last.looping);
+    return last;
+  }
+
+  Step write(const std::string& words) { return dictate({words.begin(), words.end()}).back(); }
+};
+
+std::string record(int number) {
+  return R"({"id": )" + std::to_string(number) +
+         R"(, "state": "open", "owner": "the night shift"})"
+         "\n";
+}
+
+std::string reading(int day) {
+  return "On day " + std::to_string(day) + " the gauge at the bridge showed " +
+         std::to_string(day * day % 97) + " inches of water.\n";
+}
+
+TEST(Rewind, RowsWithDataOfTheirOwnAreNeverHeldBackOrDiscarded) {
+  for (const auto line : {record, reading}) {
+    const Step last = Writer().until_alarm(line);
+    EXPECT_EQ(last.rewind, 0);
+    EXPECT_EQ(last.held, 0);
+  }
+}
+
+TEST(Rewind, SentencesThatOnlyCountAreDiscarded) {
+  Writer writer;
+  const Step last = writer.until_alarm([](int step) {
+    return "Step " + std::to_string(step) + ": now stir the pot with a spoon.\n";
+  });
+  EXPECT_LT(std::ssize(writer.text) - last.rewind, 100);
+}
+
+TEST(Rewind, ALoopAfterATableTakesNoneOfItsRows) {
+  const auto copies = [](int) { return reading(500); };
+  const auto copied_rows = [](int number) { return reading(1 + number % 3); };
+  const auto shuffled = [](int number) {
+    const std::array<std::string, 3> sentences{" the gauge at the bridge showed little water.",
+                                               " inches of water.\nOn day after day it rained.",
+                                               " the gauge at the bridge showed no rain at all."};
+    return sentences.at(static_cast<std::size_t>(number * number / 7 % 3));
+  };
+  for (const std::function<std::string(int)>& loop :
+       {std::function<std::string(int)>(copies), {copied_rows}, {shuffled}}) {
+    Writer writer;
+    for (int day = 1; day <= 40; ++day) writer.write(reading(day));
+    const auto table = static_cast<double>(writer.text.size());
+    const int count = writer.until_alarm(loop).rewind;
+    const auto kept = static_cast<double>(std::ssize(writer.text) - count);
+    EXPECT_GT(kept, table - 25) << "the last row has its number";
+    EXPECT_LT(kept, table + 200);
+  }
 }
 
 TEST(Rewind, CodeThatFollowsIsLeftAloneEvenIfItRepeatsEarlierCode) {

@@ -274,6 +274,26 @@ TEST(History, TheGuardCatchesUpOnStepsThatWereNeverFetched) {
   EXPECT_NO_THROW(Sampler(pipeline, ToyModel::size).load(batch.save(0)));
 }
 
+TEST(History, ARewindIntoStepsThatWereNeverFetchedRestoresMu) {
+  const std::vector<float> values = ToyModel::row_after(0);
+  const DeviceArray row(values);
+  const Pipeline pipeline = Config::parse("{loop_guard: , controller: {tau: 2}}").pipeline();
+  BatchSampler batch = make_batch_sampler({.vocab_size = ToyModel::size, .slots = 1});
+  batch.join(0, {.pipeline = pipeline});
+  batch.setup(0, std::vector<BatchRow>{{0}});
+  Sampler alone(pipeline, ToyModel::size);
+  for (int i = 0; i < 20; ++i) {
+    batch.forward(0, {row.data(), Dtype::float32, 1, ToyModel::size});
+    alone.sample(values);
+  }
+  batch.fetch(0);
+  batch.update(0);
+  batch.rewind(0, 8);
+  alone.rewind(8);
+  EXPECT_NE(alone.state().control.mu, 4);
+  EXPECT_EQ(batch.save(0), alone.save());
+}
+
 TEST(History, EditsAndQuotesFollowTheText) {
   const char* const all_together =
       "{logit_bias: {350: -2}, penalties: {repeat: 1.1}, dry: {multiplier: 1}, loop_guard: "

@@ -85,6 +85,23 @@ def test_a_sequence_opens_where_it_was_and_rolls_back(opened, name):
     assert sampler.state == values["earlier"] and sampler.state.step == 100
 
 
+def test_a_rewind_goes_back_to_the_mu_that_was_stored(opened):
+    sampler = opened("balanced")
+    states = []
+    for step in range(20):
+        states.append(sampler.state)
+        sampler.sample(row(step))
+    for kept in (10, 0):
+        sampler = pickle.loads(pickle.dumps(sampler))
+        sampler.rewind(10)
+        assert sampler.state == states[kept]
+    sampler.rewind(10)
+    assert sampler.state.step == states[0].step - 10 and sampler.state.tau == states[0].tau
+    afresh = fresh("balanced")
+    afresh.set_tau(states[0].tau, restart=True)
+    assert sampler.state.mu == afresh.state.mu, "no earlier mu was stored"
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_saved_state_joins_a_batch(name):
     assert saved(name)[8] == EXPECTED[name]["format"]

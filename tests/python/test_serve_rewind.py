@@ -1,5 +1,6 @@
 """`tauloop serve` takes loops back, with the real llama-server and a model that follows a table."""
 
+import itertools
 import json
 import re
 
@@ -270,6 +271,37 @@ def test_thinking_that_loops_again_is_closed_and_the_model_answers(server, strea
     assert thinking.strip().startswith(DOUBT.strip()) and 1 <= thinking.count(RELAPSE) <= 2
     assert text_in(reply).strip() == ANSWER and ending_in(reply, "finish_reason") == "stop"
     assert figures_in(reply)["rewinds"] == 2
+
+
+@pytest.mark.parametrize("circles", [False, True])
+def test_after_a_rewind_thinking_is_closed_if_it_circles_but_not_if_it_moves_on(tmp_path, circles):
+    new = [" " + "".join(letters) for letters in itertools.product("bcdfghjkl", repeat=3)][:600]
+    table = chain(START, "<think>", " Perhaps") | looping(DOUBT, " Could")
+    table |= chain("</think>", "\n\n", *words(ANSWER), END)
+    if circles:  # Its sentence has another word each time, so it never raises the alarm.
+        sentence = words(" Could that hidden thing then really be")
+        table |= {word: {after: 1e7} for word, (after,) in chain(".", *sentence).items()}
+        table |= {" be": dict.fromkeys(new, 0)} | {word: {".": 0} for word in new}
+    else:
+        table |= chain(" Could", *new, ".", " Yes", "</think>")
+    with serve(chain_model.write(tmp_path / "chain.gguf", table), passed_on=FLAGS) as server:
+        request = {"messages": [USER], "temperature": 0, "seed": 1, "max_tokens": 2000}
+        reply = server.ask("/v1/chat/completions", request)
+    (thinking,) = found(reply, "reasoning_content")
+    assert text_in(reply).strip() == ANSWER and reply["tauloop"]["rewinds"] == 1
+    assert thinking.strip().endswith("." if circles else ". Yes")
+    assert not circles or 512 < reply["tauloop"]["tokens"] < 600
+
+
+def test_a_stop_ends_the_reply_where_the_end_of_a_turn_would_not(tmp_path):
+    """With gpt-oss's three marks in a vocabulary, llama.cpp goes on after <|end|>."""
+    table = chain(START, " The") | looping(LOOP, " Then")
+    table |= {mark: {" The": 0} for mark in ("<|end|>", "<|call|>", "<|return|>")}
+    path = chain_model.write(tmp_path / "chain.gguf", table, end_of_turn="<|end|>")
+    with serve(path, passed_on=FLAGS) as server:
+        request = {"prompt": START, "temperature": 0, "n_predict": 900}
+        reply = server.ask("/completion", request | {"tauloop": {"loop_guard": {"action": "stop"}}})
+    assert reply["tauloop"]["looped"] and reply["tokens_predicted"] < 200
 
 
 def test_a_prefill_that_ends_in_a_loop_gets_no_more_of_it(server):

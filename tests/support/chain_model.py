@@ -25,7 +25,7 @@ def chain(*tokens):
     return {token: {after: 0} for token, after in zip(tokens, tokens[1:], strict=False)}
 
 
-def write(path, table):
+def write(path, table, end_of_turn=None):
     """`table[token][after]` is a logit. Any other is -100, and a token with no row is START."""
     named = [token for before, row in table.items() for token in (before, *row)]
     words = [token for token in dict.fromkeys(named) if token != END]
@@ -47,6 +47,8 @@ def write(path, table):
     out.add_token_scores([0.0] * len(tokens))
     for name in ("pre", "suf", "mid"):  # For /infill.
         out.add_uint32(f"tokenizer.ggml.fim_{name}_token_id", tokens.index("<s>"))
+    if end_of_turn:
+        out.add_eot_token_id(tokens.index(end_of_turn))
     out.add_add_space_prefix(False)
     out.add_chat_template(TEMPLATE)
     config = {

@@ -297,14 +297,15 @@ class StepRunner {
         progress().steering.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
     step.tau = plan().has_targets && is_controlling() ? state().control.tau : unknown;
 
-    const double feedback_bits = feeds_sampled ? sampled_bits : model_bits;
-    outcome.feedback_bits = feeds ? feedback_bits : 0;
+    const double bits = feeds_sampled ? sampled_bits : model_bits;
+    const double feedback_bits = feeds ? bits : 0;
+    outcome.feedback_bits = feedback_bits;
     if (feeds) feed_back(token, feedback_bits);
     if (commits) advance(token);
     step.mu = controller().kind != Control::none ? state().control.mu : unknown;
     step.unreachable = state().control.unreachable;
     if (watches) update_guard();
-    if (commits) remember(token);
+    if (commits) remember(token, feedback_bits);
     TeamRow::ask(QueryKind::store);
   }
 
@@ -329,8 +330,12 @@ class StepRunner {
                                 progress().watched + 1);
   }
 
-  __device__ __forceinline__ static void remember(Token token) {
+  __device__ __forceinline__ static void remember(Token token, double feedback_bits) {
     ++progress().watched;
+    if (record().feedback != nullptr) {
+      const std::uint32_t last_place = record().histories[generated].capacity - 1;
+      record().feedback[progress().history_sizes[generated] & last_place] = feedback_bits;
+    }
     auto entry = static_cast<std::uint32_t>(token) | (step_state().forced ? History::forced : 0);
     if (plan().breakers != nullptr && (plan().breakers[token >> 5] >> (token & 31) & 1) != 0)
       entry |= History::breaks_dry;

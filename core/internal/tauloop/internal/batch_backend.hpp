@@ -42,8 +42,9 @@ struct ActiveRequest {
   /// It takes the place of the same request at a later state, whose tokens begin with its own.
   bool rolled_back = false;
   bool left = false;
-  std::optional<NewTau> new_tau = {};  ///< Until `reported` has it.
-  std::uint64_t applied_tau = 0;       ///< The serial of the last that the CPU back end applied.
+  std::optional<NewTau> new_tau = {};            ///< Until `reported` has it.
+  std::vector<std::uint64_t> waiting_taus = {};  ///< The serials of the calls that make it up.
+  std::uint64_t applied_tau = 0;  ///< The serial of the last that the CPU back end applied.
 };
 
 /// One row of a step.

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,6 +43,9 @@ struct SavedState {
   std::vector<SeenToken> tokens = {};  ///< All of them, or none if nothing reads them.
   std::vector<Discard> discards = {};  ///< These two are in the order of their places.
   std::vector<TauChange> tau_changes = {};
+  /// An earlier state, if the controller cannot be run again over the tokens before it: an earlier
+  /// release wrote those, and kept no feedback or no changes of tau.
+  std::optional<SequenceState> checkpoint = {};
 };
 
 /// Describes the pipeline that a state belongs to.

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -70,6 +71,9 @@ class Sequence {
   /// Must be told of each change of tau, wherever that is carried out, for a rewind to keep it.
   void note(TauChange change);
 
+  /// The last `count` of those have not acted before this length, since steps were in flight.
+  void postpone_tau_changes(std::size_t count, std::int32_t length);
+
   /// The sequence as it was in the state `at`, which may be its present one.
   std::vector<std::byte> save(const SequenceState& at) const;
 
@@ -104,6 +108,8 @@ class Sequence {
   void grow_by(std::size_t tokens);
   void move_past(SequenceState& state, const SeenToken& token) const;
   SequenceState state_at(std::int32_t length) const;
+  std::int32_t reply_length_at(std::int32_t length) const;
+  void go_back_to(const SequenceState& earlier);
   void truncate(std::size_t length, std::size_t discards);
   std::size_t discards_up_to(std::int64_t length) const;
   std::uint64_t fingerprint_at(std::int32_t length, std::size_t discards) const;
@@ -121,7 +127,8 @@ class Sequence {
   std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
   std::vector<Entry> entries_;
   std::vector<Discard> discards_;
-  std::vector<TauChange> tau_changes_;  ///< Kept only if the feedback is.
+  std::vector<TauChange> tau_changes_;       ///< Kept only if the feedback is.
+  std::optional<SequenceState> checkpoint_;  ///< So is this. See SavedState.
   std::vector<LazyMemory> memories_;
 };
 

@@ -48,7 +48,7 @@ class Detector {
   /// of such a *run-up*, by way of copies that still differ.
   struct RunUp {
     int score = 0;
-    TextOffset start;     ///< It moves on past code and records, which repeat for good reasons.
+    TextOffset start;     ///< It moves on past code and data, which repeat for good reasons.
     int old_pieces = 0;   ///< Since the last new phrase.
     int old_words = 0;    ///< Those of them that are prose.
     int worn_words = 0;   ///< Prose that has come twice before, less the new pieces.
@@ -64,6 +64,9 @@ class Detector {
     TextOffset first_hashtag;
     Echo echo;
     RunUp run_up;
+    /// The last piece that told something new in a text of similar rows: its number, and its place.
+    std::uint64_t last_datum = 0;
+    TextOffset datum_start;
     Finding now;
     Finding highest;
   };
@@ -102,7 +105,10 @@ class Detector {
   bool is_forming() const;
   /// Whether the prompt gives a reason for the last piece.
   bool is_excused() { return is_excused(verbatim); }
-  /// For a text that is in a loop: where that began, with its run-up.
+  /// Whether the text ends in rows that each have data of their own. If there are so many that the
+  /// verdict is a loop, they may still be right, and so must not be taken back.
+  bool is_in_table() const;
+  /// For a text that is in a loop: where that began, with its run-up, but after any data.
   TextOffset onset() const;
 
   Mark mark() const { return {cutter_, repeats_.state(), scores_}; }
@@ -116,6 +122,8 @@ class Detector {
   void score_stretch(const Piece& piece);
   void score_hashtags(const Piece& piece);
   void listen_for_echo(const Piece& piece);
+  bool is_in_record() const;
+  bool is_datum() const;
   void follow_run_up(const Piece& piece);
   void raise(Way way, const Piece& piece);
   bool is_excused(Way way);
