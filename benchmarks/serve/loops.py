@@ -7,6 +7,7 @@ are kept in build/bench/, to be read. A later run goes on from those, so delete 
 """
 
 import argparse
+import random
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -22,11 +23,9 @@ PROMPTS = [
 STOCK_LIMIT = 1000
 # A loop of code is given thousands of tokens before the alarm.
 GUARDED_LIMIT = 4000
-ARMS: dict[str, dict[str, Any]] = {
-    "rewind": {},
-    "stream": {"stream": True},
-    "steer": {"tauloop": {"loop_guard": {"action": "steer"}}},
-}
+ARMS: dict[str, dict[str, Any]] = {"rewind": {}, "stream": {"stream": True}}
+# So many of the loops are also steered, to be read beside the rewound replies (pairs.py).
+STEERED = 12
 
 
 def has_looped(reply: Reply) -> bool:
@@ -52,6 +51,7 @@ def compare_loops(model: Path | None, tasks: list[Messages]) -> None:
     print_row("sound", [reply for reply in stock if reply["ended"]])
     print_row("stock", looped)
     again = [reply["messages"] for reply in looped]
+    alarmed = {}
     for arm, fields in ARMS.items():
         ours = collect("loops", model, arm, again, n_predict=GUARDED_LIMIT, **fields)
         # A reply that took another way by itself, and ended with no alarm, did not loop this time.
@@ -60,8 +60,16 @@ def compare_loops(model: Path | None, tasks: list[Messages]) -> None:
             for before, after in zip(looped, ours, strict=True)
             if after["looped"] or not after["ended"] or after["text"].startswith(before["text"])
         ]
+        alarmed[arm] = [reply for reply in counted if reply["looped"]]
         print_row(arm, counted)
-        print_row("alarmed", [reply for reply in counted if reply["looped"]])
+        print_row("alarmed", alarmed[arm])
+    some = random.Random(1).sample(alarmed["rewind"], min(STEERED, len(alarmed["rewind"])))
+    steer = {"loop_guard": {"action": "steer"}}
+    again = [reply["messages"] for reply in some]
+    print_row("some", some)
+    print_row(
+        "steered", collect("loops", model, "steer", again, n_predict=GUARDED_LIMIT, tauloop=steer)
+    )
 
 
 def compare_sound(name: str, model: Path | None, tasks: list[Messages], limit: int) -> None:

@@ -7,9 +7,9 @@ prompts: texts/openings.txt
 tokens: 900
 samplers:
   - {name: greedy, config: greedy}
-  - {name: greedy with the guard, config: {temperature: 0, loop_guard: {action: steer}}}
+  - {name: greedy with the guard, config: precise}
   - {name: top-p 0.4, config: {top_p: 0.4}}
-  - {name: top-p 0.4 with the guard, config: {top_p: 0.4, loop_guard: {action: steer}}}
+  - {name: top-p 0.4 with the guard, config: {top_p: 0.4, loop_guard: {}}}
   - {name: Mirostat, config: {controller: {tau: 2}}}
-  - {name: Mirostat with the guard, config: {controller: {tau: 2}, loop_guard: {action: steer}}}
-  - {name: Mirostat with the strict guard, config: {controller: {tau: 2}, loop_guard: {action: steer, strict: true}}}
+  - {name: Mirostat with the guard, config: {controller: {tau: 2}, loop_guard: {}}}
+  - {name: Mirostat with the strict guard, config: {controller: {tau: 2}, loop_guard: {strict: true}}}
