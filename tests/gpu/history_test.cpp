@@ -279,9 +279,9 @@ TEST(History, ARewindIntoStepsThatWereNeverFetchedRestoresMu) {
   const DeviceArray row(values);
   const Pipeline pipeline = Config::parse("{loop_guard: , controller: {tau: 2}}").pipeline();
   BatchSampler batch = make_batch_sampler({.vocab_size = ToyModel::size, .slots = 1});
-  batch.join(0, {.pipeline = pipeline});
+  batch.join(0, {.pipeline = pipeline, .seed = {7}});
   batch.setup(0, std::vector<BatchRow>{{0}});
-  Sampler alone(pipeline, ToyModel::size);
+  Sampler alone(pipeline, ToyModel::size, {7});
   for (int i = 0; i < 20; ++i) {
     batch.forward(0, {row.data(), Dtype::float32, 1, ToyModel::size});
     alone.sample(values);
