@@ -178,17 +178,23 @@ inline bool Detector::is_datum() const {
   return high - low > (is_in_record() ? 0 : 1);
 }
 
+inline void Detector::follow_data(const Piece& piece) {
+  Data& data = scores_.data;
+  const std::uint64_t count = repeats_.state().count;
+  if (is_datum()) data = {count, piece.start, true};
+  if (!piece.ends_line || !std::exchange(data.is_in_line, false)) return;
+  // A line that goes on for longer than a row has itself begun to loop.
+  if (count - data.last <= std::max(cycle_of(counting).period, Repeats::passage_length))
+    data.end = piece.start;
+}
+
 inline void Detector::follow_run_up(const Piece& piece) {
   RunUp& run = scores_.run_up;
   const int turns = repeats_.back().phrase_turns;
   const bool counts = cycle_of(counting).exceeds(2);
   if (run.score == 0 && turns == 1 && !counts) return;
-  const bool has_datum = is_datum();
-  if (has_datum) {
-    scores_.last_datum = repeats_.state().count;
-    scores_.datum_start = piece.start;
-  }
-  if (run.score == 0 || has_datum) run = {run.score, repeats_.phrase_start(piece.start)};
+  const bool is_data = scores_.data.last == repeats_.state().count;
+  if (run.score == 0 || is_data) run = {run.score, repeats_.phrase_start(piece.start)};
   if (piece.shows_code) run.start = piece.start;
   run.score = std::min(run.score + (turns > 1 || counts ? 1 : -1), run_up_limits.highest);
 
@@ -207,7 +213,7 @@ inline void Detector::follow_run_up(const Piece& piece) {
 
 bool Detector::is_in_table() const {
   const Cycle& rows = cycle_of(counting);
-  return rows.exceeds(2) && repeats_.state().count - scores_.last_datum < rows.period;
+  return rows.exceeds(2) && repeats_.state().count - scores_.data.last < rows.period;
 }
 
 bool Detector::is_forming() const {
@@ -227,7 +233,7 @@ TextOffset Detector::onset() const {
   const auto by_bytes = [](TextOffset offset) { return offset.bytes; };
   TextOffset start = now().start;
   if (run.score > 0) start = std::ranges::min(start, run.start, {}, by_bytes);
-  start = std::ranges::max(start, scores_.datum_start, {}, by_bytes);
+  start = std::ranges::max(start, scores_.data.end, {}, by_bytes);
   // Exact copies hold no data of their own, though their first row may seem to.
   const Cycle& copies = cycle_of(verbatim);
   return copies.exceeds(2) ? std::ranges::min(start, copies.start, {}, by_bytes) : start;
@@ -269,6 +275,7 @@ void Detector::judge(const Piece& piece) {
     if (const Finding found = finding_of(way); found.verdict > now().verdict) scores_.now = found;
   }
   if (now().verdict > highest().verdict) scores_.highest = now();
+  follow_data(piece);
   follow_run_up(piece);
   listen_for_echo(piece);
 }

@@ -205,11 +205,10 @@ TEST(Rewind, ALoopAfterATableTakesNoneOfItsRows) {
        {std::function<std::string(int)>(copies), {copied_rows}, {shuffled}}) {
     Writer writer;
     for (int day = 1; day <= 40; ++day) writer.write(reading(day));
-    const auto table = static_cast<double>(writer.text.size());
+    const auto table = std::ssize(writer.text);
     const int count = writer.until_alarm(loop).rewind;
-    const auto kept = static_cast<double>(std::ssize(writer.text) - count);
-    EXPECT_GT(kept, table - 25) << "the last row has its number";
-    EXPECT_LT(kept, table + 200);
+    EXPECT_GE(std::ssize(writer.text) - count, table - 1) << "only the last line end may go";
+    EXPECT_LT(std::ssize(writer.text) - count, table + 200);
   }
 }
 

@@ -55,6 +55,13 @@ class Detector {
     bool is_far = false;  ///< It has repeated so much that a few new words do not clear it.
   };
 
+  /// The last piece that told something new in a text of similar rows, which no rewind may take.
+  struct Data {
+    std::uint64_t last = 0;  ///< Its number.
+    TextOffset end;          ///< Where it begins; later, where its line ends.
+    bool is_in_line = false;
+  };
+
   struct Scores {
     std::array<std::int64_t, ways> of_way = {};
     std::array<std::uint32_t, 2> periods = {};  ///< Of the two cycles that are being scored.
@@ -64,9 +71,7 @@ class Detector {
     TextOffset first_hashtag;
     Echo echo;
     RunUp run_up;
-    /// The last piece that told something new in a text of similar rows: its number, and its place.
-    std::uint64_t last_datum = 0;
-    TextOffset datum_start;
+    Data data;
     Finding now;
     Finding highest;
   };
@@ -124,6 +129,7 @@ class Detector {
   void listen_for_echo(const Piece& piece);
   bool is_in_record() const;
   bool is_datum() const;
+  void follow_data(const Piece& piece);
   void follow_run_up(const Piece& piece);
   void raise(Way way, const Piece& piece);
   bool is_excused(Way way);
