@@ -185,7 +185,10 @@ void add_serve(CLI::App& app, const std::vector<std::string>& server_flags) {
             ->capture_default_str()
             ->transform(whole_number(0, 65535));
         add_text(command, "--api-key", arguments.api_key, "KEY",
-                 "Clients must send this key. By default TAULOOP_API_KEY, or else LLAMA_API_KEY");
+                 "Clients must send this key, or one of several that commas separate. By default "
+                 "TAULOOP_API_KEY, or else LLAMA_API_KEY");
+        add_text(command, "--api-key-file", arguments.api_key_file, "FILE",
+                 "More keys, one on each line. By default LLAMA_ARG_API_KEY_FILE");
         add_repeated(
             command, "--allow-origin", options.allowed_origins, "ORIGIN",
             "Let web pages from this origin, such as http://localhost:3000, call the server");

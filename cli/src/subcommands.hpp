@@ -34,6 +34,7 @@ struct ServeArguments {
   ConfigArguments config;
   server::Options options;
   std::optional<std::string> api_key;
+  std::optional<std::string> api_key_file;
 };
 void serve(const ServeArguments& arguments);
 

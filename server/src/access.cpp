@@ -48,11 +48,13 @@ bool is_local_name(const std::string& host) {
 
 }  // namespace
 
-Access::Access(std::string api_key, std::vector<std::string> allowed_origins)
-    : api_key_(std::move(api_key)), allowed_origins_(std::move(allowed_origins)) {
-  if (std::ranges::any_of(api_key_, [](char letter) { return letter <= ' ' || letter > '~'; }))
-    throw InputError(
-        "the API key must be printable ASCII without spaces, since clients send it in a header");
+Access::Access(std::vector<std::string> api_keys, std::vector<std::string> allowed_origins)
+    : api_keys_(std::move(api_keys)), allowed_origins_(std::move(allowed_origins)) {
+  for (const std::string& key : api_keys_) {
+    if (std::ranges::any_of(key, [](char letter) { return letter <= ' ' || letter > '~'; }))
+      throw InputError(
+          "an API key must be printable ASCII without spaces, since clients send it in a header");
+  }
   for (std::string& origin : allowed_origins_) {
     origin = lower_case(origin);
     if (origin.ends_with('/')) origin.pop_back();
@@ -70,7 +72,7 @@ Access::Access(std::string api_key, std::vector<std::string> allowed_origins)
 /// Only the name in the Host header gives it away. With a key, such a page can do nothing anyway.
 void Access::check_host(const Request& request) const {
   const std::string host = lower_case(request.headers.get("host"));
-  if (!api_key_.empty() || is_local_name(host)) return;
+  if (!api_keys_.empty() || is_local_name(host)) return;
   if (std::ranges::any_of(allowed_origins_, [&](const std::string& origin) {
         return origin == "*" || host_of_origin(origin) == host;
       }))
@@ -108,13 +110,18 @@ Headers Access::check_origin(const Request& request) const {
           {"vary", "origin"}};
 }
 
+bool Access::is_key(std::string_view given) const {
+  return std::ranges::any_of(api_keys_,
+                             [&](const std::string& key) { return is_same_secret(given, key); });
+}
+
 bool Access::admits(const Request& request) const {
-  if (api_key_.empty() || is_same_secret(request.headers.get("x-api-key"), api_key_)) return true;
+  if (api_keys_.empty() || is_key(request.headers.get("x-api-key"))) return true;
   const std::string header = request.headers.get("authorization");
   const std::size_t space = header.find(' ');
   const std::string value(internal::trimmed(header.substr(space + 1)));
   const bool is_password = lower_case(header.substr(0, space)) == "basic";
-  return is_same_secret(is_password ? password_in(value) : value, api_key_);
+  return is_key(is_password ? password_in(value) : value);
 }
 
 }  // namespace tauloop::server

@@ -5,6 +5,7 @@
 #include "message.hpp"
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tauloop::server {
@@ -12,20 +13,21 @@ namespace tauloop::server {
 class Access {
  public:
   /// Throws InputError for a key or an origin that no client could send.
-  Access(std::string api_key, std::vector<std::string> allowed_origins);
+  Access(std::vector<std::string> api_keys, std::vector<std::string> allowed_origins);
 
   /// Any web page can make its visitor's browser send requests to this machine. This throws
   /// RequestError for those, unless the page is ours or its origin is allowed. It returns the CORS
   /// headers that the response needs.
   Headers check_origin(const Request& request) const;
 
-  /// Whether the request has the key, or none is needed.
+  /// Whether the request has a key, or none is needed.
   bool admits(const Request& request) const;
 
  private:
+  bool is_key(std::string_view given) const;
   void check_host(const Request& request) const;
 
-  std::string api_key_;
+  std::vector<std::string> api_keys_;
   std::vector<std::string> allowed_origins_;
 };
 

@@ -86,9 +86,7 @@ Words server_environment(const fs::path& folder, const std::string& key) {
     if (const char* equals = std::strchr(*entry, '='))
       variables.emplace(std::string(*entry, static_cast<std::size_t>(equals - *entry)), equals + 1);
   }
-  for (const char* name : {"TAULOOP_API_KEY", "LLAMA_ARG_API_KEY_FILE", "LLAMA_ARG_API_PREFIX",
-                           "LLAMA_ARG_SSL_KEY_FILE", "LLAMA_ARG_SSL_CERT_FILE"})
-    variables.erase(name);
+  for (const char* name : {"TAULOOP_API_KEY", "LLAMA_ARG_API_KEY_FILE"}) variables.erase(name);
   variables["LLAMA_API_KEY"] = key;  // Other users can read a command line, but not this.
   variables[folder_variable] = folder.string();
 
@@ -130,12 +128,12 @@ Words server_command(const fs::path& program, const Options& options, const fs::
 
 }  // namespace
 
-void LlamaServer::check_flags(const Words& flags) {
+void LlamaServer::check_settings(const Words& flags) {
   const std::map<std::string, const char*> advice{
       {"--host", "put it before the --"},
       {"--port", "put it before the --"},
       {"--api-key", "put it before the --"},
-      {"--api-key-file", "set TAULOOP_API_KEY instead"},
+      {"--api-key-file", "put it before the --"},
       {"--api-prefix", "the routes must stay where tauloop expects them"},
       {"--ssl-key-file", "for HTTPS, put a reverse proxy in front of tauloop"},
       {"--ssl-cert-file", "for HTTPS, put a reverse proxy in front of tauloop"},
@@ -146,6 +144,13 @@ void LlamaServer::check_flags(const Words& flags) {
     if (const auto found = advice.find(flag); found != advice.end())
       throw InputError(
           fmt::format("{} cannot be passed on to llama-server; {}", flag, found->second));
+  }
+  for (const auto& [variable, flag] : {std::pair("LLAMA_ARG_API_PREFIX", "--api-prefix"),
+                                       {"LLAMA_ARG_SSL_KEY_FILE", "--ssl-key-file"},
+                                       {"LLAMA_ARG_SSL_CERT_FILE", "--ssl-cert-file"}}) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value != 0)
+      throw InputError(
+          fmt::format("{} is set, but cannot be honoured; {}", variable, advice.at(flag)));
   }
 }
 

@@ -19,8 +19,9 @@ namespace tauloop::server {
 /// that only the proxy knows. It ends, and the folder goes, when this object or this process does.
 class LlamaServer {
  public:
-  /// Throws InputError for flags that would open it to others, or hide it from the proxy.
-  static void check_flags(const std::vector<std::string>& flags);
+  /// Throws InputError for flags or variables that would open it to others, hide it from the proxy,
+  /// or promise a protection that the proxy lacks.
+  static void check_settings(const std::vector<std::string>& flags);
 
   LlamaServer(const std::filesystem::path& program, const Options& options);
   LlamaServer(const LlamaServer&) = delete;

@@ -36,7 +36,7 @@ struct Request {
   Headers headers = {};
   std::string body = {};
 
-  std::string path() const { return target.substr(0, target.find('?')); }
+  std::string path() const { return target.substr(0, target.find_first_of("?#")); }
 };
 
 struct Response {

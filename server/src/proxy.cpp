@@ -5,14 +5,28 @@
 
 #include <tauloop/io/strings.hpp>
 
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
 namespace tauloop::server {
 namespace {
+
+/// It has no escapes or other marks, by which llama-server could read it as another path.
+bool is_plain_file_name(const std::string& path) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/._-").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  return std::ranges::all_of(path, is_plain) && path.find("/.") == path.npos &&
+         std::filesystem::path(path).has_extension();
+}
 
 /// The health check, and the files of llama-server's web page, which then asks for the key itself.
 bool may_be_public(const Request& request) {
   const std::string path = request.path();
   return (request.method == "GET" || request.method == "HEAD") && !Inspector::has_route(path) &&
-         (path == "/" || path == "/health" || path == "/v1/health" || path.find('.') != path.npos);
+         (path == "/" || path == "/health" || path == "/v1/health" || is_plain_file_name(path));
 }
 
 }  // namespace

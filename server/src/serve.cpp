@@ -217,10 +217,10 @@ class Service {
 
 void serve(const Options& options, const Terminal& terminal) {
   require_gguf(options.model);
-  LlamaServer::check_flags(options.server_flags);
-  Access access(options.api_key, options.allowed_origins);
+  LlamaServer::check_settings(options.server_flags);
+  Access access(options.api_keys, options.allowed_origins);
   Listener listener(options.host, options.port);
-  if (!listener.is_loopback() && options.api_key.empty()) {
+  if (!listener.is_loopback() && options.api_keys.empty()) {
     throw InputError(
         fmt::format("other machines can reach --host {}, so it needs a key: add --api-key "
                     "KEY, or set TAULOOP_API_KEY",

@@ -92,6 +92,54 @@ def test_the_key_guards_the_routes_and_the_inspector(tiny_gguf, flags, env):
         assert KEY not in server.printed() + str(server.inner().cmdline())
 
 
+@pytest.mark.parametrize(
+    "flags, env",
+    [
+        (["--api-key", "first, second"], {}),
+        (["--api-key-file", "FILE"], {}),
+        ([], {"LLAMA_API_KEY": "first,second,"}),
+        ([], {"LLAMA_ARG_API_KEY_FILE": "FILE"}),
+    ],
+)
+def test_keys_are_taken_as_llama_server_takes_them(tiny_gguf, tmp_path, flags, env):
+    (path := tmp_path / "keys").write_bytes("#third\r\nfirst\r\n\r\nsecond".encode("utf-8-sig"))
+    flags = [flag.replace("FILE", str(path)) for flag in flags]
+    env = {name: value.replace("FILE", str(path)) for name, value in env.items()}
+    with serve(tiny_gguf, *flags, env=env, passed_on=ONE_SLOT) as server:
+        for key in ["first", "second"]:
+            assert server.ask("/completion", SHORT, headers={"X-Api-Key": key})["tauloop"]["used"]
+        for key in ["", "#third", "first,second"]:
+            assert "API key" in error_of(server, 401, headers={"X-Api-Key": key})
+
+
+def test_a_protection_that_cannot_be_honoured_stops_the_start(tiny_gguf, tmp_path):
+    (empty := tmp_path / "keys").write_text("# none yet\n")
+    (ini := tmp_path / "llama.cpp/config.ini").parent.mkdir()
+    ini.write_text(f"[*]\napi-key = {KEY}\n")
+    for name, value, said in [
+        ("LLAMA_ARG_API_KEY_FILE", empty, "no API key"),
+        ("LLAMA_ARG_API_KEY_FILE", tmp_path / "missing", "missing"),
+        ("LLAMA_API_KEY", ",", "empty"),
+        ("LLAMA_API_KEY", '"a,b"', "quotes"),
+        ("LLAMA_ARG_SSL_KEY_FILE", "key.pem", "reverse proxy"),
+        ("LLAMA_ARG_API_PREFIX", "/private", "LLAMA_ARG_API_PREFIX"),
+        ("XDG_CONFIG_HOME", tmp_path, "config.ini"),
+    ]:
+        assert said in refusal(tiny_gguf, "--port", 0, env={name: str(value)})
+
+
+def test_no_spelling_of_a_route_makes_it_public(tiny_gguf):
+    with serve(tiny_gguf, "--api-key", KEY, passed_on=ONE_SLOT) as server:
+        for ending in ["#a.b", "?a.js", "#/a.js", "%23a.js", ";a.js", "/.", "/../models", "/a.js"]:
+            for route in ["/v1/models", "/models"]:
+                with server.open(route + ending) as response:
+                    assert response.status == 401, route + ending
+        with server.open("/bundle.js") as response:
+            assert response.status == 200
+        reply = server.ask("/completion#a", SHORT, headers={"X-Api-Key": KEY})
+        assert reply["tauloop"]["used"]
+
+
 def test_pages_of_other_origins_are_refused_unless_allowed(server):
     for origin in ["http://localhost:3001", "https://elsewhere.example", "null"]:
         assert "--allow-origin" in error_of(server, 403, headers={"Origin": origin})

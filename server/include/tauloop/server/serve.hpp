@@ -19,7 +19,7 @@ struct Options {
   internal::Node config;
   std::string host = "127.0.0.1";
   int port = 8080;
-  std::string api_key;  ///< Empty for none.
+  std::vector<std::string> api_keys;  ///< A client needs one of them, if there are any.
   std::vector<std::string> allowed_origins;
   std::string llama_server;  ///< Empty for the one on the PATH.
   std::vector<std::string> server_flags;
