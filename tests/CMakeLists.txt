@@ -89,9 +89,7 @@ if(TAULOOP_CONFIGS AND sanitizer_flag EQUAL -1)
   if(NOT TARGET llama_cpp)
     list(FILTER examples EXCLUDE REGEX llama_cpp)
   endif()
-  add_library(for_lint OBJECT EXCLUDE_FROM_ALL ${examples} ${PROJECT_SOURCE_DIR}/gpu/src/no_cuda.cpp
-    ${PROJECT_SOURCE_DIR}/server/src/not_linux.cpp)
-  target_include_directories(for_lint PRIVATE ../server/include)
+  add_library(for_lint OBJECT EXCLUDE_FROM_ALL ${examples} ${PROJECT_SOURCE_DIR}/gpu/src/no_cuda.cpp)
   set_target_properties(for_lint PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(for_lint PRIVATE tauloop::llama_cpp tauloop::c tauloop::gpu tauloop_configs_internal
     $<TARGET_NAME_IF_EXISTS:llama_cpp>)

@@ -4,6 +4,8 @@ import pytest
 from harness import SMOL, write_model
 from skips import pytest_sessionfinish  # noqa: F401
 
+pytest.register_assert_rewrite("upstream_checks")
+
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):

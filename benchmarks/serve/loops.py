@@ -23,7 +23,12 @@ PROMPTS = [
 STOCK_LIMIT = 1000
 # A loop of code is given thousands of tokens before the alarm.
 GUARDED_LIMIT = 4000
-ARMS: dict[str, dict[str, Any]] = {"rewind": {}, "stream": {"stream": True}}
+ARMS: dict[str, dict[str, Any]] = {
+    "rewind": {},
+    "stream": {"stream": True},
+    "upstream": {},
+    "upstream-stream": {"stream": True},
+}
 # So many of the loops are also steered, to be read beside the rewound replies (pairs.py).
 STEERED = 12
 
@@ -39,7 +44,7 @@ def print_row(name: str, replies: list[Reply]) -> None:
     lengths = [len(reply["tokens"]) for reply in replies]
     pooled = sum(share * size for share, size in zip(shares, lengths, strict=True)) / sum(lengths)
     print(
-        f"{name:7} {sum(reply['ended'] for reply in replies)} of {len(replies)} end their turn; "
+        f"{name:15} {sum(reply['ended'] for reply in replies)} of {len(replies)} end their turn; "
         f"repeated 6-grams {mean(shares):.1%} a reply, {pooled:.1%} of all tokens; "
         f"{mean(reply.get('discarded_tokens', 0) for reply in replies):.0f} tokens discarded"
     )

@@ -1,8 +1,9 @@
 """Asks a server many things greedily, and keeps the replies in a file, to be read or resumed."""
 
+import contextlib
 import importlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,30 @@ def ask(
     return {**event.get("tauloop", {}), **own}
 
 
+def chat(server: Any, messages: Messages, n_predict: int, stream: bool = False) -> Reply:
+    """Through the route that every server has. The text is then cut into tokens anew."""
+    request = {"messages": messages, "temperature": 0, "seed": 1, "max_tokens": n_predict}
+    reply = server.ask("/v1/chat/completions", request | {"stream": stream}, timeout=None)
+    text = serving.text_in(reply)
+    tokens = server.ask("/tokenize", {"content": text})["tokens"]
+    ended = "stop" in serving.found(reply, "finish_reason")
+    own = {"messages": messages, "text": text, "tokens": tokens, "ended": ended}
+    return {**serving.figures_in(reply), **own}
+
+
+@contextlib.contextmanager
+def server_for(arm: str, model: Path, flags: list[Any]) -> Iterator[Any]:
+    if arm == "stock":
+        with serving.stock(model, *flags) as server:
+            yield server
+    elif arm.startswith("upstream"):
+        with serving.stock(model, *flags) as stock, serving.in_front_of(stock.url) as server:
+            yield server
+    else:
+        with serving.serve(model, passed_on=flags) as server:
+            yield server
+
+
 def collect(
     name: str, model: Path | None, arm: str, tasks: list[Messages], slots: int = 8, **fields: Any
 ) -> list[Reply]:
@@ -68,14 +93,10 @@ def collect(
             "--cache-ram",
             0,
         ]
-        server = (
-            serving.stock(model, *flags)
-            if arm == "stock"
-            else serving.serve(model, passed_on=flags)
-        )
-        with server, ThreadPoolExecutor(slots) as pool, path.open("a") as file:
+        how: Callable[..., Reply] = chat if arm.startswith("upstream") else ask
+        with server_for(arm, model, flags) as server, ThreadPoolExecutor(slots) as pool, path.open("a") as file:
             for done in as_completed(
-                [pool.submit(ask, server, each, **fields) for each in missing]
+                [pool.submit(how, server, each, **fields) for each in missing]
             ):
                 reply = done.result()
                 known[str(reply["messages"])] = reply

@@ -1,5 +1,6 @@
 #include <tauloop/cli/command.hpp>
 
+#include "server_flags.hpp"
 #include "subcommands.hpp"
 #include "terminal.hpp"
 
@@ -160,38 +161,61 @@ void add_generate(CLI::App& app, const Extensions& extensions) {
       });
 }
 
+void declare_entrance(CLI::App& command, server::Options& options) {
+  add_text(command, "--host", options.host, "ADDRESS",
+           "Where to listen; by default 127.0.0.1. One that other machines can reach needs a key")
+      ->take_last();
+  command
+      .add_option_function<int>(
+          "--port", [&options](int port) { options.port = port; },
+          "The port to listen on; by default 8080. 0 takes any free one")
+      ->transform(whole_number(0, 65535))
+      ->take_last();
+  add_repeated(command, "--api-key", options.api_keys, "KEY",
+               "Clients must send this key, or one of several that commas separate. By default "
+               "TAULOOP_API_KEY, or else LLAMA_API_KEY");
+  add_repeated(command, "--api-key-file", options.api_key_files, "FILE",
+               "More keys, one on each line. By default LLAMA_ARG_API_KEY_FILE");
+  command.add_flag("--no-api-key", options.needs_no_key, "Let other machines in without a key");
+  add_repeated(command, "--allow-origin", options.allowed_origins, "ORIGIN",
+               "Let web pages from this origin, such as http://localhost:3000, call the server");
+}
+
+void declare_upstream(CLI::App& command, server::Options& options) {
+  CLI::Option* upstream =
+      add_text(command, "--upstream", options.upstream, "URL",
+               "Guard a server that is already running, such as Ollama or vLLM, and run none");
+  add_text(command, "--upstream-key", options.upstream_key, "KEY",
+           "Send it this key, and not the client's. By default TAULOOP_UPSTREAM_KEY")
+      ->needs(upstream);
+  command
+      .add_option("--upstream-timeout", options.upstream_timeout,
+                  "A request fails once the upstream has been silent for this many seconds")
+      ->capture_default_str()
+      ->transform(whole_number(1, 1 << 24))
+      ->needs(upstream);
+}
+
 void add_serve(CLI::App& app, const std::vector<std::string>& server_flags) {
-  add(app, "serve", "Serve a GGUF model to any chat front end, through your llama-server",
-      "  tauloop serve model.gguf\n"
+  add(app, "serve",
+      "Serve a model to any chat front end. Flags that are not listed here go to llama-server",
       "  tauloop serve model.gguf --config creative --inspect\n"
-      "  tauloop serve model.gguf -- --ctx-size 16384   (flags after -- go to llama-server)",
+      "  tauloop serve -m model.gguf -c 16384 -ngl 99\n"
+      "  tauloop serve --upstream http://127.0.0.1:11434",
       serve, [&](CLI::App& command, ServeArguments& arguments) {
         server::Options& options = arguments.options;
-        options.server_flags = server_flags;
-        command.add_option("model", options.model, "The model")
-            ->type_name("MODEL.gguf")
-            ->required();
+        command.preparse_callback(
+            [&](std::size_t /*words*/) { options.server_flags = server_flags; });
+        command.add_option("model", options.model, "The model, as with llama-server's -m")
+            ->type_name("MODEL.gguf");
         declare_config(command, arguments.config);
         command.get_option("--config")
             ->description(fmt::format(
-                "Sample with this YAML file or preset, and not with each request's settings: {}",
+                "Sample with this YAML file or preset, and not with each request's settings: {}. "
+                "With a number, -c is llama-server's size of context",
                 fmt::join(Config::presets(), ", ")));
-        command
-            .add_option(
-                "--host", options.host,
-                "The address to listen on. One that other machines can reach needs --api-key")
-            ->capture_default_str();
-        command.add_option("--port", options.port, "The port to listen on; 0 takes any free one")
-            ->capture_default_str()
-            ->transform(whole_number(0, 65535));
-        add_text(command, "--api-key", arguments.api_key, "KEY",
-                 "Clients must send this key, or one of several that commas separate. By default "
-                 "TAULOOP_API_KEY, or else LLAMA_API_KEY");
-        add_text(command, "--api-key-file", arguments.api_key_file, "FILE",
-                 "More keys, one on each line. By default LLAMA_ARG_API_KEY_FILE");
-        add_repeated(
-            command, "--allow-origin", options.allowed_origins, "ORIGIN",
-            "Let web pages from this origin, such as http://localhost:3000, call the server");
+        declare_entrance(command, options);
+        declare_upstream(command, options);
         command
             .add_option("--llama-server", options.llama_server,
                         "The llama-server to run; by default the one on the PATH")
@@ -199,7 +223,7 @@ void add_serve(CLI::App& app, const std::vector<std::string>& server_flags) {
         command.add_flag("--inspect", options.inspect,
                          "Keep the latest replies in memory, and show them at /inspect");
         command.add_flag("--verbose", options.verbose,
-                         "Show llama-server's log, which may quote prompts and replies");
+                         "Show llama-server's whole log, which may quote prompts and replies");
       });
 }
 
@@ -427,7 +451,7 @@ void add_rate(CLI::App& app) {
   const bool is_flag = !extras.empty() && extras[0].starts_with('-');
   std::string advice = "--help lists the options";
   if (command.get_name() == "serve") {
-    advice = "flags for llama-server go after --";
+    advice = "name one model, or give a folder of them with --models-dir";
   } else if (!is_flag && command.get_option_no_throw("--prompt") != nullptr) {
     advice = "a prompt goes after --prompt, in quotes, and a config after --config";
   } else if (!is_flag && command.get_option_no_throw("--config") != nullptr) {
@@ -442,13 +466,7 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
       "tauloop");
   app.set_version_flag("--version", "tauloop " TAULOOP_VERSION);
   app.require_subcommand(1);
-  // What follows `serve ... --` is llama-server's, and is not parsed here.
   std::vector<std::string> server_flags;
-  if (argc > 1 && std::string_view(argv[1]) == "serve") {
-    const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
-    if (dashes != argv + argc) server_flags.assign(dashes + 1, argv + argc);
-    argc = static_cast<int>(dashes - argv);
-  }
   add_serve(app, server_flags);
   add_generate(app, extensions);
   add_replay(app);
@@ -475,8 +493,11 @@ int parse_and_run(int argc, const char* const* argv, const Extensions& extension
     throw InputError(fmt::format("unknown subcommand '{}'{}\n  subcommands: {}", argv[1],
                                  internal::suggestion(argv[1], names), fmt::join(names, ", ")));
   }
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words[0] == "serve")
+    server_flags = take_server_flags(words, *app.get_subcommand("serve"));
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::ExtrasError&) {
     refuse_extras(app);
   } catch (const CLI::ParseError& error) {

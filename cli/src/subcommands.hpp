@@ -33,8 +33,6 @@ void generate(const GenerateArguments& arguments);
 struct ServeArguments {
   ConfigArguments config;
   server::Options options;
-  std::optional<std::string> api_key;
-  std::optional<std::string> api_key_file;
 };
 void serve(const ServeArguments& arguments);
 

@@ -74,7 +74,7 @@ class Bar {
 
 void catch_signals() {
   struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { signalled = 1; };
+  action.sa_handler = [](int signal) { signalled = signal; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
@@ -83,6 +83,8 @@ void catch_signals() {
 }
 
 bool interrupted() { return signalled != 0; }
+
+bool was_terminated() { return signalled == SIGTERM; }
 
 void stop_if_interrupted() {
   if (interrupted()) throw Interrupted();

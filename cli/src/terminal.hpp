@@ -19,6 +19,7 @@ struct PipeClosed : std::exception {};
 /// Turns those signals into a flag, so that files are finished or removed. A second one kills.
 void catch_signals();
 bool interrupted();
+bool was_terminated();  ///< Whether the signal was SIGTERM.
 void stop_if_interrupted();
 
 /// Writes to stdout and flushes.

@@ -165,6 +165,10 @@ bool Detector::is_in_code() const {
   return state.last_code > 0 && state.count - state.last_code < Repeats::passage_length;
 }
 
+bool Detector::repeats_prose() const {
+  return repeats_.state().count > 0 && repeats_.back().phrase_turns > 1 && !is_in_code();
+}
+
 void Detector::become_wary() { scores_.echo.wary_for = echo_limits.wary_pieces; }
 
 /// Whether the last piece is a row's own value. In prose, a number that only counts the rows is

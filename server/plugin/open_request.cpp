@@ -46,7 +46,7 @@ OpenRequest::OpenRequest(std::int32_t handle, const ModelVocabulary& vocabulary)
     const char* folder = std::getenv(folder_variable);
     // The file is not created here, since nobody would remove it if the client has gone.
     const int events = folder == nullptr ? -1
-                                         : open(events_file(folder, handle).c_str(),
+                                         : open(reports_file(folder, handle).c_str(),
                                                 O_WRONLY | O_APPEND | O_CLOEXEC);
     if (events >= 0) events_.reset(fdopen(events, "a"));
     if (!events_) throw Error("the request is over");
@@ -60,24 +60,30 @@ OpenRequest::OpenRequest(std::int32_t handle, const ModelVocabulary& vocabulary)
 
 bool OpenRequest::is_abandoned() const {
   struct stat file {};
-  return !events_ || (fstat(fileno(events_.get()), &file) == 0 && file.st_nlink == 0);
+  return !events_ ||
+         (fstat(fileno(events_.get()), &file) == 0 && (file.st_nlink == 0 || has_failed(file)));
 }
 
-std::string OpenRequest::name_for(std::span<const Token> prompt, std::uint32_t choice) {
+std::uint64_t OpenRequest::next_stream(std::uint32_t choice) {
+  return job_.has_equal_prompts ? choice + job_.choices * prompts_begun_[choice]++ : choice;
+}
+
+std::string OpenRequest::name_for(std::span<const Token> prompt, std::uint64_t stream) {
   // A chat has one prompt, which differs between attempts if its template has the time in it.
-  if (job_.is_chat) return std::to_string(choice);
+  if (job_.is_chat) return std::to_string(stream);
   const std::string_view bytes(reinterpret_cast<const char*>(prompt.data()), prompt.size_bytes());
   const std::string name =
-      std::to_string(std::hash<std::string_view>()(bytes)) + "." + std::to_string(choice);
+      std::to_string(std::hash<std::string_view>()(bytes)) + "." + std::to_string(stream);
   return name + "." + std::to_string(times_named_[name]++);
 }
 
-void OpenRequest::report(const nlohmann::json& event) const {
-  if (!events_) return;
+void OpenRequest::report(const nlohmann::json& event) {
+  if (!events_ || has_lost_a_report_) return;
   const std::string line =
       event.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
-  std::fwrite(line.data(), 1, line.size(), events_.get());
-  std::fflush(events_.get());
+  has_lost_a_report_ = std::fwrite(line.data(), 1, line.size(), events_.get()) != line.size() ||
+                       std::fflush(events_.get()) != 0;
+  if (has_lost_a_report_) fchmod(fileno(events_.get()), S_IRUSR);
 }
 
 }  // namespace tauloop::server

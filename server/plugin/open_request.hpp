@@ -25,13 +25,19 @@ class OpenRequest {
   /// Why the job cannot be run, or nothing.
   const std::string& error() const { return error_; }
 
-  /// Whether the proxy has removed the files: its client has gone, or it has begun another attempt.
+  /// Whether a report was lost, or the proxy has removed the files: its client has gone, or it has
+  /// begun another attempt.
   bool is_abandoned() const;
 
-  /// A new sequence's name. Equal prompts are told apart by the order in which they start.
-  std::string name_for(std::span<const Token> prompt, std::uint32_t choice);
+  /// The random stream of a sequence whose chain is being built. llama-server builds them in the
+  /// order of their prompts.
+  std::uint64_t next_stream(std::uint32_t choice);
 
-  void report(const nlohmann::json& event) const;
+  /// A new sequence's name. Prompts with the same tokens and stream are told apart by the order in
+  /// which they start.
+  std::string name_for(std::span<const Token> prompt, std::uint64_t stream);
+
+  void report(const nlohmann::json& event);
 
  private:
   OpenRequest(std::int32_t handle, const ModelVocabulary& vocabulary);
@@ -40,7 +46,9 @@ class OpenRequest {
   SamplingJob job_;
   Pipeline pipeline_;
   std::string error_;
+  std::map<std::uint32_t, std::uint64_t> prompts_begun_;  ///< By choice.
   std::map<std::string, int> times_named_;
+  bool has_lost_a_report_ = false;
 };
 
 }  // namespace tauloop::server

@@ -2,21 +2,25 @@
 
 // How the proxy and the plug-in talk. llama-server drops request fields that it does not know, so
 // the proxy writes a request's config to a file, and sends only a handle to it, as the request's
-// `top_k`. That is the one whole number which every route passes on to the sampler chain.
+// `top_k`. That is the one whole number which every route passes on to the sampler chain. On some
+// routes of older builds a request cannot turn --mirostat off, and that chain has no top-k. So
+// there the handle is the temperature too.
 //
 // Each attempt at a request has two files in a private folder. Files, unlike a socket, never make
 // llama-server wait for the proxy.
 //
 //   HANDLE.json   From the proxy: a SamplingJob.
-//   HANDLE.jsonl  From the plug-in: a line for each event. A line with `step` is a StepReport, and
+//   HANDLE.jsonl  From the plug-in: a line for each report. A line with `step` is a StepReport, and
 //                 is written before llama-server sends that token. One with `choice` is a
 //                 StartReport. One with `error` is a failure. One with `cannot_end` says that a
-//                 sequence goes on after its rewind, since a grammar allows no end.
+//                 sequence goes on after its rewind, since a grammar allows no end. If a line
+//                 cannot be written, the file is made read-only, which takes no room.
 //
 // A sampler cannot make llama-server go back. So for a rewind the proxy sends the same request
 // again, and the plug-in forces the tokens that are kept. That takes a decoding step for each, but
 // it leaves every grammar, parser and count as it was, on any route and with any kind of model.
 
+#include <sys/stat.h>
 #include <nlohmann/json.hpp>
 
 #include <cmath>
@@ -31,10 +35,18 @@ namespace tauloop::server {
 /// The environment variable that names the folder.
 inline constexpr const char* folder_variable = "TAULOOP_SERVE_FOLDER";
 
-/// Handles go from here to just under 2,000,000,000. No vocabulary is that large, and the range
-/// leaves out INT_MAX, which some clients send for "no top-k".
-inline constexpr std::int32_t first_handle = 1'000'000'001;
-inline constexpr std::int32_t last_handle = 1'999'999'999;
+/// No vocabulary is as large as a handle, and none is INT_MAX, which some clients send for "no
+/// top-k". They are so far apart that a float holds each exactly.
+inline constexpr std::int32_t first_handle = 1'000'000'128;
+inline constexpr std::int32_t handle_step = 128;
+inline constexpr std::int32_t handles = 7'800'000;
+
+inline bool is_handle(double value) {
+  return value >= first_handle && value < first_handle + handle_step * handles &&
+         std::fmod(value, handle_step) == 0;
+}
+
+inline bool has_failed(const struct stat& reports) { return (reports.st_mode & S_IWUSR) == 0; }
 
 /// A token may be part of a character, which a JSON string cannot hold.
 using Bytes = std::vector<unsigned char>;
@@ -67,6 +79,9 @@ struct SamplingJob {
   /// seed 0, so the plug-in learns i, and draws from stream i of the real seed.
   std::uint32_t choices = 1;
 
+  /// Equal prompts would get equal texts from one stream, so then each prompt has its own streams.
+  bool has_equal_prompts = false;
+
   bool probabilities = false;  ///< Leave the sampled distribution for llama-server to report.
   bool texts = false;          ///< Report the tokens' bytes, and the prompt's end.
   bool is_stream = false;
@@ -74,8 +89,8 @@ struct SamplingJob {
   std::vector<std::string> continued = {};     ///< For a chat: as Conversation::continued.
   std::map<std::string, Script> scripts = {};  ///< By the sequence's name.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingJob, config, seed, choices, probabilities, texts,
-                                   is_stream, is_chat, continued, scripts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingJob, config, seed, choices, has_equal_prompts,
+                                   probabilities, texts, is_stream, is_chat, continued, scripts)
 
 struct StartReport {
   /// Its name, which follows from its prompt and its choice, and so is the same in each attempt.
@@ -122,7 +137,8 @@ inline std::filesystem::path job_file(const std::filesystem::path& folder, std::
   return folder / (std::to_string(handle) + ".json");
 }
 
-inline std::filesystem::path events_file(const std::filesystem::path& folder, std::int32_t handle) {
+inline std::filesystem::path reports_file(const std::filesystem::path& folder,
+                                          std::int32_t handle) {
   return folder / (std::to_string(handle) + ".jsonl");
 }
 

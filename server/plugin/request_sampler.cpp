@@ -57,6 +57,7 @@ void RequestSampler::take_biases(llama_sampler* logit_bias) {
 
 void RequestSampler::take_choice(std::uint32_t seed) {
   if (seed < request_->job().choices) choice_ = seed;
+  stream_ = request_->next_stream(choice_);
 }
 
 void RequestSampler::reset() {
@@ -66,7 +67,7 @@ void RequestSampler::reset() {
 
 void RequestSampler::start() {
   const SamplingJob& job = request_->job();
-  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed, choice_);
+  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed, stream_);
   sampler().end_with(vocabulary_.ends());
   if (!request_->error().empty()) sampler().fail(request_->error());
 
@@ -84,7 +85,7 @@ void RequestSampler::start() {
   std::for_each(std::find_if(prompt.rbegin(), prompt.rend(), ends_turn).base(), prompt.end(),
                 [&](Token token) { now_.thinking.add(vocabulary_.text_of(token)); });
 
-  now_.name = request_->name_for(prompt, choice_);
+  now_.name = request_->name_for(prompt, stream_);
   static const Script none;
   const auto script = job.scripts.find(now_.name);
   now_.script = script != job.scripts.end() ? &script->second : &none;

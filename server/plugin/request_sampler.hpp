@@ -31,7 +31,7 @@ class RequestSampler {
   /// they would count toward the surprise, and their bans could not be told from a grammar's mask.
   void take_biases(llama_sampler* logit_bias);
 
-  /// See SamplingJob::choices. Any other seed is ignored.
+  /// See SamplingJob::choices. Any other seed is ignored. It is called once.
   void take_choice(std::uint32_t seed);
 
   void reset();
@@ -72,6 +72,7 @@ class RequestSampler {
   Pipeline pipeline_;
   const LoopGuard* guard_;  ///< The pipeline's, or null.
   std::uint32_t choice_ = 0;
+  std::uint64_t stream_ = 0;
   bool error_reported_ = false;
   Progress now_;
   std::optional<PooledSampler> sampler_;

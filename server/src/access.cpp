@@ -37,7 +37,8 @@ std::string host_of_origin(const std::string& origin) {
   return scheme_end == origin.npos ? "" : origin.substr(scheme_end + 3);
 }
 
-/// Whether nobody on the internet can own this name.
+}  // namespace
+
 bool is_local_name(const std::string& host) {
   if (host.starts_with('[')) return true;  // An IPv6 address.
   const std::string name = host.substr(0, host.find(':'));
@@ -46,17 +47,33 @@ bool is_local_name(const std::string& host) {
          name.ends_with(".internal") || inet_pton(AF_INET, name.c_str(), &address) == 1;
 }
 
-}  // namespace
+void check_key(const std::string& key) {
+  if (std::ranges::any_of(key, [](char letter) { return letter <= ' ' || letter > '~'; }))
+    throw InputError(
+        "an API key must be printable ASCII without spaces, since it is sent in a header");
+}
 
-Access::Access(std::vector<std::string> api_keys, std::vector<std::string> allowed_origins)
-    : api_keys_(std::move(api_keys)), allowed_origins_(std::move(allowed_origins)) {
-  for (const std::string& key : api_keys_) {
-    if (std::ranges::any_of(key, [](char letter) { return letter <= ' ' || letter > '~'; }))
-      throw InputError(
-          "an API key must be printable ASCII without spaces, since clients send it in a header");
-  }
+void drop_keys(Request& request) {
+  for (const char* name : {"authorization", "x-api-key"}) request.headers.erase(name);
+}
+
+void drop_page_headers(Request& request) {
+  std::erase_if(request.headers, [](const auto& header) {
+    return header.first == "origin" || header.first.starts_with("sec-fetch-");
+  });
+}
+
+Access::Access(const Entrance& entrance)
+    : api_keys_(entrance.api_keys),
+      allowed_origins_(entrance.allowed_origins),
+      is_open_to_all_(entrance.needs_no_key) {
+  std::ranges::for_each(api_keys_, check_key);
   for (std::string& origin : allowed_origins_) {
     origin = lower_case(origin);
+    // A desktop app's page may have one of these. But any site can send "null" too.
+    if (origin == "file://" || (origin == "null" && !api_keys_.empty())) continue;
+    if (origin == "null")
+      throw InputError("--allow-origin null would let every web site in, so it needs --api-key");
     if (origin.ends_with('/')) origin.pop_back();
     const std::string host = host_of_origin(origin);
     if (origin != "*" && (host.empty() || host.find_first_of("/*, ") != host.npos)) {
@@ -72,13 +89,15 @@ Access::Access(std::vector<std::string> api_keys, std::vector<std::string> allow
 /// Only the name in the Host header gives it away. With a key, such a page can do nothing anyway.
 void Access::check_host(const Request& request) const {
   const std::string host = lower_case(request.headers.get("host"));
-  if (!api_keys_.empty() || is_local_name(host)) return;
+  if (!api_keys_.empty() || is_open_to_all_ || is_local_name(host)) return;
   if (std::ranges::any_of(allowed_origins_, [&](const std::string& origin) {
         return origin == "*" || host_of_origin(origin) == host;
       }))
     return;
-  throw RequestError(
-      403, fmt::format("to be reached under the name '{}', tauloop serve needs --api-key", host));
+  throw RequestError(403,
+                     fmt::format("to be reached under the name '{0}', as behind a reverse proxy, "
+                                 "tauloop serve needs --api-key, or --allow-origin https://{0}",
+                                 host));
 }
 
 Headers Access::check_origin(const Request& request) const {
@@ -98,10 +117,10 @@ Headers Access::check_origin(const Request& request) const {
   if (std::ranges::count(allowed_origins_, lower_case(origin)) +
           std::ranges::count(allowed_origins_, "*") ==
       0) {
-    throw RequestError(403,
-                       fmt::format("web pages from {0} may not use this server; to let them, start "
-                                   "tauloop serve with --allow-origin {0}",
-                                   origin));
+    throw RequestError(
+        403, fmt::format("pages from {0} may not use this server. If that is your own site, app or "
+                         "reverse proxy, start tauloop serve with --allow-origin {0}{1}",
+                         origin, origin == "null" ? " and --api-key" : ""));
   }
   return {{"access-control-allow-origin", origin},
           {"access-control-allow-methods", "GET, POST, DELETE"},

@@ -7,9 +7,9 @@
 namespace tauloop::server {
 namespace {
 
-/// A JSON schema takes two levels for each of its own, and a prompt may be a million token ids.
+/// A JSON schema takes two levels for each of its own.
 constexpr internal::JsonLimits json_limits{
-    .levels = 128, .values = 2'000'000, .allow_comments = false};
+    .levels = 128, .values = max_json_values, .allow_comments = false};
 
 /// Throws RequestError past the limits, and the JSON library's exceptions for bad syntax.
 nlohmann::json parse_body(const std::string& body) {
@@ -20,30 +20,17 @@ nlohmann::json parse_body(const std::string& body) {
   }
 }
 
-bool is_one_of(const std::string& path, std::initializer_list<std::string_view> routes) {
-  return std::ranges::count(routes, without_version(path)) > 0;
-}
-
 }  // namespace
-
-bool is_plain_route(const std::string& path) {
-  return path.starts_with("/slots/") || path.ends_with("/count_tokens") ||
-         path.ends_with("/input_tokens") ||
-         is_one_of(path, {"/apply-template", "/chat/completions/control", "/cors-proxy",
-                          "/detokenize", "/embedding", "/embeddings", "/lora-adapters", "/props",
-                          "/rerank", "/reranking", "/streams/lookup", "/tokenize", "/tools"});
-}
 
 void check_json_limits(const std::string& body) {
   try {
     parse_body(body);
   } catch (const nlohmann::json::exception&) {
-    return;  // It may be an upload of another kind. If it is bad, llama-server says so.
+    return;  // It may be an upload of another kind. If it is bad, the server says so.
   }
 }
 
-Completion::Completion(const Request& request, const Dialect& dialect)
-    : request_(request), dialect_(dialect) {
+Completion::Completion(const Request& request, Form form) : request_(request), form_(form) {
   try {
     fields_ = parse_body(request.body);
   } catch (const nlohmann::json::exception& error) {
@@ -51,66 +38,39 @@ Completion::Completion(const Request& request, const Dialect& dialect)
     throw RequestError(400,
                        "the request is not valid JSON: " + cause.substr(cause.find("] ") + 2, 300));
   }
-  // The parser stops at a zero byte, and llama-server's would then miss the fields that we add.
+  // The parser stops at a zero byte, and would leave the rest unchecked.
   if (!fields_.is_object() || request.body.find('\0') != std::string::npos)
     throw RequestError(400, "the request must be one JSON object");
   if (const nlohmann::json extra = field_of(fields_, "extra_params");
-      dialect_.has_extra_params() && extra.is_object())
+      dialect().has_extra_params() && extra.is_object())
     fields_.update(extra);
-  if (std::optional<std::vector<Turn>> turns = dialect_.turns_in(fields_)) {
+  if (std::optional<std::vector<Turn>> turns = dialect().turns_in(fields_)) {
     is_chat_ = true;
     conversation_ = Conversation(*std::move(turns));
   }
 }
 
-bool Completion::wants_infill_sampler() const {
-  const nlohmann::json& samplers = field_of(fields_, "samplers");
-  return samplers.is_array() && std::count(samplers.begin(), samplers.end(), "infill") > 0;
-}
-
-SamplingJob Completion::job(const Settings& settings, bool is_inspected) const {
+std::uint32_t Completion::choices() const {
   const nlohmann::json& count = field_of(fields_, fields_.contains("n_cmpl") ? "n_cmpl" : "n");
-  // llama-server refuses a count that is out of range, so it only has to fit the type here.
-  const double choices = count.is_number() ? std::clamp(count.get<double>(), 1.0, 65536.0) : 1;
-  // Texts tell several prompts' sequences apart, and show where a repeat of earlier turns lies.
-  const int turns = settings.guard().turns;
-  const bool texts = is_inspected || field_of(fields_, "prompt").is_array() ||
-                     (turns > 0 && conversation_.may_repeat({}, turns - 1));
-  return {.config = settings.config.json(),
-          .seed = settings.seed,
-          .choices = static_cast<std::uint32_t>(choices),
-          .probabilities = field_of(fields_, "post_sampling_probs") == true,
-          .texts = texts,
-          .is_stream = is_stream(),
-          .is_chat = is_chat_,
-          .continued = conversation_.continued()};
+  if (!count.is_number() || is_ollamas(form_)) return 1;
+  // The server refuses a count that is out of range, so it only has to fit the type here.
+  return static_cast<std::uint32_t>(std::clamp(count.get<double>(), 1.0, 65536.0));
 }
 
-Request Completion::with_handle(std::int32_t handle) const {
-  nlohmann::json ours{{"top_k", handle},
-                      {"samplers", {"top_k"}},
-                      {"mirostat", 0},
-                      {"seed", 0},
-                      {"backend_sampling", false}};
-  // Older SillyTaverns send these as text, which llama-server refuses and our importer has read.
-  if (field_of(fields_, "dry_sequence_breakers").is_string())
-    ours["dry_sequence_breakers"] = {"\n"};
-  if (dialect_.has_extra_params()) {
-    // Newer builds take llama.cpp's own fields from here on these routes, and over the others.
-    nlohmann::json extra = field_of(fields_, "extra_params");
-    if (!extra.is_object()) extra = nlohmann::json::object();
-    extra.update(ours);
-    ours["extra_params"] = std::move(extra);
-  }
+/// A list that has token ids is one prompt.
+bool Completion::has_list_of_prompts() const {
+  const nlohmann::json& prompt = field_of(fields_, "prompt");
+  return !is_chat_ && prompt.is_array() && !prompt.empty() &&
+         std::none_of(prompt.begin(), prompt.end(),
+                      [](const nlohmann::json& each) { return each.is_number(); });
+}
 
-  // Ours are appended to the client's text, and of a repeated key llama-server takes the last.
-  // Writing the JSON anew would sort a schema's properties, and so change the text it allows.
-  Request sent = request_;
-  sent.body.erase(sent.body.rfind('}'));
-  sent.body += (fields_.empty() ? "" : ",") + ours.dump().substr(1);
-  sent.headers.set("content-type", "application/json");
-  sent.headers.erase("accept-encoding");  // We have to read the response.
-  return sent;
+std::size_t Completion::prompts() const {
+  return has_list_of_prompts() ? fields_["prompt"].size() : 1;
+}
+
+const nlohmann::json& Completion::prompt(std::size_t number) const {
+  return has_list_of_prompts() ? fields_["prompt"].at(number) : field_of(fields_, "prompt");
 }
 
 }  // namespace tauloop::server

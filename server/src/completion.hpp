@@ -1,46 +1,49 @@
 #pragma once
 
-// A request for generated text, and what llama-server is sent in its place.
+// A client's request for generated text.
 
 #include "dialect.hpp"
-#include "protocol.hpp"
-#include "settings.hpp"
 
 #include <cstdint>
 #include <string>
 
 namespace tauloop::server {
 
-/// Whether a POST to this path is known to generate nothing.
-bool is_plain_route(const std::string& path);
+/// A prompt may be a million token ids.
+inline constexpr std::size_t max_json_values = 2'000'000;
 
-/// Throws RequestError for JSON so deep or so large that it could exhaust llama-server's stack or
+/// Throws RequestError for JSON so deep or so large that it could exhaust a server's stack or
 /// our memory.
 void check_json_limits(const std::string& body);
 
 class Completion {
  public:
-  /// Throws RequestError unless the body is a JSON object within those limits.
-  Completion(const Request& request, const Dialect& dialect);
+  /// Throws RequestError unless the body is a JSON object within those limits. `request` must
+  /// outlive this.
+  Completion(const Request& request, Form form);
 
-  const Dialect& dialect() const { return dialect_; }
+  const Request& request() const { return request_; }
+  Form form() const { return form_; }
+  const Dialect& dialect() const { return Dialect::of(form_); }
+  bool is_chat() const { return is_chat_; }
   const Conversation& conversation() const { return conversation_; }
-  bool is_stream() const { return field_of(fields_, "stream") == true; }
+  bool is_stream() const { return dialect().is_stream(fields_); }
 
   /// The request's fields. On the routes that have `extra_params`, those count too.
   const nlohmann::json& fields() const { return fields_; }
 
-  /// Whether it asks for llama.cpp's sampler for filling in code, which we lack.
-  bool wants_infill_sampler() const;
+  /// How many choices it asks for, of each prompt.
+  std::uint32_t choices() const;
 
-  SamplingJob job(const Settings& settings, bool is_inspected) const;
-
-  /// The request, with the fields that make llama-server use the job with this handle.
-  Request with_handle(std::int32_t handle) const;
+  /// One, unless it has a list of prompts.
+  std::size_t prompts() const;
+  const nlohmann::json& prompt(std::size_t number) const;
 
  private:
+  bool has_list_of_prompts() const;
+
   const Request& request_;
-  const Dialect& dialect_;
+  Form form_;
   nlohmann::json fields_;
   bool is_chat_ = false;
   Conversation conversation_{{}};

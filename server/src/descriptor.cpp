@@ -16,7 +16,8 @@ Descriptor::~Descriptor() {
 
 Pipe::Pipe() {
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) throw_system_error("cannot make a pipe");
+  if (pipe(ends) != 0) throw_system_error("cannot make a pipe");
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
   read_end = Descriptor(ends[0]);
   write_end = Descriptor(ends[1]);
 }

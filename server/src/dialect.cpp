@@ -19,12 +19,6 @@ auto items_of(const Value& list) {
                          : std::span<const Value>();
 }
 
-template <class Value>
-std::string text_at(const Value& object, const char* key) {
-  const Value& text = field_of(object, key);
-  return text.is_string() ? text.template get<std::string>() : "";
-}
-
 int index_of(const Json& choice) {
   return field_of(choice, "index").is_number_unsigned() ? choice["index"].get<int>() : 0;
 }
@@ -59,6 +53,19 @@ Turns turns_of(const nlohmann::json& messages, RoleOf role_of, Read read) {
   return turns;
 }
 
+/// A message of OpenAI's chats or of Ollama's. Some servers give the thinking under two names.
+template <class Value>
+Deltas read_chat(const Value& message) {
+  Deltas deltas;
+  for (const char* name : thinking_fields) {
+    if (deltas.empty()) add(deltas, Channel::thinking, text_at(message, name));
+  }
+  add_content(deltas, Channel::text, field_of(message, "content"));
+  for (const Value& call : items_of(field_of(message, "tool_calls")))
+    add_call(deltas, field_of(call, "function"), "arguments");
+  return deltas;
+}
+
 std::string own_role(const nlohmann::json& message) { return text_at(message, "role"); }
 
 class Native final : public Dialect {
@@ -79,13 +86,15 @@ class Native final : public Dialect {
   void mark_cut(Event& event, const Part& /*part*/) const override {
     if (event.data.contains("stop_type")) event.data["stop_type"] = "limit";
   }
+
+  bool has_reply_for_each_choice() const override { return true; }
 };
 
 class Completions final : public Dialect {
  public:
   Turns turns_in(const nlohmann::json& request) const override {
     if (!request.contains("messages")) return std::nullopt;
-    return turns_of(request["messages"], own_role, read<nlohmann::json>);
+    return turns_of(request["messages"], own_role, read_chat<nlohmann::json>);
   }
 
   std::vector<Part> parts_in(Json& data) const override {
@@ -93,9 +102,10 @@ class Completions final : public Dialect {
     if (!field_of(data, "choices").is_array()) return parts;
     for (Json& choice : data["choices"]) {
       const bool ends = field_of(choice, "finish_reason").is_string();
-      Part& part = parts.emplace_back(Part{
-          index_of(choice), read(field_of(choice, choice.contains("delta") ? "delta" : "message")),
-          ends ? &choice : nullptr});
+      Part& part = parts.emplace_back(
+          Part{index_of(choice),
+               read_chat(field_of(choice, choice.contains("delta") ? "delta" : "message")),
+               ends ? &choice : nullptr});
       add(part.deltas, Channel::text, text_at(choice, "text"));
     }
     return parts;
@@ -111,15 +121,37 @@ class Completions final : public Dialect {
     (*part.ending)["finish_reason"] = "length";
   }
 
- private:
-  template <class Value>
-  static Deltas read(const Value& message) {
-    Deltas deltas;
-    add(deltas, Channel::thinking, text_at(message, "reasoning_content"));
-    add_content(deltas, Channel::text, field_of(message, "content"));
-    for (const Value& call : items_of(field_of(message, "tool_calls")))
-      add_call(deltas, field_of(call, "function"), "arguments");
-    return deltas;
+  /// The openai package gathers a stream's deltas and its usage, and drops other fields.
+  Json* gathered_part(Json& data) const override {
+    const std::vector<Part> parts = parts_in(data);
+    const bool has_delta = !parts.empty() && parts[0].ending != nullptr &&
+                           field_of(*parts[0].ending, "delta").is_object();
+    return has_delta ? &(*parts[0].ending)["delta"] : nullptr;
+  }
+};
+
+class Ollama final : public Dialect {
+ public:
+  bool is_stream(const nlohmann::json& request) const override {
+    return field_of(request, "stream") != false;
+  }
+
+  Turns turns_in(const nlohmann::json& request) const override {
+    if (!request.contains("messages")) return std::nullopt;
+    return turns_of(request["messages"], own_role, read_chat<nlohmann::json>);
+  }
+
+  std::vector<Part> parts_in(Json& data) const override {
+    Part part{0, read_chat(data.contains("message") ? data["message"] : data),
+              may_be_last(data) ? &data : nullptr};
+    add(part.deltas, Channel::text, text_at(data, "response"));
+    return {part};
+  }
+
+  bool may_be_last(const Json& data) const override { return field_of(data, "done") == true; }
+
+  void mark_cut(Event& event, const Part& /*part*/) const override {
+    event.data["done_reason"] = "length";
   }
 };
 
@@ -206,6 +238,10 @@ class Responses final : public Dialect {
     if (may_be_last(event.data)) event.data["type"] = event.name = "response.incomplete";
   }
 
+  Json* gathered_part(Json& data) const override {
+    return may_be_last(data) ? &data["response"] : nullptr;
+  }
+
   bool has_extra_params() const override { return true; }
 
  private:
@@ -226,16 +262,29 @@ std::string without_version(const std::string& path) {
   return path.starts_with("/v1/") ? path.substr(3) : path;
 }
 
-const Dialect* Dialect::of_route(const std::string& path) {
+const Dialect& Dialect::of(Form form) {
   static const Native native;
   static const Completions completions;
   static const Messages messages;
   static const Responses responses;
+  static const Ollama ollama;
+  if (form == Form::native) return native;
+  if (form == Form::messages) return messages;
+  if (form == Form::responses) return responses;
+  if (is_ollamas(form)) return ollama;
+  return completions;
+}
+
+std::optional<Form> form_of_route(const std::string& path) {
   const std::string route = without_version(path);
-  if (path == "/v1/completions" || route == "/chat/completions") return &completions;
-  if (route == "/completion" || route == "/completions" || route == "/infill") return &native;
-  if (route == "/messages") return &messages;
-  return route == "/responses" ? &responses : nullptr;
+  if (route == "/chat/completions") return Form::chat;
+  if (path == "/v1/completions") return Form::completion;
+  if (route == "/completion" || route == "/completions" || route == "/infill") return Form::native;
+  if (route == "/messages") return Form::messages;
+  if (route == "/responses") return Form::responses;
+  if (path == "/api/chat") return Form::ollama_chat;
+  if (path == "/api/generate") return Form::ollama_generate;
+  return std::nullopt;
 }
 
 }  // namespace tauloop::server

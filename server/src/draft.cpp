@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <optional>
 #include <set>
 #include <utility>
@@ -46,11 +47,27 @@ std::string text_of(const std::vector<Draft::Step>& steps) {
   return text;
 }
 
+std::uint64_t tokens_in(const std::vector<Draft::Step>& steps) {
+  double tokens = 0;
+  for (const Draft::Step& step : steps) tokens += step.tokens;
+  return static_cast<std::uint64_t>(std::llround(tokens));
+}
+
+std::deque<Draft> Drafts::copy() {
+  const auto held = lock();
+  return all;
+}
+
+Draft::Draft(StartReport start) : start_(std::move(start)) {
+  static std::atomic<std::uint64_t> drafts_made = 0;
+  number_ = ++drafts_made;
+}
+
 std::string Draft::text() const { return text_of(steps_); }
 
 void Draft::add(Step step) {
   if (has_rewound_) return;
-  steps_.resize(std::min(steps_.size(), step.step));
+  keep_only(step.step);
   settled_ = std::max(settled_, step.settled);
   const Step& last = steps_.emplace_back(std::move(step));
   if (last.rewind == 0) return;
@@ -75,10 +92,29 @@ void Draft::take_back(std::size_t place, bool is_loop, bool is_repeat) {
   has_rewound_ = true;
 }
 
+void Draft::take_back_the_rest() {
+  for (Discard& discard : discards_) discard.place = 0;
+  std::vector<Step>& discarded = discards_.back().steps;
+  discarded.insert(discarded.begin(), steps_.begin(), steps_.end());
+  steps_.clear();
+  settled_ = 0;
+}
+
+void Draft::keep_only(std::size_t steps) { steps_.resize(std::min(steps, steps_.size())); }
+
+void Draft::weigh(std::uint64_t time, double tokens) {
+  const auto weigh_all = [&](std::vector<Step>& steps) {
+    for (auto step = steps.rbegin(); step != steps.rend() && step->time > time; ++step)
+      step->tokens = tokens;
+  };
+  weigh_all(steps_);
+  for (Discard& discard : discards_) weigh_all(discard.steps);
+}
+
 /// A suspicion outlasts its loop by a sentence or so. So most of the last tokens must also end a
 /// 3-gram that has come before.
 bool Draft::ends_in_loop() const {
-  if (steps_.empty()) return false;
+  if (is_cut_ || steps_.empty()) return is_cut_;
   if (steps_.back().is_stopped) return true;
   if (!steps_.back().is_steered) return false;
   constexpr std::size_t last_tokens = 24;
@@ -124,7 +160,7 @@ bool Draft::take_back_repeat(const Turn& reply, const Repeat& repeat, bool may_s
 }
 
 Script Draft::script_for_next() {
-  has_rewound_ = false;
+  begin_attempt();
   Script script;
   script.reported = steps_.size();
   script.settled = settled_;

@@ -15,7 +15,7 @@ struct Counter {
 };
 
 constexpr std::array<Counter, 7> counters{{
-    {"replies", "Replies that tauloop sampled, with each choice as one.",
+    {"replies", "Replies that tauloop sampled or guarded, with each choice as one.",
      [](const Draft&, const Figures&) -> std::uint64_t { return 1; }},
     {"suspected", "Replies that were suspected of looping.",
      [](const Draft&, const Figures& figures) -> std::uint64_t { return figures.suspected; }},
@@ -40,21 +40,21 @@ void Figures::add(const Draft& draft) {
     suspected = suspected || step.suspected;
     looped = looped || step.looping;
   };
+  tokens += tokens_in(draft.steps());
   for (const Draft::Step& step : draft.steps()) {
-    ++tokens;
-    if (!std::isnan(step.surprise.value)) bits += step.surprise.value;
+    if (!std::isnan(step.surprise.value)) bits = bits.value_or(0) + step.surprise.value;
     note_flags(step);
   }
   for (const Draft::Discard& discard : draft.discards()) {
     ++rewinds;
-    discarded_tokens += discard.steps.size();
+    discarded_tokens += tokens_in(discard.steps);
     std::ranges::for_each(discard.steps, note_flags);
   }
 }
 
 Json Figures::json() const {
   return {{"tokens", tokens},
-          {"cross_entropy_bits", tokens > 0 ? Json(bits / static_cast<double>(tokens)) : Json()},
+          {"cross_entropy_bits", bits ? Json(*bits / static_cast<double>(tokens)) : Json()},
           {"suspected", suspected},
           {"looped", looped},
           {"rewinds", rewinds},

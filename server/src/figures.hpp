@@ -3,19 +3,20 @@
 // What a reply's `tauloop` object says, and what /metrics adds up.
 
 #include "draft.hpp"
-#include "message.hpp"
+#include "http/message.hpp"
 
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace tauloop::server {
 
 /// Of one choice, or of several together.
 struct Figures {
-  std::uint64_t tokens = 0;  ///< Those that were kept.
-  double bits = 0;
+  std::uint64_t tokens = 0;         ///< Those that were kept.
+  std::optional<double> bits = {};  ///< Their surprise, if we have seen the logits.
   bool suspected = false;
   bool looped = false;
   std::uint64_t rewinds = 0;

@@ -67,7 +67,7 @@ Json run_of(const Draft& draft, const Settings& settings) {
   run["discarded"] = Json::array();
   for (const Draft::Discard& discard : draft.discards()) {
     run["discarded"].push_back({{"at", discard.place},
-                                {"tokens", discard.steps.size()},
+                                {"tokens", tokens_in(discard.steps)},
                                 {"text", server::text_of(discard.steps)}});
   }
   run["settings"] = settings.summary();
@@ -95,10 +95,9 @@ bool Inspector::has_route(const std::string& path) {
   return path == "/inspect" || path.starts_with("/inspect/");
 }
 
-void Inspector::add(std::shared_ptr<Generation> generation, Settings settings) {
+void Inspector::add(std::shared_ptr<Drafts> drafts, Settings settings) {
   const std::scoped_lock lock(mutex_);
-  entries_.push_front(
-      {std::move(generation), std::make_shared<const Settings>(std::move(settings))});
+  entries_.push_front({std::move(drafts), std::make_shared<const Settings>(std::move(settings))});
   if (entries_.size() > requests_kept) entries_.pop_back();
 }
 
@@ -111,8 +110,8 @@ Response Inspector::get(const std::string& path) {
   if (path == "/inspect" || path == "/inspect/") return page();
   Json list = Json::array();
   for (const Entry& entry : latest()) {
-    const bool finished = entry.generation->is_finished();
-    for (const Draft& draft : entry.generation->copy_drafts()) {
+    const bool finished = entry.drafts->is_finished();
+    for (const Draft& draft : entry.drafts->copy()) {
       if (draft.steps().empty()) continue;
       if (path == "/inspect/replies/" + std::to_string(draft.number()))
         return json_response(run_of(draft, *entry.settings));

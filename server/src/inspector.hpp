@@ -1,7 +1,7 @@
 #pragma once
 
-#include "generation.hpp"
-#include "message.hpp"
+#include "draft.hpp"
+#include "http/message.hpp"
 #include "settings.hpp"
 
 #include <deque>
@@ -16,14 +16,14 @@ class Inspector {
  public:
   static bool has_route(const std::string& path);
 
-  void add(std::shared_ptr<Generation> generation, Settings settings);
+  void add(std::shared_ptr<Drafts> drafts, Settings settings);
 
   /// Answers /inspect (the page), /inspect/replies (their list) and /inspect/replies/NUMBER.
   Response get(const std::string& path);
 
  private:
   struct Entry {
-    std::shared_ptr<Generation> generation;
+    std::shared_ptr<Drafts> drafts;
     std::shared_ptr<const Settings> settings;
   };
 

@@ -26,11 +26,35 @@ std::size_t place_in(std::vector<std::string>& ids, const std::string& id) {
 
 }  // namespace
 
-void Outbox::begin_attempt() {
+void Outbox::begin_replay() {
   held_.clear();
   turn_ = {};
   events_ = 0;
   new_ids_.clear();
+}
+
+void Outbox::take_back(std::size_t bytes,
+                       const std::function<std::vector<Delta>(Json&, std::size_t)>& shorten) {
+  while (bytes > 0 && !held_.empty()) {
+    Held& last = held_.back();
+    std::size_t own = 0;
+    for (const Delta& delta : last.deltas) own += delta.text.size();
+    const std::size_t taken = std::min(own, bytes);
+    bytes -= taken;
+    // The first event stays in any case, since it has the reply's role.
+    if (taken == own && events_ > 1) {
+      held_.pop_back();
+      --events_;
+      continue;
+    }
+    last.deltas = shorten(last.event.data, taken);
+    last.event.raw.clear();
+    break;
+  }
+  turn_ = sent_;
+  for (const Held& held : held_) {
+    for (const Delta& delta : held.deltas) turn_.add(delta);
+  }
 }
 
 void Outbox::add(Held held) {

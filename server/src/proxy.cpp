@@ -1,47 +1,27 @@
 #include "proxy.hpp"
 
 #include "completion.hpp"
-#include "reply.hpp"
+#include "sampled/sampled_reply.hpp"
+#include "text/text_reply.hpp"
 
 #include <tauloop/io/strings.hpp>
 
-#include <algorithm>
-#include <cctype>
-#include <filesystem>
+#include <fmt/core.h>
 
 namespace tauloop::server {
-namespace {
 
-/// It has no escapes or other marks, by which llama-server could read it as another path.
-bool is_plain_file_name(const std::string& path) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("/._-").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  return std::ranges::all_of(path, is_plain) && path.find("/.") == path.npos &&
-         std::filesystem::path(path).has_extension();
-}
+Proxy::Proxy(const Options& options, const Entrance& entrance, const Access& access,
+             Backend& backend, const SettingsChooser& chooser, Capacity& capacity)
+    : entrance_(entrance),
+      access_(access),
+      backend_(backend),
+      chooser_(chooser),
+      capacity_(capacity),
+      has_upstream_(options.upstream.has_value()),
+      name_(fmt::format("tauloop-{:x}", Seed::random().value)),
+      inspector_(options.inspect ? std::make_unique<Inspector>() : nullptr) {}
 
-/// The health check, and the files of llama-server's web page, which then asks for the key itself.
-bool may_be_public(const Request& request) {
-  const std::string path = request.path();
-  return (request.method == "GET" || request.method == "HEAD") && !Inspector::has_route(path) &&
-         (path == "/" || path == "/health" || path == "/v1/health" || is_plain_file_name(path));
-}
-
-}  // namespace
-
-Proxy::Proxy(const LlamaServer& llama_server, Access access, bool inspect)
-    : llama_server_(llama_server),
-      access_(std::move(access)),
-      inspector_(inspect ? std::make_unique<Inspector>() : nullptr) {}
-
-void Proxy::open(SettingsChooser chooser) {
-  chooser_ = std::make_unique<SettingsChooser>(std::move(chooser));
-  is_open_ = true;
-}
-
-void Proxy::serve(Client client) try {
+void Proxy::serve(Client& client) try {
   for (;;) {
     try {
       std::optional<Request> request = client.read_head();
@@ -49,23 +29,37 @@ void Proxy::serve(Client client) try {
       answer(*request, client);
     } catch (const RequestError& error) {
       client.send_error(error);
+    } catch (const std::bad_alloc&) {
+      client.send_error({503, "the server has run out of memory"});
     } catch (const std::exception& error) {
       client.send_error({500, error.what()});
     }
   }
 } catch (const ClientGone&) {
-  // Unwinding has closed the connection to llama-server too, which frees the request's slot.
+  // Unwinding has closed the connection to the back end too, which frees the request's slot.
 }
 
 void Proxy::answer(Request& request, Client& client) {
   client.add_headers(access_.check_origin(request));
   if (request.method == "OPTIONS") return client.send({204});  // A browser sends no key with it.
+  if (!(request.path() + "/").starts_with(entrance_.prefix + "/") || request.path().empty())
+    throw RequestError(404, fmt::format("every path here begins with {}/", entrance_.prefix));
+  request.target.erase(0, entrance_.prefix.size());
+  if (!request.target.starts_with('/')) request.target.insert(0, "/");
+  if (request.headers.get("via").find(name_) != std::string::npos)
+    throw RequestError(508, "--upstream leads back to this same server");
   if (!is_open_) throw RequestError(503, "the model is loading");
   if (!access_.admits(request)) return answer_without_key(request, client);
   if (internal::lower_case(request.headers.get("upgrade")) == "websocket")
     throw RequestError(501,
                        "tauloop serve does not pass WebSockets on, and cannot sample for them");
+  if (const std::string earlier = request.headers.get("via"); has_upstream_)
+    request.headers.set("via", (earlier.empty() ? "1.1 " : earlier + ", 1.1 ") + name_);
+
+  Capacity::Share share(capacity_);
+  share.add(client.most_body_bytes(), 0);
   request.body = client.read_body();
+  share.add(0, std::min(count_values(request.body), max_json_values));
 
   const std::string path = request.path();
   if (Inspector::has_route(path)) {
@@ -74,70 +68,77 @@ void Proxy::answer(Request& request, Client& client) {
     client.add_headers({{"cache-control", "no-store"}});
     return client.send(inspector_->get(path));
   }
-  if (request.method == "GET" && (path == "/v1/models" || path == "/models"))
-    return list_models(request, client);
   if (request.method == "GET" && path == "/metrics") return show_metrics(request, client);
-  if (const Dialect* dialect = Dialect::of_route(path);
-      request.method == "POST" && dialect != nullptr)
-    return complete(request, *dialect, client);
-
-  check_json_limits(request.body);
-  // A newer llama-server may generate on a route that we have never heard of.
-  const bool may_generate = request.method == "POST" && !is_plain_route(path);
-  if (may_generate) request.headers.erase("accept-encoding");
-  Upstream upstream = pass_on(request, client);
-  if (!may_generate) return relay(upstream, client);
-  relay_unsampled(upstream, client, nullptr, "this route is passed to llama-server as it is");
+  if (kept_streams_.answer(request, client)) return;
+  if (const std::optional<Form> form = form_of(request, client))
+    return complete(request, *form, client);
+  backend_.pass_on(std::move(request), client);
 }
 
 void Proxy::answer_without_key(const Request& request, Client& client) {
-  if (may_be_public(request)) {
-    Upstream upstream = pass_on(request, client, /*with_key=*/false);
-    return relay(upstream, client);
-  }
   // This makes a browser ask for the key, as a password.
-  if (Inspector::has_route(request.path()))
+  if (Inspector::has_route(request.path())) {
     client.add_headers({{"www-authenticate", R"(Basic realm="Give the API key as the password")"}});
+  } else if ((request.method == "GET" || request.method == "HEAD") &&
+             backend_.answer_public(request, client)) {
+    return;
+  }
   throw RequestError(401,
                      "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'");
 }
 
-void Proxy::list_models(Request request, Client& client) {
-  request.headers.erase("accept-encoding");
-  const Response response = pass_on(request, client).read_all();
-  if (response.status != 200) return client.send(response);
-  Json models = Json::parse(response.body);
-  chooser_->list_presets(models);
-  client.send(json_response(models));
-}
-
-/// Ours follow llama-server's own, which it has only with its flag --metrics.
+/// Ours follow the back end's own, if it has any.
 void Proxy::show_metrics(Request request, Client& client) {
-  request.headers.erase("accept-encoding");
-  Response response = pass_on(request, client).read_all();
-  if (response.status != 200) response = {200, {{"content-type", "text/plain; version=0.0.4"}}};
+  for (const char* name : {"accept", "accept-encoding"}) request.headers.erase(name);
+  Response response{200, {{"content-type", "text/plain; version=0.0.4"}}};
+  try {
+    Upstream upstream = backend_.send(std::move(request), while_present(client));
+    if (upstream.head().status == 401 || upstream.head().status == 403)
+      return relay(upstream, client);
+    if (upstream.has_type("text/plain")) response.body = upstream.read_all().body;
+  } catch (const RequestError&) {
+    response.body.clear();  // Ours are wanted most when it is down.
+  }
   response.body += metrics_.text();
   client.send(response);
 }
 
-void Proxy::complete(const Request& request, const Dialect& dialect, Client& client) {
-  const Completion completion(request, dialect);
-  const Settings settings = chooser_->choose(completion.fields());
-  if (settings.source == "request" && completion.wants_infill_sampler()) {
-    Upstream upstream = pass_on(request, client);
-    return relay_unsampled(upstream, client, &dialect,
-                           "the request asks for the infill sampler, which tauloop lacks");
-  }
-  const auto generation = std::make_shared<Generation>(
-      llama_server_.folder(), completion.job(settings, inspector_ != nullptr));
-  if (inspector_) inspector_->add(generation, settings);
-  Reply({completion, settings, chooser_->model(), llama_server_, *generation, client, metrics_})
-      .write();
+/// Nothing unless tauloop has a part in the request.
+std::optional<Form> Proxy::form_of(const Request& request, Client& client) {
+  const std::optional<Form> form =
+      request.method == "POST" ? form_of_route(request.path()) : std::nullopt;
+  if (!form) return std::nullopt;
+  if (!has_upstream_) return is_ollamas(*form) ? std::nullopt : form;
+  if (request.path() == "/completions" &&
+      backend_.engine(request, while_present(client)) != Engine::llama_cpp)
+    return Form::completion;
+  return can_guard_text(request) ? form : std::nullopt;
 }
 
-Upstream Proxy::pass_on(const Request& request, Client& client, bool with_key) const {
-  return llama_server_.send(
-      request, [&client] { client.require_presence(); }, with_key);
+void Proxy::complete(Request& request, Form form, Client& client) {
+  const Completion completion(request, form);
+  const Model model =
+      backend_.find_model(text_at(completion.fields(), "model"), request, while_present(client));
+  const Settings settings = chooser_.choose(completion.fields(), model);
+  if (!model.preset.empty() && !model.is_hooked()) {
+    ObjectText body(request.body);
+    body.set("model", model.name);
+    request.body = body.text();
+  }
+  if (const std::string reason = model.is_hooked() ? why_unsampled(completion, settings)
+                                                   : why_unguarded(completion, settings);
+      !reason.empty()) {
+    const TextRequest own(completion, settings, backend_, while_present(client));
+    Upstream upstream = own.send(own.first(false));
+    return relay_unused(upstream, client, &completion.dialect(), reason);
+  }
+
+  const auto drafts = std::make_shared<Drafts>();
+  if (inspector_) inspector_->add(drafts, settings);
+  Recipient recipient(client, completion.is_stream() ? kept_streams_.begin(request) : nullptr);
+  const Reply::Context context{completion, settings, model, backend_, *drafts, recipient, metrics_};
+  if (model.is_hooked()) return SampledReply(context, inspector_ != nullptr).write();
+  TextReply(context, proofs_).write();
 }
 
 }  // namespace tauloop::server

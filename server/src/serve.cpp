@@ -1,10 +1,10 @@
-// Starts llama-server, proves that it samples with our plug-in, and then accepts connections.
+// Starts the back end, and accepts connections until the server is stopped.
 
 #include <tauloop/server/serve.hpp>
 
-#include "completion.hpp"
-#include "installation.hpp"
-#include "llama_server.hpp"
+#include "backends/installation.hpp"
+#include "backends/local_backend.hpp"
+#include "backends/remote_backend.hpp"
 #include "proxy.hpp"
 
 #include <tauloop/core/error.hpp>
@@ -12,8 +12,8 @@
 #include <tauloop/io/files.hpp>
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
+#include <deque>
 #include <future>
 #include <list>
 #include <thread>
@@ -22,16 +22,6 @@ namespace tauloop::server {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::size_t max_connections = 256;
-
-/// A connection needs up to nine descriptors, and a process may usually have 1,024 unless it asks.
-void allow_enough_descriptors() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 16 * max_connections));
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 void require_gguf(const std::string& path) {
   std::string start(4, '\0');
@@ -45,191 +35,147 @@ bool is_done(const std::future<Result>& task) {
   return task.wait_for(0s) == std::future_status::ready;
 }
 
-/// Sends a request of the proxy's own.
-nlohmann::json ask(const LlamaServer& server, const Request& request, const Meanwhile& stop) {
-  const Response response = server.send(request, stop).read_all();
-  nlohmann::json body = nlohmann::json::parse(response.body, nullptr, false);
-  if (response.status != 200 || !body.is_object()) {
-    throw Error(
-        fmt::format("llama-server cannot serve text with tauloop: it answered {} with {} {}",
-                    request.target, response.status, response.body.substr(0, 300)));
-  }
-  return body;
-}
-
-bool is_healthy(const LlamaServer& server, const Meanwhile& stop) {
-  try {
-    return server.send({"GET", "/health"}, stop).read_all().status != 503;
-  } catch (const RequestError&) {
-    return false;  // It does not listen yet.
-  }
-}
-
-/// Has llama-server write one token, as a client would, and looks for the plug-in's report of it.
-void prove_sampler(const LlamaServer& server, const std::filesystem::path& program,
-                   const Meanwhile& stop) {
-  // Its own top_k is there to prove that ours, which comes later in the text, wins.
-  const Request request{
-      "POST", "/completion", {}, R"({"prompt":"a","n_predict":1,"top_k":40,"cache_prompt":false})"};
-  const Completion completion(request, *Dialect::of_route(request.path()));
-  Generation generation(server.folder(),
-                        completion.job({Config::parse("temperature: 0"), ""}, false));
-  ask(server, completion.with_handle(generation.begin_attempt()), stop);
-  generation.catch_up();
-  if (generation.drafts().size() == 1 && !generation.drafts().front().steps().empty()) return;
-  throw Error(fmt::format(
-      "{} did not use tauloop's sampler, so it was stopped. The sampler is loaded with LD_PRELOAD, "
-      "which needs a build that has libllama.so as a shared library, run directly on this system: "
-      "not a static build, a snap, or a script that starts a container. conda-forge's will do "
-      "(conda install -c conda-forge llama.cpp), and so will your own with -DBUILD_SHARED_LIBS=ON",
-      program.string()));
-}
-
-/// Waits until the model is loaded, however long that takes.
-ModelFacts start_up(const LlamaServer& server, const std::filesystem::path& program,
-                    const Meanwhile& stop) {
-  while (!is_healthy(server, stop)) {
-    stop();
-    std::this_thread::sleep_for(20ms);
-  }
-  prove_sampler(server, program, stop);
-  using Pointer = nlohmann::json::json_pointer;
-  return {ask(server, {"GET", "/v1/models"}, stop).at(Pointer("/data/0/id")).get<std::string>(),
-          ask(server, {"GET", "/props"}, stop).at(Pointer("/default_generation_settings/params"))};
+std::unique_ptr<Backend> make_backend(const Options& options, const LlamaSettings& llama,
+                                      const Entrance& entrance, const Terminal& terminal) {
+  if (options.upstream)
+    return std::make_unique<RemoteBackend>(options, !entrance.api_keys.empty(), terminal);
+  return std::make_unique<LocalBackend>(options, llama, terminal);
 }
 
 class Service {
  public:
-  Service(const Options& options, const Terminal& terminal, Listener& listener, Access access,
-          std::filesystem::path program)
+  Service(const Options& options, const LlamaSettings& llama, const Entrance& entrance,
+          const Access& access, const Terminal& terminal, Listener& listener)
       : options_(options),
+        entrance_(entrance),
         terminal_(terminal),
         listener_(listener),
-        program_(std::move(program)),
-        server_(program_, options),
-        proxy_(server_, std::move(access), options.inspect) {}
+        chooser_(options.config),
+        backend_(make_backend(options, llama, entrance, terminal)),
+        proxy_(options, entrance, access, *backend_, chooser_, capacity_) {}
 
   /// The order matters. Requests in flight first get their error, since llama-server has gone.
   /// Idle connections then notice too, and each future waits for its thread.
   ~Service() {
-    server_.stop();
+    backend_->stop();
     stopping_ = true;
   }
 
   [[noreturn]] void run() {
-    terminal_.note(fmt::format("Loading {} with {}", options_.model, program_.string()));
+    if (options_.upstream) chooser_.require_no_logits();
     starting_ = std::async(std::launch::async, [this] {
-      return start_up(server_, program_, [this] {
+      return backend_->start([this] {
         if (stopping_) throw ClientGone();
       });
     });
     for (;;) {
-      if (std::optional<Client> client = listener_.accept(is_open_ ? 100ms : 10ms, stopping_))
-        take(*std::move(client));
+      std::optional<Client> client = listener_.accept(is_open_ ? 100ms : 10ms, stopping_);
+      connections_.remove_if(is_done<void>);
+      if (client) take(std::make_shared<Client>(*std::move(client)));
+      close_refused();
       terminal_.stop_if_interrupted();
-      watch_server();
+      backend_->watch(is_open_);
+      proxy_.tidy();
       if (!is_open_ && is_done(starting_)) open();
     }
   }
 
  private:
-  void take(Client client) try {
-    connections_.remove_if(is_done<void>);
-    if (connections_.size() == max_connections) {
-      return client.send_error(
-          {503, fmt::format("the server has its limit of {} connections", max_connections)});
+  using Clock = std::chrono::steady_clock;
+
+  void take(const std::shared_ptr<Client>& client) {
+    if (connections_.size() == capacity_.connections()) {
+      return refuse(client, fmt::format("the server has its limit of {} connections",
+                                        capacity_.connections()));
     }
-    connections_.push_back(
-        std::async(std::launch::async, &Proxy::serve, &proxy_, std::move(client)));
+    try {
+      connections_.push_back(std::async(std::launch::async, [this, held = client]() mutable {
+        proxy_.serve(*std::exchange(held, nullptr));
+      }));
+    } catch (const std::exception&) {
+      refuse(client, "the server cannot start another thread");
+    }
+  }
+
+  void refuse(const std::shared_ptr<Client>& client, const std::string& cause) try {
+    client->refuse({503, cause});
+    refused_.emplace_back(client, Clock::now());
   } catch (const ClientGone&) {
     // It did not wait to be refused.
   }
 
-  /// llama-server's log can quote a prompt. So without --verbose it is kept only from before the
-  /// first client's request, to explain a failure to start.
-  void watch_server() {
-    const std::optional<std::string> ending = server_.ending();
-    std::string log = server_.take_log();
-    if (options_.verbose && !log.empty()) {
-      if (log.ends_with('\n')) log.pop_back();
-      terminal_.note(log);
-    } else if (!is_open_) {
-      start_log_ += log;
-    }
-    if (!ending) return;
-    if (is_open_)
-      throw Error(fmt::format("llama-server {}{}", *ending,
-                              options_.verbose ? "" : "; to see its log, add --verbose"));
-    constexpr std::size_t shown_bytes = 3000;
-    if (start_log_.size() > shown_bytes)
-      start_log_.erase(0, start_log_.find('\n', start_log_.size() - shown_bytes) + 1);
-    throw Error(fmt::format("llama-server {} before it was ready{}{}", *ending,
-                            start_log_.empty() ? "" : ". The end of its log:\n",
-                            internal::trimmed(start_log_)));
+  void close_refused() {
+    while (!refused_.empty() && (refused_.size() > capacity_.connections() ||
+                                 Clock::now() - refused_.front().second > 2s))
+      refused_.pop_front();
   }
 
   void open() {
-    ModelFacts model;
+    Backend::Started started;
     try {
-      model = starting_.get();
+      started = starting_.get();
     } catch (const RequestError&) {
-      // It broke off, so it is about to end, and its log says why.
+      // If it broke off, it is about to end, and its log says why.
       std::this_thread::sleep_for(500ms);
-      watch_server();
+      backend_->watch(false);
       throw;
     }
-    const std::string name = model.name;
-    SettingsChooser chooser(std::move(model), options_.config);
-    const std::string usual_settings = chooser.usual_settings();
-    proxy_.open(std::move(chooser));
+    if (!started.has_logits) chooser_.require_no_logits();
+    backend_->watch(false);
+    proxy_.open();
     is_open_ = true;
 
-    const bool is_ipv6 =
-        options_.host.find(':') != std::string::npos && !options_.host.starts_with('[');
-    const std::string url = fmt::format(fmt::runtime(is_ipv6 ? "http://[{}]:{}" : "http://{}:{}"),
-                                        options_.host, listener_.port());
+    const std::string& host = entrance_.host;
+    const bool is_ipv6 = host.find(':') != std::string::npos && !host.starts_with('[');
+    const std::string url =
+        fmt::format(fmt::runtime(is_ipv6 ? "http://[{}]:{}{}" : "http://{}:{}{}"), host,
+                    listener_.port(), entrance_.prefix);
     terminal_.note(fmt::format(
-        "Ready, and tauloop's sampler is in use.\n"
-        "  Chat in a browser:  {0}\n"
-        "  OpenAI API:         {0}/v1\n"
-        "{1}"
-        "  Model:              {2} ({3})\n"
-        "  Presets, as models: {2}:balanced, :creative, :precise and others\n"
+        "{}\n"
+        "{}"
+        "  OpenAI API:         {}/v1\n"
+        "{}{}"
+        "  Sampled with:       {}\n"
         "Ctrl-C stops it.",
-        url, options_.inspect ? fmt::format("  Latest replies:     {}/inspect\n", url) : "", name,
-        usual_settings));
+        started.headline, options_.upstream ? "" : fmt::format("  Chat in a browser:  {}\n", url),
+        url, options_.inspect ? fmt::format("  Latest replies:     {}/inspect\n", url) : "",
+        started.details, chooser_.usual_settings()));
   }
 
   const Options& options_;
+  const Entrance& entrance_;
   const Terminal& terminal_;
   Listener& listener_;
-  std::filesystem::path program_;
-  LlamaServer server_;
+  Capacity capacity_;
+  SettingsChooser chooser_;
+  std::unique_ptr<Backend> backend_;
   Proxy proxy_;
   std::atomic<bool> stopping_ = false;
   bool is_open_ = false;
-  std::string start_log_;
-  std::future<ModelFacts> starting_;
+  std::future<Backend::Started> starting_;
+  std::deque<std::pair<std::shared_ptr<Client>, Clock::time_point>> refused_;
   std::list<std::future<void>> connections_;
 };
 
 }  // namespace
 
 void serve(const Options& options, const Terminal& terminal) {
-  require_gguf(options.model);
-  LlamaServer::check_settings(options.server_flags);
-  Access access(options.api_keys, options.allowed_origins);
-  Listener listener(options.host, options.port);
-  if (!listener.is_loopback() && options.api_keys.empty()) {
+  const LlamaSettings llama(options);
+  if (llama.only_prints()) become_llama_server(options);
+  if (!llama.model().empty() && !llama.is_downloaded()) require_gguf(llama.model());
+  const Entrance entrance(options, llama);
+  llama.check(!entrance.api_keys.empty());
+  const Access access(entrance);
+  Listener listener(entrance.host, entrance.port, entrance.shares_port);
+  if (!listener.is_loopback() && entrance.api_keys.empty() && !entrance.needs_no_key) {
     throw InputError(
-        fmt::format("other machines can reach --host {}, so it needs a key: add --api-key "
-                    "KEY, or set TAULOOP_API_KEY",
-                    options.host));
+        fmt::format("other machines can reach --host {}, so it needs a key: add --api-key KEY, or "
+                    "set TAULOOP_API_KEY. On a network that you trust, --no-api-key lets anyone in",
+                    entrance.host));
   }
-  std::filesystem::path program = find_llama_server(options.llama_server);
-  allow_enough_descriptors();
+  set_up_upstreams();
   listener.listen();
-  Service(options, terminal, listener, std::move(access), std::move(program)).run();
+  Service(options, llama, entrance, access, terminal, listener).run();
 }
 
 }  // namespace tauloop::server

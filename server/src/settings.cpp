@@ -45,8 +45,6 @@ constexpr const char* sampling_fields[] = {"temperature",
                                            "adaptive_decay",
                                            "samplers"};
 
-bool is_preset(const std::string& name) { return std::ranges::count(Config::presets(), name) > 0; }
-
 /// Throws InputError for a name that is no preset's.
 Node preset_named(const std::string& name) {
   return internal::parse_yaml(Config::preset(name), name);
@@ -61,16 +59,41 @@ bool only_sets_guard(const Node& document) {
          });
 }
 
-/// A negative seed asks for a random one, and so does 2^32 - 1, which is llama.cpp's -1.
+/// -1 asks for a random seed, and so does 2^32 - 1, which is llama.cpp's -1. As there, any other
+/// negative seed stands for its last 32 bits.
 std::optional<std::uint64_t> seed_in(const json& request) {
   const json& seed = field_of(request, "seed");
   if (seed.is_null()) return std::nullopt;
   const double value = seed.is_number() ? seed.get<double>() : NAN;
-  if (value != std::floor(value) || (seed.is_number_float() && value >= 0x1p64))
+  if (value != std::floor(value) || value < -0x1p63 || (seed.is_number_float() && value >= 0x1p64))
     throw RequestError(400, "seed must be a whole number under 2^64, or -1 for a random one",
                        "seed");
-  if (value < 0 || value == 0xFFFFFFFF) return std::nullopt;
+  if (value == -1 || value == 0xFFFFFFFF) return std::nullopt;
+  if (value < 0) return static_cast<std::uint32_t>(seed.get<std::int64_t>());
   return seed.get<std::uint64_t>();
+}
+
+/// The filters that an upstream can apply for us. Throws InputError, which names any other stage.
+json filters_as_fields(const Config& config) {
+  static const json plain = json::parse(Config::parse("").json());
+  const json given = json::parse(config.json());
+  const auto refuse = [](const std::string& what) {
+    throw InputError(what +
+                     " needs the model's logits, and tauloop sees only this server's text. Here a "
+                     "config may have loop_guard, seed, temperature, top_k, top_p and min_p");
+  };
+  if (!given["controller"].is_null())
+    refuse(fmt::format("the controller {}", text_at(given["controller"], "type")));
+  if (field_of(given["loop_guard"], "action") == "steer") refuse("loop_guard.action: steer");
+  json fields;
+  for (const auto& [key, value] : given.items()) {
+    if (key == "temperature" || key == "top_k" || key == "top_p" || key == "min_p") {
+      fields[key] = value;
+    } else if (key != "seed" && key != "loop_guard" && value != field_of(plain, key)) {
+      refuse(key);
+    }
+  }
+  return fields;
 }
 
 /// The importer's messages begin with a place in the text that it was given, which the client never
@@ -97,14 +120,16 @@ LoopGuardOptions Settings::guard() const {
 Json Settings::summary() const {
   Json warnings = config.warnings();
   for (const std::string& loss : not_honoured) warnings.push_back("not honoured: " + loss);
-  return {{"seed", seed},
+  return {{"sampled_by", is_upstreams ? "upstream" : "tauloop"},
+          {"seed", seed ? Json(*seed) : Json()},
           {"settings_from", source},
           {"preset", preset.empty() ? Json() : Json(preset)},
           {"set_aside", set_aside},
           {"warnings", warnings}};
 }
 
-SettingsChooser::Named SettingsChooser::named_config(const json& request) const {
+SettingsChooser::Named SettingsChooser::named_config(const json& request,
+                                                     const Model& model) const {
   const json& field = field_of(request, "tauloop");
   if (field.is_boolean())
     return {internal::parse_json(json{{"loop_guard", field}}.dump(), "tauloop"), "tauloop"};
@@ -114,24 +139,12 @@ SettingsChooser::Named SettingsChooser::named_config(const json& request) const 
   if (const std::string text = field.is_null() ? "" : field.get<std::string>(); !text.empty()) {
     // Front ends send their custom parameters as text.
     const std::string word = internal::lower_case(internal::trimmed(text));
-    if (word == "true" || word == "false") return named_config({{"tauloop", word == "true"}});
+    if (word == "true" || word == "false")
+      return named_config({{"tauloop", word == "true"}}, model);
     if (text.find_first_of(":{#") == text.npos) return {preset_named(word), "tauloop", word};
     return {internal::parse_yaml(text, "tauloop"), "tauloop"};
   }
-
-  // llama-server answers to any name, and many have a colon, as "qwen3:8b" does. So an unknown
-  // suffix is an error only after this model's own name, where it must be a slip.
-  const json& model = field_of(request, "model");
-  const std::string name = model.is_string() ? model.get<std::string>() : "";
-  if (const std::size_t colon = name.rfind(':'); colon != name.npos && name != model_.name) {
-    const std::string suffix = name.substr(colon + 1);
-    try {
-      if (is_preset(internal::lower_case(suffix)) || name.substr(0, colon) == model_.name)
-        return {preset_named(suffix), "model", internal::lower_case(suffix)};
-    } catch (const InputError& error) {
-      throw RequestError(404, fmt::format("model '{}': {}", name, error.what()), "model");
-    }
-  }
+  if (!model.preset.empty()) return {preset_named(model.preset), "model", model.preset};
   return {config_, "config"};
 }
 
@@ -155,35 +168,57 @@ Node SettingsChooser::with_servers_guard(Node document) const {
 }
 
 /// Throws InputError for a fault in `laid_over`, and RequestError for one in the request's fields.
-Settings SettingsChooser::own_fields(const json& request, const Node& laid_over) const {
+Settings SettingsChooser::own_fields(const json& request, const Model& model,
+                                     const Node& laid_over) const {
   // The prompt tells the importer that it has a request, and not a front end's saved preset.
   json fields{{"prompt", ""}};
   for (const char* name : sampling_fields) {
     const json& given = field_of(request, name);
-    fields[name] = given.is_null() ? field_of(model_.defaults, name) : given;
+    fields[name] = given.is_null() ? field_of(model.defaults, name) : given;
   }
   const std::string text = fields.dump();
   const std::string key = text + laid_over.canonical();
-  if (std::optional<Settings> known = imported_->find(key)) return *std::move(known);
+  if (std::optional<Settings> known = known_.find(key)) return *std::move(known);
   [[maybe_unused]] const Config checked(laid_over, {});
   try {
     auto [document, losses] = internal::import_request(internal::parse_json(text, "request"));
     for (const Node& entry : laid_over.children) document.set(entry.key, entry);
     Settings settings{.config = Config(document, {}), .source = "request", .not_honoured = losses};
-    imported_->add(key, settings);
+    known_.add(key, settings);
     return settings;
   } catch (const InputError& error) {
     throw error_in_fields(error.what());
   }
 }
 
-Settings SettingsChooser::ruling_settings(const json& request) const try {
-  const Named named = named_config(request);
+Settings SettingsChooser::for_upstream(const Node& document) const {
+  const std::string key = document.canonical();
+  if (std::optional<Settings> known = known_.find(key)) return *std::move(known);
+  Settings settings{.config = Config(document, {}), .source = "request", .is_upstreams = true};
+  json filters = filters_as_fields(settings.config);
+  if (!only_sets_guard(document)) {
+    if (filters["temperature"] != 0)
+      settings.not_honoured = {"the upstream applies the filters, in its own order"};
+    settings.filters = std::move(filters);
+  }
+  known_.add(key, settings);
+  return settings;
+}
+
+void SettingsChooser::require_no_logits() const { for_upstream(with_servers_guard(config_)); }
+
+Settings SettingsChooser::ruling_settings(const json& request, const Model& model) const try {
+  const Named named = named_config(request, model);
   const Node document = with_servers_guard(named.document);
-  if (only_sets_guard(document)) return own_fields(request, document);
-  Settings settings{Config(document, {}), named.source, named.preset};
+  if (only_sets_guard(document))
+    return model.is_hooked() ? own_fields(request, model, document) : for_upstream(document);
+  Settings settings =
+      model.is_hooked() ? Settings{Config(document, {}), ""} : for_upstream(document);
+  settings.source = named.source;
+  settings.preset = named.preset;
   for (const char* name : sampling_fields) {
-    if (!field_of(request, name).is_null()) settings.set_aside.emplace_back(name);
+    const bool is_option = settings.is_upstreams && field_of(request, "options").contains(name);
+    if (is_option || !field_of(request, name).is_null()) settings.set_aside.emplace_back(name);
   }
   return settings;
 } catch (const InputError& error) {
@@ -197,36 +232,22 @@ std::string SettingsChooser::usual_settings() const {
                      internal::turns_guard_on(*document.find("loop_guard")) ? "with" : "without");
 }
 
-Settings SettingsChooser::choose(const json& request) const {
+Settings SettingsChooser::choose(const json& request, const Model& model) const {
   if (request.contains("loop_guard"))
     throw RequestError(
         400, R"(loop_guard is no field of a request; write "tauloop": {"loop_guard": ...})",
         "loop_guard");
-  Settings settings = ruling_settings(request);
-  std::optional<std::uint64_t> seed = seed_in(request);
-  const bool has_any_seed = !field_of(request, "seed").is_null() || settings.config.has_seed();
-  if (!has_any_seed) seed = seed_in(model_.defaults);
-  settings.seed = seed ? *seed : settings.config.seed().value;
-  return settings;
-}
-
-void SettingsChooser::list_presets(Json& models) const {
-  std::vector<std::string> presets = Config::presets();
-  // The recommended ones come first, since front ends show the list in order.
-  std::stable_partition(presets.begin(), presets.end(), [](const std::string& name) {
-    return name == "balanced" || name == "creative" || name == "precise";
-  });
-  for (const char* list : {"data", "models"}) {  // OpenAI's form, and Ollama's.
-    if (!models.contains(list) || !models[list].is_array() || models[list].empty()) continue;
-    for (const std::string& preset : presets) {
-      Json entry = models[list][0];
-      for (const char* key : {"id", "name", "model"}) {
-        if (entry.contains(key)) entry[key] = fmt::format("{}:{}", model_.name, preset);
-      }
-      if (entry.contains("aliases")) entry["aliases"] = Json::array();
-      models[list].push_back(std::move(entry));
-    }
+  Settings settings = ruling_settings(request, model);
+  const bool has_option = settings.is_upstreams && field_of(request, "options").contains("seed");
+  const json& seeded = has_option ? request["options"] : request;
+  if (!field_of(seeded, "seed").is_null()) {
+    settings.seed = seed_in(seeded);
+  } else {
+    settings.seed =
+        settings.config.has_seed() ? settings.config.seed().value : seed_in(model.defaults);
   }
+  if (!settings.seed && model.is_hooked()) settings.seed = Seed::random().value;
+  return settings;
 }
 
 }  // namespace tauloop::server

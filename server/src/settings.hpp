@@ -2,13 +2,14 @@
 
 // Which settings a request is sampled with. The first of these that it has rules:
 //   1. its `tauloop` field;
-//   2. a preset's name after the model's, as in "model.gguf:creative";
+//   2. a preset in the model's name, as in "creative:model.gguf";
 //   3. the server's --config;
 //   4. its own sampling fields, read as llama.cpp reads them.
 // A config that sets only the loop guard and the seed is laid over those fields. In every case the
 // server's guard is added, but a config's own guard options win.
 
-#include "message.hpp"
+#include "backends/backend.hpp"
+#include "http/message.hpp"
 #include "recent_values.hpp"
 
 #include <tauloop/configs/config.hpp>
@@ -16,7 +17,6 @@
 #include <tauloop/internal/node.hpp>
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,7 +27,13 @@ struct Settings {
   Config config;
   std::string source;  ///< "tauloop", "model", "config" or "request", for the four cases above.
   std::string preset = {};
-  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> seed = {};  ///< An upstream may be left to choose its own.
+
+  /// Whether the upstream samples, and we only read its text.
+  bool is_upstreams = false;
+
+  /// For an upstream: the config's filters, as fields of a request. Null if it has only the guard.
+  nlohmann::json filters = {};
 
   /// The request's sampling fields that a config has overruled.
   std::vector<std::string> set_aside = {};
@@ -42,30 +48,19 @@ struct Settings {
   Json summary() const;
 };
 
-/// What the proxy learns from llama-server when it has started.
-struct ModelFacts {
-  std::string name;
-
-  /// Its sampling settings for a request that has none: from its flags, or from the GGUF file.
-  nlohmann::json defaults;
-};
-
 class SettingsChooser {
  public:
   /// `config` is the checked document of the server's own, or null.
-  SettingsChooser(ModelFacts model, internal::Node config)
-      : model_(std::move(model)), config_(std::move(config)) {}
-
-  const ModelFacts& model() const { return model_; }
+  explicit SettingsChooser(internal::Node config) : config_(std::move(config)) {}
 
   /// What a request that names no config gets, in words.
   std::string usual_settings() const;
 
-  /// Throws RequestError, which names the field at fault. It never reads a file.
-  Settings choose(const nlohmann::json& request) const;
+  /// Throws InputError if the server's config needs logits.
+  void require_no_logits() const;
 
-  /// Adds an entry for each preset to llama-server's list of models.
-  void list_presets(Json& models) const;
+  /// Throws RequestError, which names the field at fault. It never reads a file.
+  Settings choose(const nlohmann::json& request, const Model& model) const;
 
  private:
   struct Named {
@@ -74,16 +69,17 @@ class SettingsChooser {
     std::string preset = {};
   };
 
-  Named named_config(const nlohmann::json& request) const;
+  Named named_config(const nlohmann::json& request, const Model& model) const;
   internal::Node with_servers_guard(internal::Node document) const;
-  Settings ruling_settings(const nlohmann::json& request) const;
-  Settings own_fields(const nlohmann::json& request, const internal::Node& laid_over) const;
+  Settings ruling_settings(const nlohmann::json& request, const Model& model) const;
+  Settings own_fields(const nlohmann::json& request, const Model& model,
+                      const internal::Node& laid_over) const;
+  Settings for_upstream(const internal::Node& document) const;
 
-  ModelFacts model_;
   internal::Node config_;
 
   /// Importing takes a millisecond, and a front end sends the same fields with every request.
-  std::unique_ptr<RecentValues<Settings>> imported_ = std::make_unique<RecentValues<Settings>>();
+  mutable RecentValues<Settings> known_;
 };
 
 }  // namespace tauloop::server

@@ -226,7 +226,10 @@ def test_which_settings_rule(tiny_gguf):
             ({"tauloop": "top_k: 3"}, "tauloop", 3),
             ({"tauloop": "top_k"}, "tauloop", 40),
             ({"model": "tiny.gguf:greedy"}, "model", 1),
-            ({"model": "another:Greedy"}, "model", 1),
+            ({"model": "Greedy:tiny"}, "model", 1),
+            ({"model": "greedy"}, "model", 1),
+            ({"model": "llama2:chat"}, "config", 2),
+            ({"model": "tiny:8b"}, "config", 2),
             ({"model": "qwen3:8b"}, "config", 2),
         ]:
             assert np.count_nonzero(first_distribution(server, **sliders, **fields)) == kept
@@ -238,20 +241,21 @@ def test_which_settings_rule(tiny_gguf):
 
 def test_presets_appear_as_models(client):
     names = [model.id for model in client.models.list()]
-    assert names[:2] == ["tiny.gguf", "tiny.gguf:balanced"]
-    assert sorted(names[1:]) == sorted(f"tiny.gguf:{preset}" for preset in Config.presets())
-    for name in names:
+    listed = ["balanced", "creative", "precise", "mirostat_v2"]
+    assert names == ["tiny.gguf", *(f"{preset}:tiny.gguf" for preset in listed)]
+    others = {f"tiny.gguf:{preset}": preset for preset in Config.presets()}
+    for name, preset in (dict(zip(names, [None, *listed], strict=True)) | others).items():
         chunks = list(
             client.chat.completions.create(model=name, messages=[], stream=True, extra_body=CHAT)
         )
         assert {chunk.model for chunk in chunks} == {name}
-        assert chunks[-1].tauloop["preset"] == (name.partition(":")[2] or None)
+        assert chunks[-1].tauloop["preset"] == preset
 
 
 def test_an_alias_names_the_model_and_its_presets(tiny_gguf):
     with serve(tiny_gguf, passed_on=[*FLAGS, "--alias", "small:1b"]) as server:
         names = [each["id"] for each in server.ask("/v1/models")["data"]]
-        assert names[:2] == ["small:1b", "small:1b:balanced"]
+        assert names[:2] == ["small:1b", "balanced:small:1b"]
         presets = [server.ask("/completion", TEXT | {"model": name}) for name in names[:2]]
         assert [each["tauloop"]["preset"] for each in presets] == [None, "balanced"]
 
@@ -420,6 +424,7 @@ def test_errors_are_in_openais_form_and_name_the_key(server, client, fields, par
     assert text_of(server)
 
 
-def test_a_misspelt_preset_after_the_models_name_is_an_error(client):
+@pytest.mark.parametrize("name", ["tiny.gguf:creativ", "tiny:creativ", "creativ:tiny.gguf"])
+def test_a_misspelt_preset_beside_the_models_name_is_an_error(client, name):
     with pytest.raises(openai.NotFoundError, match="creative"):
-        client.completions.create(model="tiny.gguf:creativ", prompt="a")
+        client.completions.create(model=name, prompt="a")

@@ -6,20 +6,10 @@ import re
 
 import chain_model
 import pytest
-from chain_model import END, START, chain
-from serving import LLAMA_SERVER, events_in, serve, stock, wait_until
+from chain_model import END, START, chain, looping, words
+from serving import (LLAMA_SERVER, events_in, figures_in, found, serve, stock, text_in, wait_until)
 
 pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
-
-
-def words(text):
-    return re.findall(r" ?[^ ]+", text)
-
-
-def looping(text, way_out):
-    """The text follows itself, and the way out is a little less likely."""
-    tokens = words(text)
-    return chain(*tokens) | {tokens[-1]: {tokens[0]: 0, way_out: -1}}
 
 
 INTRO, ENDING = "Once upon some dark night,", " Then morning came."
@@ -83,34 +73,6 @@ def asking(opening="story", **fields):
     biases = {OPENINGS[opening]: 30} | fields.pop("biases", {})
     guard = {"loop_guard": fields.pop("guard", True)}
     return {"tauloop": {"temperature": 0, "logit_bias": biases} | guard, "seed": 1} | fields
-
-
-def found(value, *keys):
-    """Every value under one of these keys, at any depth and in order."""
-    if isinstance(value, dict):
-        return [
-            each
-            for key, inner in value.items()
-            for each in (
-                [inner]
-                if key in keys and not isinstance(inner, dict | list)
-                else found(inner, *keys)
-            )
-            if key not in ("tauloop", "generation_settings")
-        ]
-    return (
-        [each for inner in value for each in found(inner, *keys)] if isinstance(value, list) else []
-    )
-
-
-def text_in(reply):
-    if isinstance(reply, list):  # A response's last events have its text again.
-        reply = [each for each in reply if not re.search("done|complete", each.get("type", ""))]
-    return "".join(filter(None, found(reply, "content", "text", "delta")))
-
-
-def figures_in(reply):
-    return (reply[-1] if isinstance(reply, list) else reply)["tauloop"]
 
 
 def is_cured(text, stream):

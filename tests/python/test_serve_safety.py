@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from harness import PACKAGE, run
-from serving import LLAMA_SERVER, events_in, serve, wait_until
+from serving import LLAMA_SERVER, events_in, script, serve, wait_until
 
 ONE_SLOT = ["--ctx-size", 65536, "--parallel", 1]
 SHORT = {"prompt": "The cat", "max_tokens": 4}
@@ -54,12 +54,6 @@ def have_ended(processes):
     return all(map(has_ended, processes))
 
 
-def script(path, text):
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
-
-
 def test_only_the_proxy_can_reach_the_inner_server(server):
     listening = psutil.Process(server.process.pid).net_connections()
     assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
@@ -70,8 +64,10 @@ def test_only_the_proxy_can_reach_the_inner_server(server):
 def test_another_address_needs_a_key(tiny_gguf):
     assert "--api-key" in refusal(tiny_gguf, "--host", "0.0.0.0", "--port", 0)
     assert "empty" in refusal(tiny_gguf, "--api-key", "")
-    for flag in ["--host", "--api_key", "--port=1"]:
-        assert "cannot be passed on" in refusal(tiny_gguf, "--", flag)
+    assert "--api-key" in refusal(tiny_gguf, "--port", 0, "--", "--host", "0.0.0.0")
+    assert "--api-key" in refusal(tiny_gguf, "--port", 0, env={"LLAMA_ARG_HOST": "0.0.0.0"})
+    assert "tools" in refusal(tiny_gguf, "--no-api-key", "--tools", "all")
+    assert "keep one" in refusal(tiny_gguf, "--no-api-key", "--api_key", KEY)
 
 
 @pytest.mark.parametrize("flags, env", [(["--api-key", KEY], {}), ([], {"TAULOOP_API_KEY": KEY})])
@@ -122,10 +118,14 @@ def test_a_protection_that_cannot_be_honoured_stops_the_start(tiny_gguf, tmp_pat
         ("LLAMA_API_KEY", ",", "empty"),
         ("LLAMA_API_KEY", '"a,b"', "quotes"),
         ("LLAMA_ARG_SSL_KEY_FILE", "key.pem", "reverse proxy"),
-        ("LLAMA_ARG_API_PREFIX", "/private", "LLAMA_ARG_API_PREFIX"),
+        ("LLAMA_ARG_CONNECT", "1", "tunnel"),
         ("XDG_CONFIG_HOME", tmp_path, "config.ini"),
     ]:
         assert said in refusal(tiny_gguf, "--port", 0, env={name: str(value)})
+    for key in ["api-prefix", "LLAMA_ARG_API_PREFIX", "ssl-key-file", "host"]:
+        ini.write_text(f"[*]\r\n{key} = /x\r\n")
+        said = refusal(tiny_gguf, "--port", 0, env={"XDG_CONFIG_HOME": str(tmp_path)})
+        assert key.removeprefix("LLAMA_ARG_").lower().replace("_", "-") in said
 
 
 def test_no_spelling_of_a_route_makes_it_public(tiny_gguf):
@@ -233,7 +233,7 @@ def test_without_inspect_no_text_is_kept_or_logged(server):
 
 
 @pytest.mark.parametrize(
-    "number, status", [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+    "number, status", [(signal.SIGINT, 130), (signal.SIGTERM, 0), (signal.SIGKILL, -9)]
 )
 def test_however_it_ends_nothing_is_left(tiny_gguf, tmp_path, number, status):
     wrapper = script(tmp_path / "wrapper", f'"{LLAMA_SERVER}" "$@"')
@@ -258,14 +258,8 @@ def test_when_the_inner_server_dies_requests_fail_and_so_does_the_command(tiny_g
         assert server.process.wait(30) == 1 and "signal 9" in server.printed()
 
 
-def test_a_build_that_cannot_be_hooked_is_refused(tiny_gguf, tmp_path):
-    unhooked = script(tmp_path / "static", f'LD_PRELOAD= exec "{LLAMA_SERVER}" "$@"')
-    said = refusal(tiny_gguf, "--port", 0, "--", *ONE_SLOT, program=unhooked, status=1)
-    assert "did not use tauloop's sampler" in said and "Ready" not in said
-
-
 def test_failures_to_start_name_their_cause(tiny_gguf, tmp_path, server):
-    assert "conda install" in refusal(tiny_gguf, "--port", 0, program=None, env={"PATH": "/none"})
+    assert "--llama-server PATH" in refusal(tiny_gguf, "--port", 0, program=None, env={"PATH": "/none"})
     assert "missing.gguf" in refusal(tmp_path / "missing.gguf")
     assert "not a GGUF" in refusal(__file__)
     assert "in use" in refusal(tiny_gguf, "--port", server.port, status=1)

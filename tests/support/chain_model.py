@@ -3,6 +3,8 @@
 So a test can have a real llama-server loop, think or call a tool, in just the way that it needs.
 """
 
+import re
+
 import gguf
 import gguf_model
 import numpy as np
@@ -25,11 +27,23 @@ def chain(*tokens):
     return {token: {after: 0} for token, after in zip(tokens, tokens[1:], strict=False)}
 
 
-def write(path, table, end_of_turn=None):
-    """`table[token][after]` is a logit. Any other is -100, and a token with no row is START."""
+def words(text):
+    return re.findall(r" ?[^ ]+", text)
+
+
+def looping(text, way_out):
+    """The text follows itself, and the way out is a little less likely."""
+    tokens = words(text)
+    return chain(*tokens) | {tokens[-1]: {tokens[0]: 0, way_out: -1}}
+
+
+def tokens_of(table):
     named = [token for before, row in table.items() for token in (before, *row)]
-    words = [token for token in dict.fromkeys(named) if token != END]
-    tokens = ["<unk>", "<s>", END, *(f"<0x{byte:02X}>" for byte in range(256)), *words]
+    return [token for token in dict.fromkeys(named) if token != END]
+
+
+def llama_of(table, tokens):
+    """Its config and its weights, as transformers stores them."""
     width = 32 * (len(table) // 32 + 1)
     features = {token: number for number, token in enumerate(table)}
     embeddings = np.eye(width)[[features.get(token, features[START]) for token in tokens]]
@@ -37,20 +51,6 @@ def write(path, table, end_of_turn=None):
     for token, row in table.items():
         for after, logit in row.items():
             head[tokens.index(after), features[token]] = logit
-
-    out = gguf.GGUFWriter(path, "llama")
-    kind = gguf.TokenType
-    kinds = [kind.UNKNOWN, kind.CONTROL, kind.CONTROL, *[kind.BYTE] * 256]
-    out.add_tokenizer_model("llama")
-    out.add_token_list(tokens)
-    out.add_token_types(kinds + [kind.USER_DEFINED] * len(words))  # These are matched as they are.
-    out.add_token_scores([0.0] * len(tokens))
-    for name in ("pre", "suf", "mid"):  # For /infill.
-        out.add_uint32(f"tokenizer.ggml.fim_{name}_token_id", tokens.index("<s>"))
-    if end_of_turn:
-        out.add_eot_token_id(tokens.index(end_of_turn))
-    out.add_add_space_prefix(False)
-    out.add_chat_template(TEMPLATE)
     config = {
         "max_position_embeddings": CONTEXT,
         "hidden_size": width,
@@ -68,7 +68,26 @@ def write(path, table, end_of_turn=None):
     for name in ("layers.0.input_layernorm", "layers.0.post_attention_layernorm", "norm"):
         weights[f"model.{name}"] = np.full(width, width**-0.5)
     weights |= {"model.embed_tokens": embeddings, "lm_head": head}
-    tensors = {f"{name}.weight": each for name, each in weights.items()}
-    gguf_model.add_llama(out, config, tensors, half=False)
+    return config, {f"{name}.weight": each for name, each in weights.items()}
+
+
+def write(path, table, end_of_turn=None, template=TEMPLATE):
+    """`table[token][after]` is a logit. Any other is -100, and a token with no row is START."""
+    own = tokens_of(table)
+    tokens = ["<unk>", "<s>", END, *(f"<0x{byte:02X}>" for byte in range(256)), *own]
+    out = gguf.GGUFWriter(path, "llama")
+    kind = gguf.TokenType
+    kinds = [kind.UNKNOWN, kind.CONTROL, kind.CONTROL, *[kind.BYTE] * 256]
+    out.add_tokenizer_model("llama")
+    out.add_token_list(tokens)
+    out.add_token_types(kinds + [kind.USER_DEFINED] * len(own))  # These are matched as they are.
+    out.add_token_scores([0.0] * len(tokens))
+    for name in ("pre", "suf", "mid"):  # For /infill.
+        out.add_uint32(f"tokenizer.ggml.fim_{name}_token_id", tokens.index("<s>"))
+    if end_of_turn:
+        out.add_eot_token_id(tokens.index(end_of_turn))
+    out.add_add_space_prefix(False)
+    out.add_chat_template(template)
+    gguf_model.add_llama(out, *llama_of(table, tokens), half=False)
     gguf_model.finish(out)
     return path

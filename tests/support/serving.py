@@ -47,6 +47,34 @@ def events_in(lines):
     return (json.loads(line[6:]) for line in lines if line.startswith(b"data: {"))
 
 
+def found(value, *keys):
+    """Every value under one of these keys, at any depth and in order."""
+    if isinstance(value, dict):
+        return [
+            each
+            for key, inner in value.items()
+            for each in (
+                [inner]
+                if key in keys and not isinstance(inner, dict | list)
+                else found(inner, *keys)
+            )
+            if key not in ("tauloop", "generation_settings")
+        ]
+    return (
+        [each for inner in value for each in found(inner, *keys)] if isinstance(value, list) else []
+    )
+
+
+def text_in(reply):
+    if isinstance(reply, list):  # A response's last events have its text again.
+        reply = [each for each in reply if not re.search("done|complete", each.get("type", ""))]
+    return "".join(filter(None, found(reply, "content", "text", "delta", "response")))
+
+
+def figures_in(reply):
+    return (reply[-1] if isinstance(reply, list) else reply)["tauloop"]
+
+
 class Server:
     """A server's process, with all that it prints kept in a file."""
 
@@ -67,6 +95,7 @@ class Server:
         self.process.send_signal(signal.SIGINT)
         try:
             self.process.wait(30)
+            assert "Sanitizer" not in self.printed(), self.printed()
         finally:
             self.process.kill()
             self.output.close()
@@ -105,11 +134,13 @@ class Server:
         assert response.status == status, data[:500]
         if response.headers.get_content_type() == "text/event-stream":
             return list(events_in(data.split(b"\n")))
+        if response.headers.get_content_type() == "application/x-ndjson":
+            return [json.loads(line) for line in data.splitlines()]
         return json.loads(data)
 
-    def wait_until_ready(self, is_ready):
+    def wait_until_ready(self, is_ready, seconds=60):
         try:
-            wait_until(lambda: self.process.poll() is not None or is_ready())
+            wait_until(lambda: self.process.poll() is not None or is_ready(), seconds)
             assert self.process.poll() is None, self.printed()
         except BaseException:
             self.__exit__()
@@ -117,23 +148,47 @@ class Server:
         return self
 
 
-def serve(model, *flags, passed_on=(), command=(TAULOOP,), program=LLAMA_SERVER, env=None):
-    own = ["serve", model, "--port", 0, "--llama-server", program, *flags]
-    server = Server([*command, *own, "--", "--threads", 1, *passed_on], env)
+def started(*words, command=(TAULOOP,), env=None):
+    """`tauloop serve` with just these words."""
+    server = Server([*command, "serve", *words], env)
     server.wait_until_ready(lambda: "Ctrl-C" in server.printed())
-    server.port = int(re.search(r":(\d+)/v1", server.printed())[1])
+    server.port = int(re.search(r"API: +\S+:(\d+)", server.printed())[1])
     return server
 
 
-def stock(model, *flags):
+def serve(model, *flags, passed_on=(), program=LLAMA_SERVER, **options):
+    own = [model, "--port", 0, "--llama-server", program, *flags]
+    return started(*own, "--", "--threads", 1, *passed_on, **options)
+
+
+def in_front_of(url, *flags, **options):
+    return started("--upstream", url, "--port", 0, *flags, **options)
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def stock(model, *flags):
+    port = free_port()
     address = ["--host", "127.0.0.1", "--port", port]
-    server = Server([LLAMA_SERVER, "--model", model, *address, "--threads", 1, *flags])
+    return answering([LLAMA_SERVER, "--model", model, *address, "--threads", 1, *flags], port)
+
+
+def answering(command, port, route="/health", env=None, seconds=60):
+    """Starts another program's server, and waits until this route is a success."""
+    server = Server(command, env)
     server.port = port
 
     def is_healthy():
-        with contextlib.suppress(OSError), server.open("/health") as response:
+        with contextlib.suppress(OSError), server.open(route) as response:
             return response.status == 200
 
-    return server.wait_until_ready(is_healthy)
+    return server.wait_until_ready(is_healthy, seconds)

@@ -2,6 +2,7 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/io/strings.hpp>
+#include <tauloop/models/trust.hpp>
 
 #include <curl/curl.h>
 
@@ -13,6 +14,8 @@
 
 namespace tauloop::http {
 namespace {
+
+using internal::environment;
 
 struct Exchange {
   const Request& request;
@@ -62,19 +65,6 @@ int on_progress(void* context, curl_off_t /*total*/, curl_off_t /*done*/, curl_o
   return goes_on ? 0 : 1;
 }
 
-/// libcurl reads the proxy variables itself, but leaves these to its callers.
-void trust_from_environment(CURL* curl) {
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    if (const std::string file = environment(name); !file.empty()) {
-      curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
-      break;
-    }
-  }
-  if (const std::string folder = environment("SSL_CERT_DIR"); !folder.empty()) {
-    curl_easy_setopt(curl, CURLOPT_CAPATH, folder.c_str());
-  }
-}
-
 std::string part_of(const std::string& url, CURLUPart part) {
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
   char* text = nullptr;
@@ -87,15 +77,22 @@ std::string part_of(const std::string& url, CURLUPart part) {
 
 }  // namespace
 
+void trust_from_environment(CURL* curl) {
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+    if (const std::string file = environment(name); !file.empty()) {
+      curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
+      break;
+    }
+  }
+  if (const std::string folder = environment("SSL_CERT_DIR"); !folder.empty()) {
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder.c_str());
+  }
+}
+
 bool same_host(const std::string& url, const std::string& other) {
   return std::ranges::all_of(std::array{CURLUPART_SCHEME, CURLUPART_HOST}, [&](CURLUPart part) {
     return !part_of(url, part).empty() && part_of(url, part) == part_of(other, part);
   });
-}
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 Response send(const Request& request) {

@@ -34,7 +34,4 @@ Response send(const Request& request);
 /// Whether two URLs have the same scheme and host, whatever their ports.
 bool same_host(const std::string& url, const std::string& other);
 
-/// An environment variable, or nothing.
-std::string environment(const char* name);
-
 }  // namespace tauloop::http

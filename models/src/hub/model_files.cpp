@@ -21,7 +21,7 @@ namespace tauloop {
 namespace {
 
 namespace fs = std::filesystem;
-using http::environment;
+using internal::environment;
 
 /// A name that is safe as one part of a path and of a URL.
 bool is_plain(std::string_view part) {

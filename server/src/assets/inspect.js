@@ -19,7 +19,7 @@ function rowOf(reply) {
     make("td", {}, make("button", {}, `${reply.start}…`)),
     make("td", {}, reply.settings),
     make("td", { className: "n" }, String(reply.tokens)),
-    make("td", { className: "n" }, reply.cross_entropy_bits.toFixed(2)),
+    make("td", { className: "n" }, reply.cross_entropy_bits?.toFixed(2) ?? ""),
     make("td", {}, reply.rewinds ? `took back ${reply.discarded_tokens} tokens` : reply.looped ? "found a loop" : ""),
     make("td", {}, reply.finished ? "done" : "writing"));
 }

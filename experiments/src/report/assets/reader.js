@@ -52,16 +52,17 @@ function chart(label, values, colour, taus, point) {
 function showRun(run, prompt, tau, colour) {
   const spans = run.texts.map((text, i) =>
     make("span", {
-      className: "s" + [1, 4, 8].filter((bound) => run.surprise[i] >= bound).length + (isGuarded(run, i) ? " guarded" : ""),
+      className: "s" + [1, 4, 8].filter((bound) => run.surprise?.[i] >= bound).length + (isGuarded(run, i) ? " guarded" : ""),
       textContent: text,
-      title: `token ${i}: ${run.surprise[i].toFixed(2)} bits` + (run.mu?.[i] != null ? `, mu ${run.mu[i].toFixed(2)}` : ""),
+      title: `token ${i}` + (run.surprise ? `: ${run.surprise[i].toFixed(2)} bits` : "") + (run.mu?.[i] != null ? `, mu ${run.mu[i].toFixed(2)}` : ""),
       onmouseenter: () => point(i),
     }));
   byId("text").replaceChildren(make("span", { className: "prompt", textContent: prompt }));
   for (const span of spans) byId("text").append(span);
   byId("charts").replaceChildren();
   const taus = run.tau ?? (tau === null ? null : run.surprise.map(() => tau));
-  const cursors = [chart("surprise (bits)", run.surprise, colour, taus, point)];
+  // An upstream server's replies come without logits, and so without surprise.
+  const cursors = run.surprise ? [chart("surprise (bits)", run.surprise, colour, taus, point)] : [];
   if (run.mu) cursors.push(chart("mu (bits)", run.mu, colour, null, point));
   if (run.temperature) cursors.push(chart("temperature", run.temperature, colour, null, point));
   function point(i) {
@@ -71,5 +72,5 @@ function showRun(run, prompt, tau, colour) {
     cursors.forEach((move) => move(i));
   }
   const trap = run.trap && run.trap !== "neither" ? `; ${run.trap} from token ${run.onset}` : "";
-  byId("about-run").textContent = `This run: ${meanOf(run.surprise).toFixed(2)} bits a token${trap}.`;
+  byId("about-run").textContent = run.surprise ? `This run: ${meanOf(run.surprise).toFixed(2)} bits a token${trap}.` : "";
 }

@@ -14,6 +14,12 @@ std::string lower_case(std::string_view text);
 /// Without the spaces, tabs and line ends at either end.
 std::string_view trimmed(std::string_view text);
 
+/// The parts between the separators. Each is trimmed, and the empty ones are left out.
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// An environment variable's value, which is empty if it is not set.
+std::string environment(const char* name);
+
 /// "1 run" or "2 runs", for a noun that takes a plain s.
 std::string counted(std::size_t count, std::string_view noun);
 

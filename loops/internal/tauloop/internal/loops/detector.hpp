@@ -99,6 +99,8 @@ class Detector {
   const Finding& highest() const { return scores_.highest; }
   /// Whether the text is repeating prose, soon after a loop. This is no part of the verdict.
   bool echoes() const { return scores_.echo.is_heard; }
+  /// Whether the last piece ends a phrase that has come before, and is no part of code or data.
+  bool repeats_prose() const;
   /// Whether one of the last few pieces has shown code or data.
   bool is_in_code() const;
   /// Listens for echoes from now on, as after a loop.

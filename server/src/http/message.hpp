@@ -4,6 +4,8 @@
 
 #include <tauloop/io/json.hpp>
 
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -13,6 +15,11 @@ namespace tauloop::server {
 
 using internal::Json;
 
+inline constexpr std::uint32_t max_head_bytes = 64 << 10;
+
+/// Is called about ten times a second during a wait, and may throw to end it.
+using Meanwhile = std::function<void()>;
+
 /// The field's value, or null if `object` lacks it or is none.
 template <class Value>
 const Value& field_of(const Value& object, const std::string& name) {
@@ -20,6 +27,16 @@ const Value& field_of(const Value& object, const std::string& name) {
   const auto found = object.find(name);
   return found != object.end() ? *found : null;
 }
+
+/// The field's value if it is a text, and otherwise an empty one.
+template <class Value>
+std::string text_at(const Value& object, const std::string& name) {
+  const Value& text = field_of(object, name);
+  return text.is_string() ? text.template get<std::string>() : "";
+}
+
+/// Whether a header describes one connection, and so is not passed on to the next.
+bool is_about_connection(std::string_view name);
 
 /// Names are in lower case.
 struct Headers : std::multimap<std::string, std::string> {
@@ -37,6 +54,10 @@ struct Request {
   std::string body = {};
 
   std::string path() const { return target.substr(0, target.find_first_of("?#")); }
+
+  /// A value in the query, with its escapes undone, or an empty one.
+  std::string parameter(const std::string& name) const;
+  void set_parameter(const std::string& name, const std::string& value);
 };
 
 struct Response {
@@ -47,7 +68,7 @@ struct Response {
 
 Response json_response(const Json& body, unsigned status = 200);
 
-/// Ends one request with an error in OpenAI's form.
+/// Ends one request with an error.
 class RequestError : public std::runtime_error {
  public:
   /// `param` is the field of the request that is at fault, if one is.
@@ -55,8 +76,9 @@ class RequestError : public std::runtime_error {
       : runtime_error(message), status_(status), param_(std::move(param)) {}
 
   unsigned status() const { return status_; }
-  Json body() const;
-  Response response() const { return json_response(body(), status_); }
+
+  /// In OpenAI's form, or in Ollama's if the request's target is one of its routes.
+  Json body(std::string_view target) const;
 
  private:
   unsigned status_;

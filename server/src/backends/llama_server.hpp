@@ -1,7 +1,9 @@
 #pragma once
 
+#include "backends/installation.hpp"
+#include "backends/llama_settings.hpp"
 #include "descriptor.hpp"
-#include "http.hpp"
+#include "http/upstream.hpp"
 
 #include <tauloop/server/serve.hpp>
 
@@ -19,19 +21,20 @@ namespace tauloop::server {
 /// that only the proxy knows. It ends, and the folder goes, when this object or this process does.
 class LlamaServer {
  public:
-  /// Throws InputError for flags or variables that would open it to others, hide it from the proxy,
-  /// or promise a protection that the proxy lacks.
-  static void check_settings(const std::vector<std::string>& flags);
-
-  LlamaServer(const std::filesystem::path& program, const Options& options);
+  /// `command` is as find_llama_server gives it.
+  LlamaServer(std::vector<std::string> command, const LlamaSettings& settings);
   LlamaServer(const LlamaServer&) = delete;
   LlamaServer& operator=(const LlamaServer&) = delete;
   ~LlamaServer();
 
+  const std::string& program() const { return program_; }
   const std::filesystem::path& folder() const { return folder_; }
 
   /// Sends a request on. Without `with_key`, llama-server answers only for its public files.
-  Upstream send(Request request, Meanwhile meanwhile, bool with_key = true) const;
+  Upstream send(Request request, Meanwhile meanwhile, bool with_key) const;
+
+  /// Throws Error if someone has removed it, so that llama-server can no longer be reached.
+  void require_socket() const;
 
   /// How it ended, such as "exited with status 1", or nothing while it runs.
   std::optional<std::string> ending();
@@ -43,7 +46,10 @@ class LlamaServer {
   void stop();
 
  private:
+  std::string program_;
   std::filesystem::path folder_;
+  Descriptor folder_lock_;
+  Address address_;
   std::string key_;
   Descriptor lifeline_;  ///< The watchdog acts when this is closed.
   Descriptor log_;
@@ -51,5 +57,8 @@ class LlamaServer {
   pid_t server_ = -1;
   std::optional<int> status_;
 };
+
+/// Replaces this process by llama-server, with the user's flags.
+[[noreturn]] void become_llama_server(const Options& options);
 
 }  // namespace tauloop::server

@@ -1,4 +1,6 @@
-#include "http.hpp"
+#include "http/client.hpp"
+
+#include "http/events.hpp"
 
 // Asio 1.74 uses std::exchange without including this.
 #include <utility>
@@ -9,7 +11,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -18,7 +19,6 @@
 #include <boost/beast/http/write.hpp>
 
 #include <algorithm>
-#include <limits>
 #include <sstream>
 #include <thread>
 
@@ -32,18 +32,8 @@ using boost::beast::error_code;
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-constexpr std::uint32_t max_head_bytes = 64 << 10;
-
 /// A client that sends or reads nothing for this long is dropped. Waiting for a reply is no stall.
 constexpr Clock::duration client_timeout = 120s;
-
-/// These describe one connection, and are not passed on to the next.
-bool is_about_connection(std::string_view name) {
-  constexpr std::string_view names[] = {
-      "connection", "content-length",    "expect", "keep-alive", "te",
-      "trailer",    "transfer-encoding", "upgrade"};
-  return std::ranges::count(names, name) > 0;
-}
 
 Headers headers_of(const http::fields& fields) {
   Headers headers;
@@ -66,7 +56,6 @@ std::string text_of(const Head& head) {
 }
 
 /// A socket with an event loop of its own, so that a call can block and still be ended.
-template <class Protocol>
 struct Channel {
   /// Starts an operation, and returns its result. If `meanwhile` throws, the socket is closed.
   template <class Start>
@@ -102,7 +91,7 @@ struct Channel {
   }
 
   asio::io_context context{1};
-  typename Protocol::socket socket{context};
+  tcp::socket socket{context};
   /// Beast sets no other limit on a chunk's own header, or on trailers.
   boost::beast::flat_buffer buffer{2 * max_head_bytes};
 };
@@ -121,13 +110,9 @@ void check_request(error_code error) {
   throw RequestError(400, "this is not a valid HTTP request: " + error.message());
 }
 
-void check_upstream(error_code error) {
-  if (error) throw RequestError(502, "llama-server stopped before it had answered");
-}
-
 }  // namespace
 
-struct Client::State : Channel<tcp> {
+struct Client::State : Channel {
   explicit State(const std::atomic<bool>& is_stopping) : stopping(is_stopping) {}
 
   Meanwhile for_at_most(Clock::duration time) const {
@@ -138,10 +123,6 @@ struct Client::State : Channel<tcp> {
 
   /// HTTP/1.0 has no chunks, so there a stream ends by closing the connection.
   bool has_chunks() const { return parser->get().version() >= 11; }
-
-  bool is_event_stream() const {
-    return stream_type && stream_type->starts_with("text/event-stream");
-  }
 
   void send(std::string_view bytes) {
     if (write(bytes, for_at_most(client_timeout))) throw ClientGone();
@@ -179,8 +160,8 @@ struct Client::State : Channel<tcp> {
       std::make_unique<http::request_parser<http::string_body>>();
   Headers further_headers;
   bool keep_alive = true;
-  bool has_sent_a_byte = false;  ///< Of the response's head, to see whether the client is there.
-  std::optional<std::string> stream_type;  ///< The content type of a stream that has begun.
+  bool has_sent_a_byte = false;   ///< Of the response's head, to see whether the client is there.
+  std::optional<Framing> stream;  ///< Once a stream has begun.
 };
 
 Client::Client(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -204,6 +185,11 @@ std::optional<Request> Client::read_head() {
                  headers_of(parser.get())};
 }
 
+std::size_t Client::most_body_bytes() const {
+  const auto& parser = *state_->parser;
+  return parser.is_done() ? 0 : parser.content_length().value_or(max_body_bytes);
+}
+
 std::string Client::read_body() {
   auto& parser = *state_->parser;
   if (boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
@@ -216,14 +202,16 @@ std::string Client::read_body() {
 
 void Client::add_headers(Headers headers) { state_->further_headers.merge(headers); }
 
+bool Client::wants_body(unsigned status) const {
+  return state_->parser->get().method() != http::verb::head && status != 204 && status != 304;
+}
+
 void Client::send(const Response& response) {
-  const bool has_body = state_->parser->get().method() != http::verb::head &&
-                        response.status != 204 && response.status != 304;
-  state_->send_head(response, response.body.size(), has_body);
+  state_->send_head(response, response.body.size(), wants_body(response.status));
 }
 
 void Client::begin_stream(const Response& head) {
-  state_->stream_type = head.headers.get("content-type");
+  state_->stream = framing_of(head);
   state_->send_head(head, std::nullopt, false);
 }
 
@@ -235,17 +223,26 @@ void Client::send_part(std::string_view bytes) {
 }
 
 void Client::end_stream() {
-  state_->stream_type.reset();
+  state_->stream.reset();
   if (state_->has_chunks()) state_->send(boost::beast::buffers_to_string(http::make_chunk_last()));
 }
 
 void Client::send_error(const RequestError& error) {
-  if (!state_->stream_type) return send(error.response());
+  const Json body = error.body(std::string(state_->parser->get().target()));
+  if (!state_->stream) return send(json_response(body, error.status()));
   // Any other body is just broken off, so that the client sees that it is not whole.
-  if (!state_->is_event_stream()) throw ClientGone();
-  send_part(fmt::format("event: error\ndata: {}\n\n", internal::dumped(error.body())));
+  if (state_->stream == Framing::none) throw ClientGone();
+  send_part(Event{.name = "error", .data = body}.text(*state_->stream));
   end_stream();
 }
+
+void Client::refuse(const RequestError& error) {
+  send_error(error);
+  error_code ignored;
+  state_->socket.shutdown(tcp::socket::shutdown_send, ignored);
+}
+
+bool Client::is_stopping() const { return state_->stopping; }
 
 /// A client that has closed looks like one that has only finished sending, until it is sent
 /// something and resets the connection. Every response begins with an H, so that can go early.
@@ -256,18 +253,19 @@ void Client::require_presence() {
   char next = 0;
   state_->socket.receive(asio::buffer(&next, 1), tcp::socket::message_peek, error);
   if (error != asio::error::eof) return;
-  if (state_->stream_type) {
-    if (state_->is_event_stream()) send_part(sign_of_life);
+  if (state_->stream) {
+    send_part(sign_of_life(*state_->stream));
   } else if (!std::exchange(state_->has_sent_a_byte, true)) {
     state_->send("H");
   }
 }
 
-struct Listener::State : Channel<tcp> {
+struct Listener::State : Channel {
   tcp::acceptor acceptor{context};
 };
 
-Listener::Listener(const std::string& host, int port) : state_(std::make_unique<State>()) {
+Listener::Listener(const std::string& host, int port, bool shares_port)
+    : state_(std::make_unique<State>()) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   error_code error;
   const auto found = tcp::resolver(state_->context)
@@ -284,6 +282,8 @@ Listener::Listener(const std::string& host, int port) : state_(std::make_unique<
   tcp::acceptor& acceptor = state_->acceptor;
   acceptor.open(address.protocol(), error);
   if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
+  if (const int on = 1; !error && shares_port)
+    setsockopt(acceptor.native_handle(), SOL_SOCKET, SO_REUSEPORT, &on, sizeof on);
   if (!error) acceptor.bind(address, error);
   if (error == asio::error::address_in_use)
     throw Error(
@@ -326,71 +326,6 @@ std::optional<Client> Listener::accept(std::chrono::milliseconds patience,
 } catch (const boost::system::system_error& failure) {
   if (failure.code() == asio::error::no_descriptors) std::this_thread::sleep_for(patience);
   return std::nullopt;
-}
-
-struct Upstream::State : Channel<asio::local::stream_protocol> {
-  Meanwhile meanwhile;
-  http::response_parser<http::string_body> parser;
-  Response head;
-};
-
-Upstream::Upstream(const std::filesystem::path& socket, const Request& request, Meanwhile meanwhile)
-    : state_(std::make_unique<State>()) {
-  State& state = *state_;
-  state.meanwhile = std::move(meanwhile);
-  error_code error;
-  state.socket.connect(socket.string(), error);
-  check_upstream(error);
-
-  http::request<http::string_body> head;
-  head.method_string(request.method);
-  head.target(request.target);
-  pass_on(request.headers, head);
-  // An idle connection would hold one of llama-server's few HTTP threads, so none is kept open.
-  head.keep_alive(false);
-  head.content_length(request.body.size());
-  // A refusal may come before all is written, so only the reading decides whether this has failed.
-  state.write(text_of(head.base()) + request.body, state.meanwhile);
-
-  state.parser.header_limit(max_head_bytes);
-  state.parser.body_limit(std::numeric_limits<std::uint64_t>::max());
-  state.parser.skip(request.method == "HEAD");
-  state.buffer.reserve(max_head_bytes);
-  while (!state.parser.is_header_done())
-    check_upstream(state.advance(state.parser, state.meanwhile));
-  state.head = {state.parser.get().result_int(), headers_of(state.parser.get())};
-  // Which origins may read a response is the proxy's decision.
-  std::erase_if(state.head.headers,
-                [](const auto& header) { return header.first.starts_with("access-control-"); });
-}
-
-Upstream::~Upstream() = default;
-
-const Response& Upstream::head() const { return state_->head; }
-
-bool Upstream::is_stream() const {
-  return !state_->parser.is_done() && !state_->parser.content_length();
-}
-
-std::string Upstream::read_part() {
-  auto& parser = state_->parser;
-  while (parser.get().body().empty() && !parser.is_done())
-    check_upstream(state_->advance(parser, state_->meanwhile));
-  return std::exchange(parser.get().body(), {});
-}
-
-Response Upstream::read_all() {
-  Response response = head();
-  for (std::string part = read_part(); !part.empty(); part = read_part()) response.body += part;
-  return response;
-}
-
-void relay(Upstream& upstream, Client& client) {
-  if (!upstream.is_stream()) return client.send(upstream.read_all());
-  client.begin_stream(upstream.head());
-  for (std::string part = upstream.read_part(); !part.empty(); part = upstream.read_part())
-    client.send_part(part);
-  client.end_stream();
 }
 
 }  // namespace tauloop::server

@@ -1,14 +1,12 @@
 #pragma once
 
-// HTTP/1.1 toward clients and toward llama-server. Boost.Asio and Beast do the work, in http.cpp
-// alone. Each connection has a thread, and every call here blocks it.
+// HTTP/1.1 toward clients. Boost.Asio and Beast do the work, in client.cpp alone. Each connection
+// has a thread, and every call here blocks it.
 
-#include "message.hpp"
+#include "http/message.hpp"
 
 #include <atomic>
 #include <chrono>
-#include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,14 +17,8 @@ namespace tauloop::server {
 /// Enough for the longest prompts, and for several images in base64.
 inline constexpr std::size_t max_body_bytes = 32 << 20;
 
-/// A comment in an event stream, which clients pass over.
-inline constexpr std::string_view sign_of_life = ":\n\n";
-
 /// Nobody is left to answer: the client hung up or stalled, or the server is stopping.
 struct ClientGone {};
-
-/// Is called about ten times a second during a wait, and may throw to end it.
-using Meanwhile = std::function<void()>;
 
 /// A client's connection. Any call throws ClientGone if the client is no longer there.
 class Client {
@@ -37,10 +29,14 @@ class Client {
   /// The next request, without its body, so that a refused one costs no memory. Gives nothing once
   /// the connection has served its last. Throws RequestError for a bad or oversized request.
   std::optional<Request> read_head();
+  std::size_t most_body_bytes() const;
   std::string read_body();
 
   /// Adds these to whatever answers the current request.
   void add_headers(Headers headers);
+
+  /// Whether a response with this status to the current request has a body.
+  bool wants_body(unsigned status) const;
 
   void send(const Response& response);
 
@@ -51,6 +47,13 @@ class Client {
 
   /// Answers with an error. In the middle of an event stream, that is the stream's last event.
   void send_error(const RequestError& error);
+
+  /// Answers before the request is read, and sends no more. Closing at once would reset the
+  /// connection, so the caller keeps this for a moment.
+  void refuse(const RequestError& error);
+
+  /// Whether the server is stopping.
+  bool is_stopping() const;
 
   /// For a wait in which nothing is sent to the client, and so a hang-up would go unnoticed.
   void require_presence();
@@ -67,7 +70,7 @@ class Client {
 class Listener {
  public:
   /// Throws InputError for an unknown host. Nothing can connect before `listen`.
-  Listener(const std::string& host, int port);
+  Listener(const std::string& host, int port, bool shares_port);
   ~Listener();
 
   bool is_loopback() const;
@@ -83,33 +86,5 @@ class Listener {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// One request to llama-server, and its response. Destroying this hangs up, which makes
-/// llama-server cancel the request and free its slot. If llama-server does not answer, or breaks
-/// off, a call throws RequestError.
-class Upstream {
- public:
-  /// Sends the request to a Unix socket, and waits for the response's status and headers.
-  Upstream(const std::filesystem::path& socket, const Request& request, Meanwhile meanwhile);
-  ~Upstream();
-
-  const Response& head() const;
-
-  /// Whether the body's length is unknown, as that of an event stream is.
-  bool is_stream() const;
-
-  /// The next part of the body, or an empty one at its end.
-  std::string read_part();
-
-  /// The response with its whole body.
-  Response read_all();
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-/// Passes a response on as it is.
-void relay(Upstream& upstream, Client& client);
 
 }  // namespace tauloop::server

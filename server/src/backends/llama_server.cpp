@@ -1,13 +1,15 @@
-#include "llama_server.hpp"
+#include "backends/llama_server.hpp"
 
-#include "installation.hpp"
+#include "access.hpp"
 #include "protocol.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/io/strings.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +20,8 @@
 #include <map>
 #include <random>
 #include <thread>
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): macOS has no header for it.
 
 namespace tauloop::server {
 namespace {
@@ -86,7 +90,10 @@ Words server_environment(const fs::path& folder, const std::string& key) {
     if (const char* equals = std::strchr(*entry, '='))
       variables.emplace(std::string(*entry, static_cast<std::size_t>(equals - *entry)), equals + 1);
   }
-  for (const char* name : {"TAULOOP_API_KEY", "LLAMA_ARG_API_KEY_FILE"}) variables.erase(name);
+  for (const std::string_view name : LlamaSettings::proxys_variables())
+    variables.erase(std::string(name));
+  // A warning is told by its level, and a line's start by its time.
+  variables["LLAMA_LOG_PREFIX"] = variables["LLAMA_LOG_TIMESTAMPS"] = "1";
   variables["LLAMA_API_KEY"] = key;  // Other users can read a command line, but not this.
   variables[folder_variable] = folder.string();
 
@@ -95,80 +102,53 @@ Words server_environment(const fs::path& folder, const std::string& key) {
   const auto prepend = [&](const char* name, const std::string& entry) {
     variables[name] = variables[name].empty() ? entry : entry + ":" + variables[name];
   };
-  const fs::path plugin = find_plugin();
-  const bool has_space = plugin.string().find(' ') != std::string::npos;
-  prepend("LD_PRELOAD", has_space ? plugin.filename() : plugin);
-  if (has_space) prepend("LD_LIBRARY_PATH", plugin.parent_path());
+  const std::vector<fs::path> libraries = find_plugin();
+  for (auto library = libraries.rbegin(); library != libraries.rend(); ++library) {
+    const bool has_space = library->string().find(' ') != std::string::npos;
+    prepend("LD_PRELOAD", has_space ? library->filename() : *library);
+    if (has_space) prepend("LD_LIBRARY_PATH", library->parent_path());
+  }
 
   Words entries;
   for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
 }
 
-/// "--api_key=x" is the flag "--api-key" to llama-server.
-std::string name_of_flag(const std::string& word) {
-  std::string name = word.substr(0, word.find('='));
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
-
-Words server_command(const fs::path& program, const Options& options, const fs::path& socket) {
-  Words command{program.string(), "--model", options.model, "--host", socket.string()};
-  // Newer builds would name the model by its whole path, and every preset's name begins with it.
-  const auto is_alias = [](const std::string& word) {
-    return word == "-a" || name_of_flag(word) == "--alias";
-  };
-  const std::string file_name = fs::path(options.model).filename().string();
-  if (std::ranges::none_of(options.server_flags, is_alias) &&
-      std::getenv("LLAMA_ARG_ALIAS") == nullptr && file_name.find(',') == file_name.npos)
-    command.insert(command.end(), {"--alias", file_name});  // A comma would make two aliases.
-  command.insert(command.end(), options.server_flags.begin(), options.server_flags.end());
-  return command;
-}
-
 }  // namespace
 
-void LlamaServer::check_settings(const Words& flags) {
-  const std::map<std::string, const char*> advice{
-      {"--host", "put it before the --"},
-      {"--port", "put it before the --"},
-      {"--api-key", "put it before the --"},
-      {"--api-key-file", "put it before the --"},
-      {"--api-prefix", "the routes must stay where tauloop expects them"},
-      {"--ssl-key-file", "for HTTPS, put a reverse proxy in front of tauloop"},
-      {"--ssl-cert-file", "for HTTPS, put a reverse proxy in front of tauloop"},
-      {"-m", "name the model right after 'serve'"},
-      {"--model", "name the model right after 'serve'"}};
-  for (const std::string& word : flags) {
-    const std::string flag = name_of_flag(word);
-    if (const auto found = advice.find(flag); found != advice.end())
-      throw InputError(
-          fmt::format("{} cannot be passed on to llama-server; {}", flag, found->second));
-  }
-  for (const auto& [variable, flag] : {std::pair("LLAMA_ARG_API_PREFIX", "--api-prefix"),
-                                       {"LLAMA_ARG_SSL_KEY_FILE", "--ssl-key-file"},
-                                       {"LLAMA_ARG_SSL_CERT_FILE", "--ssl-cert-file"}}) {
-    if (const char* value = std::getenv(variable); value != nullptr && *value != 0)
-      throw InputError(
-          fmt::format("{} is set, but cannot be honoured; {}", variable, advice.at(flag)));
-  }
+void become_llama_server(const Options& options) {
+  Words command = find_llama_server(options.llama_server);
+  command.insert(command.end(), options.server_flags.begin(), options.server_flags.end());
+  execv(command[0].c_str(), pointers_to(command).data());
+  throw_system_error("cannot run " + command[0]);
 }
 
-LlamaServer::LlamaServer(const fs::path& program, const Options& options)
-    : folder_(make_private_folder()), key_(random_key()) {
+LlamaServer::LlamaServer(Words command, const LlamaSettings& settings)
+    : program_(command[0]),
+      folder_(make_private_folder()),
+      folder_lock_(open(folder_.c_str(), O_RDONLY | O_CLOEXEC)),
+      address_{
+          .name = "llama-server", .origin = "http://localhost", .socket = folder_ / socket_name},
+      key_(random_key()) {
+  flock(folder_lock_.number(), LOCK_SH);  // systemd's cleaning of /tmp then spares it.
   try {
+    if (!internal::environment(folder_variable).empty())
+      throw InputError("llama-server leads back to tauloop; give the real one with --llama-server");
     Pipe lifeline;
     watchdog_ = spawn({"/bin/sh", "-c", watchdog_script, "sh", folder_.string()},
                       {"PATH=/usr/bin:/bin"}, 0, lifeline.read_end.number(), -1);
     lifeline_ = std::move(lifeline.write_end);
 
-    const Words command = server_command(program, options, folder_ / socket_name);
+    command.insert(command.end(), {"--host", address_.socket});
+    std::ranges::move(settings.flags(), std::back_inserter(command));
     Pipe log;
     server_ =
         spawn(command, server_environment(folder_, key_), watchdog_, -1, log.write_end.number());
     log_ = std::move(log.read_end);
     fcntl(log_.number(), F_SETFL, O_NONBLOCK);
+#ifdef F_SETPIPE_SZ
     fcntl(log_.number(), F_SETPIPE_SZ, 1 << 20);  // So that a burst of lines does not hold it up.
+#endif
   } catch (...) {
     stop();
     throw;
@@ -195,15 +175,15 @@ void LlamaServer::stop() {
 }
 
 Upstream LlamaServer::send(Request request, Meanwhile meanwhile, bool with_key) const {
-  // The proxy has checked the client. Newer builds would judge these again, against their socket.
-  std::erase_if(request.headers, [](const auto& header) {
-    const std::string& name = header.first;
-    return name == "authorization" || name == "x-api-key" || name == "origin" ||
-           name.starts_with("sec-fetch-");
-  });
-  request.headers.set("host", "localhost");
+  drop_page_headers(request);
+  drop_keys(request);
   if (with_key) request.headers.set("authorization", "Bearer " + key_);
-  return {folder_ / socket_name, request, std::move(meanwhile)};
+  return {address_, std::move(request), std::move(meanwhile)};
+}
+
+void LlamaServer::require_socket() const {
+  if (std::error_code ignored; !fs::exists(address_.socket, ignored))
+    throw Error(address_.socket + " was removed, so llama-server can no longer be reached");
 }
 
 std::optional<std::string> LlamaServer::ending() {

@@ -1,0 +1,183 @@
+#include "sampled/sampled_reply.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tauloop::server {
+namespace {
+
+/// With a draft model, llama-server draws several tokens before it looks for a stop text in them.
+std::size_t steps_until_stop(const Draft& draft, const nlohmann::json& stops) {
+  const std::string text = draft.text();
+  std::size_t end = text.npos;
+  for (const nlohmann::json& stop : stops) {
+    if (!stop.is_string() || stop == "") continue;
+    const auto& wanted = stop.get_ref<const std::string&>();
+    if (const std::size_t at = text.find(wanted); at != text.npos)
+      end = std::min(end, at + wanted.size());
+  }
+  std::size_t steps = 0;
+  for (std::size_t bytes = 0; steps < draft.steps().size() && bytes < end; ++steps)
+    bytes += draft.steps()[steps].piece.size();
+  return steps;
+}
+
+}  // namespace
+
+std::string why_unsampled(const Completion& completion, const Settings& settings) {
+  const nlohmann::json& samplers = field_of(completion.fields(), "samplers");
+  if (settings.source != "request" || std::count(samplers.begin(), samplers.end(), "infill") == 0)
+    return "";
+  return "the request asks for the infill sampler, which tauloop lacks";
+}
+
+SampledReply::SampledReply(Context context, bool is_inspected)
+    : Reply(context),
+      generation_(context.completion, context.settings, context.model, context.drafts,
+                  is_inspected) {}
+
+void SampledReply::attempt() {
+  Request request = generation_.begin_attempt();
+  for (auto& [number, choice] : choices()) {
+    choice.outbox.begin_replay();
+    choice.has_ended = false;
+  }
+  Upstream upstream = context().backend.send(std::move(request), meanwhile());
+  // Older builds send the head with the first token, so an early failure still gets its status.
+  keep_watch();
+  if (framing_of(upstream.head()) == Framing::events) {
+    begin_stream(upstream.head());
+    const auto take = [this](Event event) {
+      keep_watch();
+      take_event(std::move(event));
+    };
+    read_events(upstream, take, [this] { send_settled(); });
+    send_all();
+    return context().recipient.end_stream();
+  }
+  if (has_begun_stream())
+    throw upstream.fault("refused to go on after a rewind: " + upstream.read_all().body);
+  if (upstream.has_type("application/json")) return take_whole(upstream.read_all());
+  relay(upstream, context().recipient.client());
+}
+
+/// A sequence that has rewound ends by itself. In a whole reply the others may first finish, so
+/// that several rewinds need only one more attempt.
+void SampledReply::keep_watch() {
+  generation_.catch_up();
+  if (generation_.has_rewound() && (context().completion.is_stream() || generation_.is_stuck()))
+    throw Again();
+  Reply::keep_watch();
+}
+
+void SampledReply::take_whole(Response response) {
+  generation_.catch_up();
+  if (generation_.has_rewound()) throw Again();
+  bool is_final = true;
+  edit_whole(response, [&](Json& data) {
+    Event whole{.data = std::move(data)};
+    const Choice* only = nullptr;
+    for (const Part& part : dialect().parts_in(whole.data)) {
+      Turn turn;
+      for (const Delta& delta : part.deltas) turn.add(delta);
+      if (part.ending != nullptr && !take_ending(whole, part, turn)) is_final = false;
+      if (dialect().has_reply_for_each_choice()) only = &choices()[part.choice];
+    }
+    data = std::move(whole.data);
+    sign(data, only);
+  });
+  if (!is_final) throw Again();
+  send_whole(std::move(response));
+}
+
+void SampledReply::take_event(Event event) {
+  if (event.kind == Event::Kind::done || event.is_error()) {
+    send_all();
+    return send(event);
+  }
+  // These say nothing of the text, and a later attempt may have more or fewer of them.
+  if (event.data.is_null() || event.data.contains("prompt_progress")) {
+    if (attempts() > 0) return;
+    send_settled();
+    return send(event);
+  }
+  give_identity(event);
+  const std::vector<Part> parts = dialect().parts_in(event.data);
+  const Part part = parts.empty() ? Part{last_choice_} : parts.front();
+  last_choice_ = part.choice;
+  Outbox& outbox = choices()[part.choice].outbox;
+  if (part.ending != nullptr) {
+    Turn turn = outbox.turn();
+    for (const Delta& delta : part.deltas) turn.add(delta);
+    if (!take_ending(event, part, turn)) throw Again();
+  }
+  outbox.add({std::move(event), part.deltas, generation_.time()});
+}
+
+bool SampledReply::take_ending(Event& event, const Part& part, const Turn& turn) {
+  generation_.require_all_reports();
+  Choice& choice = choices()[part.choice];
+  if (choice.draft == nullptr) choice.draft = draft_of(part.choice, turn);
+  if (choice.draft != nullptr) {
+    const std::size_t steps = steps_until_stop(*choice.draft, generation_.stop_texts());
+    const auto lock = context().drafts.lock();
+    choice.draft->keep_only(steps);
+  }
+  return end_choice(choice, event, part, turn);
+}
+
+/// llama-server tells the plug-in a sequence's choice, but not which of several prompts it has. So
+/// that is told by the text: the reply's is the draft's, less any stop text.
+Draft* SampledReply::draft_of(int number, const Turn& turn) {
+  const bool has_one_prompt = context().completion.prompts() == 1;
+  const nlohmann::json& prompt = context().completion.prompt(
+      std::min<std::size_t>(static_cast<std::uint32_t>(number) / context().completion.choices(),
+                            context().completion.prompts() - 1));
+  Draft* best = nullptr;
+  std::pair<bool, std::size_t> least_misfit;
+  for (Draft& draft : context().drafts.all) {
+    if (!generation_.is_for(draft, number)) continue;
+    if (has_one_prompt) return &draft;
+    const std::string text = draft.text();
+    const bool is_taken = std::ranges::any_of(
+        choices(), [&](const auto& each) { return each.second.draft == &draft; });
+    if (is_taken || !text.starts_with(turn.text)) continue;
+    const std::string shown(draft.start().prompt.begin(), draft.start().prompt.end());
+    const bool has_prompt = prompt.is_string() && (shown.ends_with(prompt.get<std::string>()) ||
+                                                   prompt.get<std::string>().ends_with(shown));
+    const std::pair misfit(!has_prompt, text.size() - turn.text.size());
+    if (best == nullptr || misfit < least_misfit)
+      std::tie(best, least_misfit) = std::pair(&draft, misfit);
+  }
+  return best;
+}
+
+bool SampledReply::take_back_repeat(Choice& choice, const Turn& turn, const Repeat& repeat) {
+  const auto lock = context().drafts.lock();
+  return choice.draft != nullptr && choice.draft->take_back_repeat(turn, repeat, guard().steers());
+}
+
+bool SampledReply::is_settled(int number, const Choice& choice, const Outbox::Held& next) const {
+  // Thinking is no part of a repeat, and so need not wait to see whether this is one.
+  const bool says_something = std::ranges::any_of(
+      next.deltas, [](const Delta& delta) { return delta.channel != Delta::Channel::thinking; });
+  if (says_something && may_repeat_turns(choice)) return false;
+  return std::ranges::all_of(context().drafts.all, [&](const Draft& draft) {
+    return !generation_.is_for(draft, number) || draft.is_settled(next.time);
+  });
+}
+
+void SampledReply::sign(Json& data, const Choice* only) const {
+  // The native route repeats the settings that it got, and some of those were the proxy's.
+  if (field_of(data, "generation_settings").is_object())
+    data["generation_settings"].update(generation_.replaced_settings());
+  const Json summary = generation_.is_used()
+                           ? figures(only)
+                           : not_used(
+                                 "llama-server did not let this route choose its sampler; check "
+                                 "its --samplers flag");
+  if (Json* gathered = dialect().gathered_part(data)) (*gathered)["tauloop"] = summary;
+  data["tauloop"] = summary;
+}
+
+}  // namespace tauloop::server

@@ -1,0 +1,123 @@
+"""`tauloop serve` with a stock llama-server: at a URL, and as a build that cannot be hooked."""
+
+import json
+
+import chain_model
+import pytest
+from harness import run
+from serving import LLAMA_SERVER, figures_in, found, in_front_of, script, started, stock, text_in
+from upstream_checks import (
+    ANSWER,
+    CHAT,
+    DOUBT,
+    ENDING,
+    INTRO,
+    LOOP,
+    SOUND,
+    TABLE,
+    TEMPLATE,
+    Checks,
+    asking,
+    either_way,
+    is_cured,
+    last_of,
+)
+
+pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
+FLAGS = ["--ctx-size", 2 * 16384, "--parallel", 2]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return chain_model.write(tmp_path_factory.mktemp("gguf") / "chain", TABLE, template=TEMPLATE)
+
+
+@pytest.fixture(scope="module")
+def upstream(model):
+    with stock(model, *FLAGS) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def server(upstream):
+    with in_front_of(upstream.url, "--inspect") as running:
+        yield running
+
+
+class TestLlamaServer(Checks):
+    pass
+
+
+@either_way
+@pytest.mark.parametrize("route", ["/v1/completions", "/completion"])
+def test_each_of_several_prompts_and_choices_is_cured_by_itself(server, route, stream):
+    request = {"prompt": ["[story]", "?"], "n": 2, "temperature": 0, "seed": 1, "max_tokens": 300}
+    reply = server.ask(route, request | {"stream": stream})
+    texts = [""] * 4
+    for event in reply if isinstance(reply, list) else [reply]:
+        for choice in event.get("choices", [event]):
+            texts[choice["index"]] += text_in(choice)
+    assert all(map(is_cured, texts[:2])) and texts[2:] == [SOUND] * 2
+
+
+@either_way
+def test_thinking_goes_on_from_before_its_loop_and_the_model_answers(server, stream):
+    reply = server.ask(CHAT, asking("[think]", stream))
+    thinking = "".join(found(reply, "reasoning_content"))
+    assert 1 <= thinking.count(DOUBT.strip()) <= 3 and thinking.endswith("Enough")
+    assert text_in(reply) == ANSWER and last_of(reply, "finish_reason") == "stop"
+
+
+@either_way
+def test_the_clients_own_prefill_is_kept_once(server, stream):
+    request = asking("[story]", stream)
+    request["messages"].append({"role": "assistant", "content": "Once upon"})
+    assert is_cured(("Once upon" if stream else "") + text_in(server.ask(CHAT, request)))
+
+
+@either_way
+def test_log_probabilities_are_those_of_the_kept_tokens(server, stream):
+    reply = server.ask(CHAT, asking("[story]", stream, logprobs=True, top_logprobs=1))
+    choices = [choice for each in (reply if stream else [reply]) for choice in each["choices"]]
+    tokens = [each for choice in choices for each in choice.pop("logprobs", {}).get("content", [])]
+    assert "".join(each["token"] for each in tokens) == text_in(reply)
+    assert text_in(reply).count(LOOP) < 7
+
+
+@either_way
+def test_a_grammar_cannot_resume_so_a_stream_is_cut_and_a_whole_reply_written_again(server, stream):
+    grammar = f"root ::= {json.dumps(INTRO)} {json.dumps(LOOP)}+ {json.dumps(ENDING)}"
+    reply = server.ask(CHAT, asking("[story]", stream, grammar=grammar))
+    assert text_in(reply).startswith(INTRO + LOOP) and text_in(reply).count(LOOP) < 7
+    assert last_of(reply, "finish_reason") == ("length" if stream else "stop")
+    assert text_in(reply).endswith(ENDING) != stream
+
+
+def test_a_whole_reply_without_a_limit_does_not_run_to_the_end_of_the_context(server):
+    reply = server.ask(CHAT, asking("[story]", False, max_tokens=None))
+    assert is_cured(text_in(reply)) and figures_in(reply)["discarded_tokens"] < 200
+
+
+def test_a_server_that_takes_a_prefill_for_a_whole_turn_is_found_out(model):
+    with (
+        stock(model, *FLAGS, "--no-prefill-assistant") as closing,
+        in_front_of(closing.url) as server,
+    ):
+        reply = server.ask(CHAT, asking("[story]", True))
+    # Newer builds still resume if they are asked to.
+    assert is_cured(text_in(reply)) or last_of(reply, "finish_reason") == "length"
+    assert (INTRO + 3 * LOOP).startswith(text_in(reply).removesuffix(ENDING))
+
+
+def test_a_build_that_cannot_be_hooked_still_gets_the_guard_and_says_what_is_lost(model, tmp_path):
+    # llama.cpp's installer brings one static program, whose first word is a subcommand.
+    script(tmp_path / "llama", f'[ "$1" = serve ] && shift && LD_PRELOAD= exec "{LLAMA_SERVER}" "$@"')
+    words, env = ["-m", model, "--port", 0, "-t", 1, *FLAGS], {"PATH": str(tmp_path)}
+    with started(*words, env=env) as server:
+        assert "controllers" in server.printed() and "are lost" in server.printed()
+        reply = server.ask(CHAT, asking("[story]", True))
+        assert is_cured(text_in(reply)) and figures_in(reply)["sampled_by"] == "upstream"
+        assert len(server.ask("/v1/models")["data"]) == 1
+        refusal = server.ask(CHAT, asking("?", False, model="creative"), 400)
+        assert "cruise" in refusal["error"]["message"]
+    assert "mirostat_v2" in run("serve", *words, "-c", "mirostat_v2", env=env, status=2).stderr
