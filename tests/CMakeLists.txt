@@ -71,10 +71,12 @@ if(TAULOOP_COMMAND)
     target_link_libraries(fuzzer PRIVATE fuzz_targets)
     add_test(NAME fuzz COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/fuzz.py $<TARGET_FILE:fuzzer> 3)
   endif()
-  add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/parsers.cpp fuzz/sampler.cpp fuzz/scan.cpp)
+  add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/parsers.cpp fuzz/sampler.cpp fuzz/scan.cpp
+    fuzz/serve.cpp)
   tauloop_settings(fuzz_targets)
-  target_include_directories(fuzz_targets PRIVATE ../experiments/src ../models/src)
-  target_link_libraries(fuzz_targets PUBLIC test_support tauloop::experiments tauloop::scan)
+  target_include_directories(fuzz_targets PRIVATE ../experiments/src ../models/src ../server/plugin ../server/src)
+  target_link_libraries(fuzz_targets PUBLIC test_support tauloop::experiments tauloop::scan tauloop::server
+    tauloop_loops_internal)
   include(${PROJECT_SOURCE_DIR}/cmake/llama_cpp.cmake)
   if(TARGET llama_cpp)
     tauloop_test(llama_cpp_test LABEL llama-cpp SOURCES llama_cpp/adapter_test.cpp llama_cpp/differential_test.cpp llama_cpp/import_test.cpp

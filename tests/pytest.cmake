@@ -2,7 +2,7 @@
 # that this needs.
 set(Python_EXECUTABLE python3 CACHE STRING "A Python with tests/requirements.txt installed")
 
-set(patterns cli/test_*.py)
+set(patterns cli/test_*.py serve/test_*.py)
 if(TAULOOP_PYTHON)
   list(APPEND patterns package/test_*.py python/test_*.py)
 endif()

@@ -79,6 +79,35 @@ def sampler():
     ]
 
 
+def requests():
+    """The last byte is the route, as serve.cpp counts them."""
+    call = {"function": {"name": "f", "arguments": {"a": [1]}}}
+    last = {"role": "assistant", "content": [{"text": "b"}], "thinking": "c", "tool_calls": [call]}
+    chat = {"model": "chat:m", "messages": [{"role": "user", "content": "Continue"}, last]}
+    plain = {"prompt": ["a a a", [1, 2]], "n": 2, "seed": -2, "max_tokens": 9, "stream": True}
+    own = {"tauloop": {"top_k": 3, "loop_guard": {"turns": 2}}, "extra_params": {"top_p": 0.5}}
+    options = {"options": {"seed": 1, "num_predict": 5}, "prompt": "a", "raw": True}
+    bodies = [chat, plain, chat | own, options, {"input": [last], "tauloop": "min_p: 0.1"}]
+    return [json.dumps(body).encode() + bytes([route]) for body in bodies for route in range(7)]
+
+
+def events():
+    call = {"index": 0, "id": "1", "function": {"name": "f", "arguments": "{"}}
+    delta = {"role": "assistant", "content": "é b", "reasoning": "c", "tool_calls": [call]}
+    choice = {"index": 0, "delta": delta, "logprobs": {"content": [{}]}, "finish_reason": "stop"}
+    bodies = [
+        {"choices": [choice, {"index": 1, "text": "a"}], "usage": {"prompt_tokens": 1}},
+        {"message": delta, "response": "a", "done": True, "eval_count": 2, "context": [1]},
+        {"content": "a", "stop": True, "stop_type": "eos", "tokens": [1]},
+        {"type": "response.completed", "response": {"output": [{"type": "reasoning"}]}},
+        {"type": "message_delta", "delta": {"text": "a"}, "content_block": {"name": "f"}},
+    ]
+    for route in range(7):
+        form = "{}\n" if route in (3, 4) else ": a\r\nevent: b\r\ndata: {}\r\n\r\n"
+        for body in bodies:
+            yield (2 * form.format(json.dumps(body)) + "data: [DONE]").encode() + bytes([route])
+
+
 STUDY = b"""models: [a, {name: b, backend: transformers}]
 prompts: [x, {file: list.jsonl}, {file: list.txt}, {text: y, reference_file: list.txt}]
 seeds: [1, 2]
@@ -111,6 +140,8 @@ SEEDS = {
         b"- text: a\n- b\n\4",
         b'"a"\nb b b b\n\0',
     ],
+    "request": requests,
+    "events": events,
     "import": imports,
     "npy": npy,
     "safetensors": lambda: [

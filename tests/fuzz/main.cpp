@@ -28,6 +28,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"sampler", sampler},
       {"tokenizer", tokenizer},
       {"prompts", prompt_list},
+      {"request", request},
+      {"events", events},
       {"scan", scan}}.at(std::getenv("TAULOOP_FUZZ"));
   try {
     target({data, data + size});

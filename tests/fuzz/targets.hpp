@@ -10,6 +10,8 @@ void config(const std::string& bytes);
 void study(const std::string& bytes);
 void prompt_list(const std::string& bytes);
 void scan(const std::string& bytes);
+void request(const std::string& bytes);
+void events(const std::string& bytes);
 void import_file(const std::string& bytes);
 void npy(const std::string& bytes);
 void safetensors(const std::string& bytes);

@@ -150,7 +150,7 @@ Request TextRequest::again(const Retry& retry) const {
 /// tokens. Most count the prefill toward their own penalties, but not toward OpenAI's.
 void TextRequest::set_push(Body& body, const Retry& retry) const {
   const double more = std::min(retry.push - 1, 4);
-  body.raise("temperature", 0.7 + 0.1 * more);
+  body.raise("temperature", (7 + more) / 10);
   if (body.sampling("top_p", 1) < 0.9) body.set_sampling("top_p", 0.9);
   if (body.sampling("top_k", 0) == 1) body.set_sampling("top_k", 40);
   if (retry.is_for_long) return body.raise("presence_penalty", 0.5 * retry.push);
@@ -160,8 +160,8 @@ void TextRequest::set_push(Body& body, const Retry& retry) const {
   const Engine server = engine();
   if (server == Engine::llama_cpp || is_ollamas(completion_.form()))
     body.set_sampling("repeat_last_n", 128);
-  if (is_ollamas(completion_.form())) body.raise("repeat_penalty", 1.1 + 0.1 * more);
-  if (server == Engine::vllm) body.raise("repetition_penalty", 1.2 + 0.1 * more);
+  if (is_ollamas(completion_.form())) body.raise("repeat_penalty", (11 + more) / 10);
+  if (server == Engine::vllm) body.raise("repetition_penalty", (12 + more) / 10);
   if (server == Engine::llama_cpp) {
     body.raise("dry_multiplier", 0.8 * (1 + more));
     body.set_sampling("dry_penalty_last_n", 4096);

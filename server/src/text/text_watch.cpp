@@ -41,10 +41,11 @@ std::size_t TextWatch::held() const {
   return forming_for_ <= LoopGuardOptions::most_discarded_tokens ? forming_for_ : 0;
 }
 
-/// Without logits nothing keeps the model from its loop, so it is stopped soon if it goes back.
+/// Without logits nothing keeps the model from its loop, so it is stopped soon if it goes back. But
+/// it may only be finishing a passage that a stream has begun, so each try is given twice as long.
 bool TextWatch::has_relapsed() const {
-  constexpr std::size_t repeated_steps = 16;
-  return has_resumed_ && repeating_for_ >= repeated_steps && forming_for_ >= repeating_for_;
+  constexpr std::size_t steps_at_first = 16;
+  return has_resumed_ && repeating_for_ >= steps_at_first << (resumes_ - 1);
 }
 
 /// Rows with data of their own may be right however many they are, and so are never taken back.
@@ -79,6 +80,7 @@ void TextWatch::resume(std::vector<Draft::Step> kept) {
   for (Draft::Step& step : kept) read(step);
   detector_.become_wary();
   has_resumed_ = true;
+  ++resumes_;
   forming_for_ = repeating_for_ = 0;
   grace_ = is_in_loop() ? steps_to_leave : 0;
 }

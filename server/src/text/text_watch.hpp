@@ -50,7 +50,8 @@ class TextWatch {
   std::size_t forming_for_ = 0;    ///< In steps.
   std::size_t repeating_for_ = 0;  ///< Since it resumed: the last steps that copy prose.
   std::size_t grace_ = 0;          ///< Steps in which a text that resumed in its loop may leave it.
-  bool has_resumed_ = false;
+  int resumes_ = 0;
+  bool has_resumed_ = false;  ///< In the thinking or the text that it is now in.
 };
 
 /// Cuts a text into pieces of about a token, at which a reply may resume.

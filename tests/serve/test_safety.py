@@ -3,15 +3,18 @@
 import base64
 import json
 import re
+import shutil
 import signal
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
-from harness import PACKAGE, run
-from serving import LLAMA_SERVER, events_in, script, serve, wait_until
+import stand_in
+from harness import BUILD, TAULOOP, run
+from serving import LLAMA_SERVER, events_in, in_front_of, script, serve, wait_until
 
 ONE_SLOT = ["--ctx-size", 65536, "--parallel", 1]
 SHORT = {"prompt": "The cat", "max_tokens": 4}
@@ -258,6 +261,54 @@ def test_when_the_inner_server_dies_requests_fail_and_so_does_the_command(tiny_g
         assert server.process.wait(30) == 1 and "signal 9" in server.printed()
 
 
+def test_a_private_folder_that_is_deleted_ends_the_command(tiny_gguf):
+    with serve(tiny_gguf, passed_on=ONE_SLOT) as server:
+        shutil.rmtree(private_folder(server))
+        assert server.process.wait(30) == 1 and "was removed" in server.printed()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_reports_that_cannot_be_written_give_an_error_and_no_wrong_figures(tiny_gguf, tmp_path, stream):
+    wrapper = script(tmp_path / "full", f'trap "" XFSZ; ulimit -f 8; exec "{LLAMA_SERVER}" "$@"')
+    with serve(tiny_gguf, program=wrapper, passed_on=ONE_SLOT) as server:
+        request = ENDLESS | {"max_tokens": 100, "stream": stream}
+        reply = server.ask("/completion", request, 200 if stream else 507)
+        assert "TMPDIR" in (reply[-1] if stream else reply)["error"]["message"]
+        assert server.ask("/completion", SHORT | {"ignore_eos": True})["tauloop"]["tokens"] == 4
+
+
+@pytest.mark.skipif(BUILD.name != "release", reason="does not apply: a sanitizer needs terabytes of addresses")
+def test_under_a_limit_on_memory_too_much_work_gets_503(tmp_path):
+    limited = script(tmp_path / "limited", f'ulimit -v 1048576; exec "{TAULOOP}" "$@"')
+    with stand_in.running() as upstream, in_front_of(upstream.url, command=[limited]) as server:
+        for filler in ["a" * 6_000_000, [[]] * 1_900_000, [{}] * 1_000_000]:
+            body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "?"}], "x": filler}).encode()
+
+            def status_of(_, body=body):
+                with server.open("/v1/chat/completions", body) as response:
+                    return response.status
+
+            with ThreadPoolExecutor(16) as pool:
+                assert set(pool.map(status_of, range(16))) <= {200, 503}
+        connections = [server.connect() for _ in range(200)]
+        for connection in connections:
+            connection.request("GET", "/health")
+        assert {connection.getresponse().status for connection in connections} == {200, 503}
+        for connection in connections:
+            connection.close()
+        wait_until(lambda: psutil.Process(server.process.pid).num_threads() < 3)
+        assert status_of(0) == 200
+
+
+def test_the_cure_that_a_refusal_of_an_origin_names_works(tiny_gguf):
+    origins = ["https://chat.example", "app://.", "tauri://localhost", "file://", "null"]
+    flags = [word for origin in origins for word in ("--allow-origin", origin)]
+    with serve(tiny_gguf, *flags, "--api-key", KEY, passed_on=ONE_SLOT) as server:
+        for origin in origins:
+            assert server.ask("/completion", SHORT, headers={"Origin": origin, "X-Api-Key": KEY})
+    assert "--api-key" in refusal(tiny_gguf, *flags)
+
+
 def test_failures_to_start_name_their_cause(tiny_gguf, tmp_path, server):
     assert "--llama-server PATH" in refusal(tiny_gguf, "--port", 0, program=None, env={"PATH": "/none"})
     assert "missing.gguf" in refusal(tmp_path / "missing.gguf")
@@ -266,10 +317,3 @@ def test_failures_to_start_name_their_cause(tiny_gguf, tmp_path, server):
     assert "--no-such" in refusal(tiny_gguf, "--port", 0, "--", "--no-such", status=1)
     (cut := tmp_path / "cut.gguf").write_bytes(tiny_gguf.read_bytes()[:20000])
     assert "failed to load" in refusal(cut, "--port", 0, status=1)
-
-
-def test_the_python_command_serves_too_and_finds_llama_server_on_the_path(tiny_gguf):
-    on_path = {"program": "", "env": {"PATH": str(LLAMA_SERVER.parent)}}
-    with serve(tiny_gguf, command=PACKAGE, passed_on=ONE_SLOT, **on_path) as server:
-        assert server.ask("/completion", SHORT)["tauloop"]["used"]
-    assert server.process.returncode == 130

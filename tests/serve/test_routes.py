@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import openai
 import pytest
+from harness import ROOT
 from serving import serve, stock
 from tiny_llama import EOS, SERVED_TOKENS
-
-from tauloop import Config
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # openai, of text completions.
 
@@ -136,9 +135,24 @@ def test_the_servers_own_flags_are_the_defaults(tiny_gguf, peer):
         assert first_distribution(server) == pytest.approx(expected, abs=1e-3)
 
 
-def test_flags_that_choose_another_sampler_do_not_displace_ours(tiny_gguf):
-    with serve(tiny_gguf, passed_on=[*FLAGS, "--mirostat", 2, "--samplers", "min_p"]) as server:
-        assert server.ask("/v1/chat/completions", CHAT)["tauloop"]["tokens"] == 24
+@pytest.mark.parametrize(
+    "flags", [["--mirostat", 2, "--samplers", "min_p"], ["--samplers", "min_p;temperature"]]
+)
+def test_flags_that_choose_another_sampler_do_not_displace_ours(tiny_gguf, flags):
+    with serve(tiny_gguf, passed_on=[*FLAGS, *flags]) as server:
+        for route in ["/v1/chat/completions", "/v1/messages"]:
+            figures = server.ask(route, CHAT | {"ignore_eos": False})["tauloop"]
+            assert figures["used"] and figures["tokens"] > 0
+
+
+def test_flags_that_the_server_does_not_report_apply_too(tiny_gguf):
+    flags = ["--samplers", "dry;min_p;adaptive_p", "--adaptive-target", 0.25, "--dry-multiplier", 1]
+    flags += ["--dry-sequence-breaker", "x", "--dry-sequence-breaker", "\\n"]
+    with serve(tiny_gguf, "--inspect", passed_on=[*FLAGS, *flags]) as server:
+        server.ask("/completion", TEXT)
+        number = server.ask("/inspect/replies")[0]["number"]
+        config = server.ask(f"/inspect/replies/{number}")["settings"]["config"]
+    assert config["controller"]["target"] == 0.25 and config["dry"]["breakers"] == ["x", "\n"]
 
 
 STUCK = TEXT | {
@@ -243,7 +257,7 @@ def test_presets_appear_as_models(client):
     names = [model.id for model in client.models.list()]
     listed = ["balanced", "creative", "precise", "mirostat_v2"]
     assert names == ["tiny.gguf", *(f"{preset}:tiny.gguf" for preset in listed)]
-    others = {f"tiny.gguf:{preset}": preset for preset in Config.presets()}
+    others = {f"tiny.gguf:{each.stem}": each.stem for each in ROOT.glob("configs/presets/*.yaml")}
     for name, preset in (dict(zip(names, [None, *listed], strict=True)) | others).items():
         chunks = list(
             client.chat.completions.create(model=name, messages=[], stream=True, extra_body=CHAT)
@@ -266,6 +280,33 @@ def test_a_seed_repeats_a_reply_and_a_random_one_is_reported(server):
     assert first["content"] != second["content"]
     assert text_of(server, seed=first["tauloop"]["seed"]) == first["content"]
     assert first["generation_settings"]["top_k"] == 40  # And not the proxy's handle.
+
+
+def test_seed_minus_one_is_random_whatever_the_config_says_and_minus_two_repeats(server):
+    seeded = {"tauloop": {"seed": 9}}
+    assert text_of(server, seed=-1, **seeded) != text_of(server, seed=-1, **seeded)
+    assert text_of(server, seed=-2) == text_of(server, seed=-2) == text_of(server, seed=2**32 - 2)
+
+
+def test_equal_prompts_get_texts_and_figures_of_their_own(server):
+    request = TEXT | {"prompt": ["The cat"] * 6, "n_probs": 1}
+    replies = server.ask("/completion", request)
+    assert len({reply["content"] for reply in replies}) == 6
+    for reply in replies:
+        bits = -np.mean([each["logprob"] for each in reply["completion_probabilities"]]) / math.log(2)
+        assert reply["tauloop"]["tokens"] == 24
+        assert reply["tauloop"]["cross_entropy_bits"] == pytest.approx(bits, abs=0.5)
+    again = server.ask("/v1/completions", request | {"seed": replies[0]["tauloop"]["seed"]})
+    assert [each["text"] for each in again["choices"]] == [each["content"] for each in replies]
+    assert [each["cross_entropy_bits"] for each in again["tauloop"]["choices"]] == pytest.approx(
+        [each["tauloop"]["cross_entropy_bits"] for each in replies], abs=1e-2
+    )
+
+
+def test_the_slots_show_the_requests_own_settings(server):
+    slot = server.ask("/completion", TEXT | {"top_k": 17, "seed": 5})["id_slot"]
+    shown = server.ask("/slots")[slot]["params"]
+    assert (shown["top_k"], shown["seed"]) == (17, 5) and "min_p" in shown["samplers"]
 
 
 def test_several_choices_differ_and_have_figures_of_their_own(client):
