@@ -12,6 +12,10 @@ tauloop_library(server
   src/text/text_request.cpp src/text/text_watch.cpp)
 # Beast is slow to compile, so its one user is not rebuilt with the rest.
 set_source_files_properties(src/http/client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=thread")
+  # GCC warns of Asio's fences, but each of our event loops has one thread.
+  set_source_files_properties(src/http/client.cpp PROPERTIES COMPILE_OPTIONS -Wno-tsan)
+endif()
 set(report_assets ${PROJECT_SOURCE_DIR}/experiments/src/report/assets)
 tauloop_embed(tauloop_server inspector_assets ${report_assets}/page.css ${report_assets}/reader.js
   ${CMAKE_CURRENT_SOURCE_DIR}/src/assets/inspect.html ${CMAKE_CURRENT_SOURCE_DIR}/src/assets/inspect.js)
@@ -28,9 +32,10 @@ endif()
 # llama-server has no sanitizer of its own, so a plug-in that was built with one brings its library.
 set(sanitizer_library "")
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize=([at])(ddress|hread)")
-  set(name lib${CMAKE_MATCH_1}san.so)
+  set(kind ${CMAKE_MATCH_1}san)
+  set(name lib${kind}.so)
   if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-    set(name libclang_rt.${CMAKE_MATCH_1}san-${CMAKE_SYSTEM_PROCESSOR}.so)
+    set(name libclang_rt.${kind}-${CMAKE_SYSTEM_PROCESSOR}.so)
   endif()
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${name}
     OUTPUT_VARIABLE sanitizer_library OUTPUT_STRIP_TRAILING_WHITESPACE)

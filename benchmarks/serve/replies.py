@@ -94,7 +94,11 @@ def collect(
             0,
         ]
         how: Callable[..., Reply] = chat if arm.startswith("upstream") else ask
-        with server_for(arm, model, flags) as server, ThreadPoolExecutor(slots) as pool, path.open("a") as file:
+        with (
+            server_for(arm, model, flags) as server,
+            ThreadPoolExecutor(slots) as pool,
+            path.open("a") as file,
+        ):
             for done in as_completed(
                 [pool.submit(how, server, each, **fields) for each in missing]
             ):

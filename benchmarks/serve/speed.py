@@ -75,6 +75,12 @@ def compare(ours: Any, stock: Any, name: str, clients: int, rounds: int) -> tupl
     return speeds, waits
 
 
+def report(case: str, speeds: Pairs, waits: Pairs) -> None:
+    print(case)
+    print(f"  tokens a second, and their ratio: {summary(speeds, lambda a, b: a / b)}")
+    print(f"  ms to a first token, and our lag: {summary(waits, lambda a, b: a - b)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1, help="llama-server's threads")
@@ -93,9 +99,7 @@ def main() -> None:
                 speeds += new_speeds
                 waits += new_waits
     for (name, clients), (speeds, waits) in figures.items():
-        print(f"{name}, {clients} at once")
-        print(f"  tokens a second, and their ratio: {summary(speeds, lambda a, b: a / b)}")
-        print(f"  ms to a first token, and our lag: {summary(waits, lambda a, b: a - b)}")
+        report(f"{name}, {clients} at once", speeds, waits)
 
 
 if __name__ == "__main__":

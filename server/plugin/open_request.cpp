@@ -64,8 +64,8 @@ bool OpenRequest::is_abandoned() const {
          (fstat(fileno(events_.get()), &file) == 0 && (file.st_nlink == 0 || has_failed(file)));
 }
 
-std::uint64_t OpenRequest::next_stream(std::uint32_t choice) {
-  return job_.has_equal_prompts ? choice + job_.choices * prompts_begun_[choice]++ : choice;
+std::uint64_t OpenRequest::next_index(std::uint32_t choice) {
+  return choice + job_.choices * prompts_begun_[choice]++;
 }
 
 std::string OpenRequest::name_for(std::span<const Token> prompt, std::uint64_t stream) {

@@ -29,9 +29,8 @@ class OpenRequest {
   /// begun another attempt.
   bool is_abandoned() const;
 
-  /// The random stream of a sequence whose chain is being built. llama-server builds them in the
-  /// order of their prompts.
-  std::uint64_t next_stream(std::uint32_t choice);
+  /// For a sequence whose chain is being built: see StartReport::index.
+  std::uint64_t next_index(std::uint32_t choice);
 
   /// A new sequence's name. Prompts with the same tokens and stream are told apart by the order in
   /// which they start.

@@ -96,9 +96,11 @@ struct StartReport {
   /// Its name, which follows from its prompt and its choice, and so is the same in each attempt.
   std::string sequence;
   std::uint32_t choice = 0;
+  /// Its index in the reply, if llama-server has taken the prompts in order. A busy one may not.
+  std::uint64_t index = 0;
   Bytes prompt = {};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartReport, sequence, choice, prompt)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartReport, sequence, choice, index, prompt)
 
 /// NaN if the step does not have it. In JSON that is null.
 struct Figure {

@@ -57,7 +57,7 @@ void RequestSampler::take_biases(llama_sampler* logit_bias) {
 
 void RequestSampler::take_choice(std::uint32_t seed) {
   if (seed < request_->job().choices) choice_ = seed;
-  stream_ = request_->next_stream(choice_);
+  index_ = request_->next_index(choice_);
 }
 
 void RequestSampler::reset() {
@@ -67,7 +67,8 @@ void RequestSampler::reset() {
 
 void RequestSampler::start() {
   const SamplingJob& job = request_->job();
-  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed, stream_);
+  const std::uint64_t stream = job.has_equal_prompts ? index_ : choice_;
+  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed, stream);
   sampler().end_with(vocabulary_.ends());
   if (!request_->error().empty()) sampler().fail(request_->error());
 
@@ -85,13 +86,13 @@ void RequestSampler::start() {
   std::for_each(std::find_if(prompt.rbegin(), prompt.rend(), ends_turn).base(), prompt.end(),
                 [&](Token token) { now_.thinking.add(vocabulary_.text_of(token)); });
 
-  now_.name = request_->name_for(prompt, stream_);
+  now_.name = request_->name_for(prompt, stream);
   static const Script none;
   const auto script = job.scripts.find(now_.name);
   now_.script = script != job.scripts.end() ? &script->second : &none;
   now_.settled = now_.script->settled;
 
-  StartReport report{now_.name, choice_};
+  StartReport report{now_.name, choice_, index_};
   for (const Token token :
        std::span(prompt).last(job.texts ? std::min(prompt.size(), shown_prompt_tokens) : 0)) {
     const std::string& text = vocabulary_.text_of(token);

@@ -72,7 +72,7 @@ class RequestSampler {
   Pipeline pipeline_;
   const LoopGuard* guard_;  ///< The pipeline's, or null.
   std::uint32_t choice_ = 0;
-  std::uint64_t stream_ = 0;
+  std::uint64_t index_ = 0;
   bool error_reported_ = false;
   Progress now_;
   std::optional<PooledSampler> sampler_;

@@ -68,7 +68,7 @@ def test_commands(line, checkout, request):
     if arguments[0] == "serve":
         (checkout / "model.gguf").symlink_to(request.getfixturevalue("tiny_gguf"))
         with serve(*arguments[1:], command=command, passed_on=["--ctx-size", 512]) as server:
-            assert "model.gguf:balanced" in str(server.ask("/v1/models"))
+            assert "balanced:model.gguf" in str(server.ask("/v1/models"))
         return
     done = run(*arguments, *shorter.get(arguments[0], []), command=command)
     check_output(program if "_bench" in program else arguments[0], arguments, done)

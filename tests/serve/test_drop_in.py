@@ -87,7 +87,9 @@ def test_a_server_for_embeddings_starts(tiny_gguf):
         assert server.ask("/v1/embeddings", {"input": "cat"})["data"][0]["embedding"]
 
 
-def test_a_router_samples_for_each_of_its_models_with_that_ones_settings(tiny_gguf, chain, tmp_path):
+def test_a_router_samples_for_each_of_its_models_with_that_ones_settings(
+    tiny_gguf, chain, tmp_path
+):
     (ini := tmp_path / "models.ini").write_text(
         f"[tiny]\nmodel = {tiny_gguf}\ntop-k = 3\n[chain]\nmodel = {chain}\n"
     )
@@ -103,7 +105,9 @@ def test_a_router_samples_for_each_of_its_models_with_that_ones_settings(tiny_gg
         assert len(reply["completion_probabilities"][0]["top_probs"]) == 3
         assert server.ask("/tokenize", {"model": "tiny:creative", "content": "cat"})["tokens"]
         assert server.ask("/props?model=creative%3Atiny")["model_path"] == str(tiny_gguf)
-        assert "not found" in server.ask(CHAT, asking("?", False, model="x"), 400)["error"]["message"]
+        assert (
+            "not found" in server.ask(CHAT, asking("?", False, model="x"), 400)["error"]["message"]
+        )
         # A model's own server has a port, but only the router has its key.
         children = server.descendants()
         for port in {each.laddr.port for child in children for each in child.net_connections()}:
@@ -111,7 +115,9 @@ def test_a_router_samples_for_each_of_its_models_with_that_ones_settings(tiny_gg
             with server.open("/completion", TEXT) as response:
                 assert response.status == 401
             server.port = own
-    wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
+    wait_until(
+        lambda: not any(each.is_running() and each.status() != "zombie" for each in children)
+    )
 
 
 def test_errors_are_shown_without_the_text_that_they_quote(tiny_gguf, tmp_path):
@@ -150,7 +156,9 @@ def test_a_named_stream_goes_on_without_its_client_and_is_read_again_from_any_by
 def test_the_openai_packages_helpers_keep_the_figures(chain):
     with serve(chain) as server:
         client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
-        with client.chat.completions.stream(model="m", messages=asking("?", 0)["messages"]) as stream:
+        with client.chat.completions.stream(
+            model="m", messages=asking("?", 0)["messages"]
+        ) as stream:
             message = stream.get_final_completion().choices[0].message
         assert message.content == SOUND and message.tauloop["tokens"] == 10
         events = server.ask("/v1/responses", {"input": "?", "stream": True})

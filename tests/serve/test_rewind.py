@@ -2,12 +2,11 @@
 
 import itertools
 import json
-import re
 
 import chain_model
 import pytest
 from chain_model import END, START, chain, looping, words
-from serving import (LLAMA_SERVER, events_in, figures_in, found, serve, stock, text_in, wait_until)
+from serving import LLAMA_SERVER, events_in, figures_in, found, serve, stock, text_in, wait_until
 
 pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
 

@@ -293,7 +293,9 @@ def test_equal_prompts_get_texts_and_figures_of_their_own(server):
     replies = server.ask("/completion", request)
     assert len({reply["content"] for reply in replies}) == 6
     for reply in replies:
-        bits = -np.mean([each["logprob"] for each in reply["completion_probabilities"]]) / math.log(2)
+        bits = -np.mean([each["logprob"] for each in reply["completion_probabilities"]]) / math.log(
+            2
+        )
         assert reply["tauloop"]["tokens"] == 24
         assert reply["tauloop"]["cross_entropy_bits"] == pytest.approx(bits, abs=0.5)
     again = server.ask("/v1/completions", request | {"seed": replies[0]["tauloop"]["seed"]})

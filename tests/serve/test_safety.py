@@ -268,7 +268,9 @@ def test_a_private_folder_that_is_deleted_ends_the_command(tiny_gguf):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_reports_that_cannot_be_written_give_an_error_and_no_wrong_figures(tiny_gguf, tmp_path, stream):
+def test_reports_that_cannot_be_written_give_an_error_and_no_wrong_figures(
+    tiny_gguf, tmp_path, stream
+):
     wrapper = script(tmp_path / "full", f'trap "" XFSZ; ulimit -f 8; exec "{LLAMA_SERVER}" "$@"')
     with serve(tiny_gguf, program=wrapper, passed_on=ONE_SLOT) as server:
         request = ENDLESS | {"max_tokens": 100, "stream": stream}
@@ -277,12 +279,16 @@ def test_reports_that_cannot_be_written_give_an_error_and_no_wrong_figures(tiny_
         assert server.ask("/completion", SHORT | {"ignore_eos": True})["tauloop"]["tokens"] == 4
 
 
-@pytest.mark.skipif(BUILD.name != "release", reason="does not apply: a sanitizer needs terabytes of addresses")
+@pytest.mark.skipif(
+    BUILD.name != "release", reason="does not apply: a sanitizer needs terabytes of addresses"
+)
 def test_under_a_limit_on_memory_too_much_work_gets_503(tmp_path):
     limited = script(tmp_path / "limited", f'ulimit -v 1048576; exec "{TAULOOP}" "$@"')
     with stand_in.running() as upstream, in_front_of(upstream.url, command=[limited]) as server:
         for filler in ["a" * 6_000_000, [[]] * 1_900_000, [{}] * 1_000_000]:
-            body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "?"}], "x": filler}).encode()
+            body = json.dumps(
+                {"model": "m", "messages": [{"role": "user", "content": "?"}], "x": filler}
+            ).encode()
 
             def status_of(_, body=body):
                 with server.open("/v1/chat/completions", body) as response:
@@ -310,7 +316,9 @@ def test_the_cure_that_a_refusal_of_an_origin_names_works(tiny_gguf):
 
 
 def test_failures_to_start_name_their_cause(tiny_gguf, tmp_path, server):
-    assert "--llama-server PATH" in refusal(tiny_gguf, "--port", 0, program=None, env={"PATH": "/none"})
+    assert "--llama-server PATH" in refusal(
+        tiny_gguf, "--port", 0, program=None, env={"PATH": "/none"}
+    )
     assert "missing.gguf" in refusal(tmp_path / "missing.gguf")
     assert "not a GGUF" in refusal(__file__)
     assert "in use" in refusal(tiny_gguf, "--port", server.port, status=1)

@@ -214,7 +214,10 @@ def test_https_is_verified(tmp_path):
         trusting = {"SSL_CERT_FILE": str(pem)}
         with in_front_of(upstream.url, env=trusting) as server:
             assert text_in(server.ask(CHAT, asking("loops", True))).endswith(ENDING)
-        for url, env in [(upstream.url, {}), (upstream.url.replace("127.0.0.1", "localhost"), trusting)]:
+        for url, env in [
+            (upstream.url, {}),
+            (upstream.url.replace("127.0.0.1", "localhost"), trusting),
+        ]:
             with in_front_of(url, env=env) as server:
                 assert "SSL" in server.ask(CHAT, asking("m"), 502)["error"]["message"]
 

@@ -111,7 +111,9 @@ def test_a_server_that_takes_a_prefill_for_a_whole_turn_is_found_out(model):
 
 def test_a_build_that_cannot_be_hooked_still_gets_the_guard_and_says_what_is_lost(model, tmp_path):
     # llama.cpp's installer brings one static program, whose first word is a subcommand.
-    script(tmp_path / "llama", f'[ "$1" = serve ] && shift && LD_PRELOAD= exec "{LLAMA_SERVER}" "$@"')
+    script(
+        tmp_path / "llama", f'[ "$1" = serve ] && shift && LD_PRELOAD= exec "{LLAMA_SERVER}" "$@"'
+    )
     words, env = ["-m", model, "--port", 0, "-t", 1, *FLAGS], {"PATH": str(tmp_path)}
     with started(*words, env=env) as server:
         assert "controllers" in server.printed() and "are lost" in server.printed()

@@ -31,7 +31,11 @@ def text_for(request, ways):
         if not resumes:
             return "Certainly, here comes another turn."
     prefill = last["content"] if resumes else ""
-    intro, loop = ("夜が来た。", "老人は今日もまた長い階段を登った。") if "japanese" in ways else (INTRO, LOOP)
+    intro, loop = (
+        ("夜が来た。", "老人は今日もまた長い階段を登った。")
+        if "japanese" in ways
+        else (INTRO, LOOP)
+    )
     if "lines" in ways:
         intro, loop = intro + "\n\n", loop.strip() + "\n"
     if "loops" not in ways or "lighthouse" in request["messages"][0]["content"]:

@@ -5,6 +5,7 @@ prompt, and so chooses the reply.
 """
 
 import json
+import time
 
 import psutil
 import pytest
@@ -107,9 +108,18 @@ class Checks:
         connection = server.connect()
         connection.request("POST", CHAT, json.dumps(request | {"max_tokens": 16000}), JSON)
         wait_until(lambda: has_callers(server, upstream))
+        # Where the model has a process of its own, it is paused, and so cannot just finish.
+        models = upstream.descendants()
+        for process in models:
+            process.suspend()
         connection.close()
-        wait_until(lambda: not has_callers(server, upstream), 5)
-        assert text_in(server.ask(CHAT, asking("?", stream))) == SOUND
+        try:
+            wait_until(lambda: not has_callers(server, upstream), 10)
+            time.sleep(0.3)
+        finally:
+            for process in models:
+                process.resume()
+        assert text_in(server.ask(CHAT, asking("?", stream), timeout=60)) == SOUND
 
     def test_the_list_of_models_is_the_upstreams_own(self, server, upstream):
         ours, theirs = (each.ask("/v1/models")["data"] for each in (server, upstream))

@@ -40,7 +40,9 @@ def write_chain_model(folder, table, template):
     config |= {"vocab_size": len(tokens), "tie_word_embeddings": False}
     (folder / "config.json").write_text(json.dumps(config))
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": chain_model.END}
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"chat_template": template}))
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps(settings | {"chat_template": template})
+    )
     weights = {name: each.astype(np.float32) for name, each in weights.items()}
     safetensors.numpy.save_file(weights, folder / "model.safetensors")
     return folder

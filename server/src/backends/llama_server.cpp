@@ -92,8 +92,9 @@ Words server_environment(const fs::path& folder, const std::string& key) {
   }
   for (const std::string_view name : LlamaSettings::proxys_variables())
     variables.erase(std::string(name));
-  // A warning is told by its level, and a line's start by its time.
-  variables["LLAMA_LOG_PREFIX"] = variables["LLAMA_LOG_TIMESTAMPS"] = "1";
+  // We tell a warning by its level and its time, which older builds do not log unasked.
+  for (const char* name : {"LLAMA_LOG_PREFIX", "LLAMA_LOG_TIMESTAMPS"})
+    variables.emplace(name, "1");
   variables["LLAMA_API_KEY"] = key;  // Other users can read a command line, but not this.
   variables[folder_variable] = folder.string();
 

@@ -182,14 +182,14 @@ struct Upstream::State {
   void wait_for_pause() {
     constexpr int long_pause_ms = 100;
     const Clock::time_point deadline = Clock::now() + std::chrono::seconds(3);
-    for (int pauses = 0; pauses < 3 && !result && Clock::now() < deadline; part.clear()) {
+    for (int pauses = 0; pauses < 4 && !result && Clock::now() < deadline; part.clear()) {
       const Clock::time_point began = Clock::now();
       curl_multi_poll(driver.get(), nullptr, 0, long_pause_ms, nullptr);
       const Clock::duration pause = Clock::now() - began;
       advance();
       if (part.empty() && pause >= std::chrono::milliseconds(long_pause_ms)) return;
       const bool is_single = internal::split(part, '\n').size() == 1;
-      pauses = is_single && pause >= std::chrono::microseconds(500) ? pauses + 1 : 0;
+      pauses = is_single && pause >= std::chrono::milliseconds(2) ? pauses + 1 : 0;
     }
   }
 

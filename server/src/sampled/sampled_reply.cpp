@@ -127,27 +127,18 @@ bool SampledReply::take_ending(Event& event, const Part& part, const Turn& turn)
 }
 
 /// llama-server tells the plug-in a sequence's choice, but not which of several prompts it has. So
-/// that is told by the text: the reply's is the draft's, less any stop text.
+/// that is told by the text and then, since a reply leaves out some bytes, by the order.
 Draft* SampledReply::draft_of(int number, const Turn& turn) {
-  const bool has_one_prompt = context().completion.prompts() == 1;
-  const nlohmann::json& prompt = context().completion.prompt(
-      std::min<std::size_t>(static_cast<std::uint32_t>(number) / context().completion.choices(),
-                            context().completion.prompts() - 1));
   Draft* best = nullptr;
-  std::pair<bool, std::size_t> least_misfit;
+  int best_fit = -1;
   for (Draft& draft : context().drafts.all) {
-    if (!generation_.is_for(draft, number)) continue;
-    if (has_one_prompt) return &draft;
-    const std::string text = draft.text();
-    const bool is_taken = std::ranges::any_of(
-        choices(), [&](const auto& each) { return each.second.draft == &draft; });
-    if (is_taken || !text.starts_with(turn.text)) continue;
-    const std::string shown(draft.start().prompt.begin(), draft.start().prompt.end());
-    const bool has_prompt = prompt.is_string() && (shown.ends_with(prompt.get<std::string>()) ||
-                                                   prompt.get<std::string>().ends_with(shown));
-    const std::pair misfit(!has_prompt, text.size() - turn.text.size());
-    if (best == nullptr || misfit < least_misfit)
-      std::tie(best, least_misfit) = std::pair(&draft, misfit);
+    const auto has_it = [&](const auto& each) { return each.second.draft == &draft; };
+    if (!generation_.is_for(draft, number) || std::ranges::any_of(choices(), has_it)) continue;
+    const int fit = (draft.text().starts_with(turn.text) ? 2 : 0) +
+                    (std::cmp_equal(draft.start().index, number) ? 1 : 0);
+    if (fit <= best_fit) continue;
+    best = &draft;
+    best_fit = fit;
   }
   return best;
 }
