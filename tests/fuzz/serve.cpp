@@ -40,7 +40,7 @@ void make_upstreams_requests(const Completion& completion, const Settings& setti
   const TextRequest request(completion, settings, backend, {});
   const int last = static_cast<int>(completion.prompts() * completion.choices()) - 1;
   Retry retry{.choice = last, .kept = {.text = "a \"b\""}, .most_tokens = 3, .push = 2};
-  if (request.may_resume(retry.kept, true)) retry.way = Resumption::Way::if_asked;
+  if (request.may_resume(retry.kept, true)) retry.way = Resumption::if_asked;
   request.beginning(last);
   for (const Request& sent : {request.first(request.should_gather()), request.again(retry)})
     require(nlohmann::json::accept(sent.body), "an upstream is sent valid JSON");

@@ -14,6 +14,7 @@ from tiny_llama import EOS, SERVED_TOKENS
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # openai, of text completions.
 
+OLDER = ROOT / "build/llama.cpp-7423/bin/llama-server"
 SIZE = len(SERVED_TOKENS)
 FLAGS = ["--ctx-size", 4096, "--parallel", 4]
 TEXT = {"prompt": "The cat", "max_tokens": 24, "ignore_eos": True, "cache_prompt": False}
@@ -337,6 +338,14 @@ def test_grammars_and_schemas_hold(server):
         kinds = {"z": {"type": "boolean"}, "a": {"enum": ["cat", "dog"]}}
         schema = {"type": "object", "properties": kinds, "required": ["z", "a"]}
         assert list(json.loads(text_of(server, json_schema=schema, **own))) == ["z", "a"]
+
+
+@pytest.mark.skipif(not OLDER.exists(), reason="no llama.cpp b7423")
+def test_a_grammar_that_stands_in_the_sampler_chain_is_kept(tiny_gguf):
+    with serve(tiny_gguf, program=OLDER, passed_on=FLAGS) as server:
+        request = {"prompt": "The cat", "grammar": 'root ::= [a-c]{5} "!"', "tauloop": "balanced"}
+        reply = server.ask("/completion", request | {"max_tokens": 20})
+    assert re.fullmatch("[a-c]{5}!", reply["content"]) and reply["tauloop"]["used"]
 
 
 def test_tool_calls(tiny_gguf):

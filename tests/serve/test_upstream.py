@@ -63,7 +63,7 @@ def test_other_routes_pass_through_under_the_urls_own_path(upstream):
 
 
 @either_way
-@pytest.mark.parametrize("way", ["", "must-be-asked", "echoes", "at-once", "lines", "japanese"])
+@pytest.mark.parametrize("way", ["", "must-be-asked", "at-once", "lines", "japanese"])
 def test_a_loop_is_gone_however_the_server_resumes(server, way, stream):
     options = {"stream_options": {"include_usage": True}} if stream else {}
     reply = server.ask(CHAT, asking(f"loops {way}", stream, **options))
@@ -79,14 +79,15 @@ def test_a_loop_is_gone_however_the_server_resumes(server, way, stream):
     assert way or last_of(reply, "completion_tokens") == len(words(text))
 
 
-def test_a_server_that_ignores_a_prefill_writes_a_whole_reply_again_and_a_stream_is_cut(server):
-    whole = server.ask(CHAT, asking("loops ignores-prefill"))
+@pytest.mark.parametrize("way", ["ignores-prefill", "parrots"])
+def test_without_resuming_a_whole_reply_is_written_again_and_a_stream_is_cut(server, way):
+    whole = server.ask(CHAT, asking(f"loops {way}"))
     assert (text_in(whole), last_of(whole, "finish_reason")) == (INTRO + LOOP + ENDING, "stop")
     assert figures_in(whole)["rewinds"] == 1 and whole["only_if_whole"]
-    cut = server.ask(CHAT, asking("loops ignores-prefill", True))
+    cut = server.ask(CHAT, asking(f"loops {way}", True))
     assert (INTRO + 2 * LOOP).startswith(text_in(cut)) and LOOP in text_in(cut)
     assert last_of(cut, "finish_reason") == "length" and figures_in(cut)["looped"]
-    unsent = server.ask(CHAT, asking("loops ignores-prefill at-once", True))
+    unsent = server.ask(CHAT, asking(f"loops {way} at-once", True))
     assert text_in(unsent) == INTRO + LOOP + ENDING and found(unsent, "role") == ["assistant"]
 
 
@@ -169,10 +170,12 @@ def test_an_upstream_that_goes_wrong_fails_that_request_alone(server, way, strea
 
 
 def test_an_upstream_that_stalls_is_given_up(upstream):
-    with in_front_of(upstream.url, "--upstream-timeout", 1) as server:
-        with server.open(CHAT, asking("stalls", True)) as stalled:
-            assert text_in(server.ask(CHAT, asking("m"))) == SOUND
-            assert b'"code":504' in stalled.read()
+    with (
+        in_front_of(upstream.url, "--upstream-timeout", 1) as server,
+        server.open(CHAT, asking("stalls", True)) as stalled,
+    ):
+        assert text_in(server.ask(CHAT, asking("m"))) == SOUND
+        assert b'"code":504' in stalled.read()
 
 
 def test_an_upstream_may_start_later_and_go_again():

@@ -30,6 +30,8 @@ def text_for(request, ways):
         resumes = request.get("continue_final_message") and not request["add_generation_prompt"]
         if not resumes:
             return "Certainly, here comes another turn."
+    if "parrots" in ways and last["role"] == "assistant":  # As a small model does, in a new turn.
+        return last["content"] + text_for(request, ways - {"parrots"})
     prefill = last["content"] if resumes else ""
     intro, loop = (
         ("夜が来た。", "老人は今日もまた長い階段を登った。")
@@ -47,7 +49,7 @@ def text_for(request, ways):
         whole = intro + copies * loop + ENDING
     else:
         whole = intro + 200 * loop
-    return (prefill if "echoes" in ways else "") + whole[len(prefill) :]
+    return whole[len(prefill) :]
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -109,6 +111,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         send([{"index": 0, "delta": {"role": "assistant"}}])
+        self.send_part(b"data: null\n\n: a comment\n\nevent: ping\ndata: hello\n\n")
         if "waits" in ways:
             self.server.barrier.wait(60)
         for piece in ["".join(pieces)] if "at-once" in ways else pieces:

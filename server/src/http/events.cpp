@@ -24,10 +24,11 @@ Event event_in(std::string raw, Framing framing) {
   }
   if (Json parsed = parse_reply(data); parsed.is_object()) {
     event.data = std::move(parsed);
-  } else if (internal::trimmed(data).empty()) {
+  } else if (const std::string_view text = internal::trimmed(data);
+             text.empty() || text == "null" || event.name == "ping") {
     event.kind = Event::Kind::comment;
   } else {
-    event.kind = internal::trimmed(data) == "[DONE]" ? Event::Kind::done : Event::Kind::nonsense;
+    event.kind = text == "[DONE]" ? Event::Kind::done : Event::Kind::nonsense;
   }
   return event;
 }

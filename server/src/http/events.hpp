@@ -25,7 +25,7 @@ std::string_view sign_of_life(Framing framing);
 struct Event {
   enum class Kind : std::uint8_t {
     object,    ///< Only this has `data`.
-    comment,   ///< It has no data at all.
+    comment,   ///< It says nothing. llama-server sends some whose data is null.
     done,      ///< OpenAI's mark for the end of a stream.
     nonsense,  ///< Its data is no JSON object.
   };

@@ -71,7 +71,7 @@ Response json_response(const Json& body, unsigned status) {
 }
 
 Json RequestError::body(std::string_view target) const {
-  if (target.starts_with("/api/")) return {{"error", what()}};
+  if (target.starts_with("/api/") && !target.starts_with("/api/v1/")) return {{"error", what()}};
   return {{"error",
            {{"message", what()},
             {"type", error_type(status_)},

@@ -10,8 +10,6 @@
 namespace tauloop::server {
 namespace {
 
-using Way = Resumption::Way;
-
 /// A model can be replaced under its name.
 constexpr std::chrono::minutes proof_lasts(10);
 
@@ -59,38 +57,38 @@ class Trial {
   /// `kept` is a reply's real beginning.
   Resumption run(const Turn& kept) {
     const Form form = request_.completion().form();
-    std::vector<Way> ways{Way::by_itself};
-    if (form == Form::chat) ways.push_back(Way::if_asked);
+    std::vector<Resumption> ways{Resumption::by_itself};
+    if (form == Form::chat) ways.push_back(Resumption::if_asked);
     if (form == Form::ollama_generate && field_of(request_.completion().fields(), "raw") != true) {
-      ways = {Way::rendered};
+      ways = {Resumption::rendered};
       rendered_ = rendered_prompt(request_);
-      if (rendered_.empty()) return {};
+      if (rendered_.empty()) return Resumption::none;
     }
-    const Turn fresh = write({}, Way::none);
-    for (const Way way : ways) {
+    const Turn fresh = write({}, Resumption::none);
+    for (const Resumption way : ways) {
       Turn start;
       std::string text = fresh.*channel_;
       // A model that thinks does not come to its text in a few tokens.
       if (channel_ == &Turn::text && !fresh.thinking.empty()) {
         start = {.thinking = fresh.thinking, .text = kept.text.substr(0, kept.text.find(' ', 1))};
         text = write(start, way).text;
-        if (text.starts_with(start.text)) text.erase(0, start.text.size());
       }
-      if (const Resumption found = check(start, text, way)) return found;
+      if (resumes(start, text, way)) return way;
     }
-    return {};
+    return Resumption::none;
   }
 
  private:
-  Turn write(const Turn& kept, Way way) const {
+  Turn write(const Turn& kept, Resumption way) const {
     constexpr int tokens = 16;
     const Retry retry{choice_, kept, way, rendered_, tokens, 0, false, true};
     return answer_to(request_, request_.again(retry)).turn;
   }
 
   /// `text` is how the model went on from `start`. No new turn would begin with a space and the
-  /// next words. There are two tries, since rounding can change a close choice.
-  Resumption check(const Turn& start, const std::string& text, Way way) const {
+  /// next words, though it may well repeat the given ones and then go on. There are two tries,
+  /// since rounding can change a close choice.
+  bool resumes(const Turn& start, const std::string& text, Resumption way) const {
     constexpr std::size_t compared_bytes = 12;
     int tries = 0;
     for (std::size_t at = text.find(' ', 1); at != text.npos && tries < 2;
@@ -101,18 +99,11 @@ class Trial {
           internal::trimmed(text).starts_with(words))
         continue;
       ++tries;
-      Retry given{choice_, start, way};
-      given.kept.*channel_ += text.substr(0, at);
-      const std::string written = write(given.kept, way).*channel_;
-      if (written.starts_with(next)) return {way, false};
-      // A server that ignores the prefill also begins with it. But it cannot echo what it would
-      // never have written.
-      if (!written.starts_with(request_.prefill_of(given).*channel_ + next)) continue;
-      given.kept.*channel_ += " zinc";
-      if ((write(given.kept, way).*channel_).starts_with(request_.prefill_of(given).*channel_))
-        return {way, true};
+      Turn given = start;
+      given.*channel_ += text.substr(0, at);
+      if ((write(given, way).*channel_).starts_with(next)) return true;
     }
-    return {};
+    return false;
   }
 
   const TextRequest& request_;
@@ -157,9 +148,9 @@ Resumption Proofs::find(const TextRequest& request, int choice, const Turn& kept
   const auto channel = kept.text.empty() ? &Turn::thinking : &Turn::text;
   // The client's own prompt is in the server's cache, but may lead to a reply that shows nothing.
   // With a prefill of its own, it would not show whether the server has to be asked.
-  Resumption found;
+  Resumption found = Resumption::none;
   if (request.own_prefill() == Turn{}) found = Trial(request, choice, channel).run(kept);
-  if (!found) {
+  if (found == Resumption::none) {
     const Request plain = with_plain_prompt(request.completion());
     const Completion completion(plain, request.completion().form());
     found = Trial(request.with(completion), 0, channel).run(kept);
@@ -167,7 +158,7 @@ Resumption Proofs::find(const TextRequest& request, int choice, const Turn& kept
   known_.add(key, {found, now});
   return found;
 } catch (const Unanswered&) {
-  return {};
+  return Resumption::none;
 }
 
 std::string rendered_prompt(const TextRequest& request) {

@@ -27,15 +27,6 @@ std::string& text_in(Turn& turn, Channel channel) {
   return channel == Channel::thinking ? turn.thinking : turn.text;
 }
 
-/// Takes off `expected` as much as `text` begins with, and returns that length. If the text then
-/// goes on otherwise, no more is expected.
-std::size_t match(std::string& expected, std::string_view text) {
-  const auto same =
-      static_cast<std::size_t>(std::ranges::mismatch(expected, text).in1 - expected.begin());
-  expected.erase(0, same < text.size() ? expected.npos : same);
-  return same;
-}
-
 }  // namespace
 
 TextChoice::TextChoice(int number, Shared& shared, Draft& draft, Outbox& outbox)
@@ -145,36 +136,35 @@ std::optional<Retry> TextChoice::plan_resuming(Retry retry) {
   if (retry.kept == Turn{} || !request.may_resume(retry.kept, is_from_whole_)) return std::nullopt;
   const bool is_thinking = retry.kept.text.empty();
   Resumption& resumption = is_thinking ? of_thinking_ : of_text_;
-  if (!resumption) resumption = shared_.proofs.find(request, number_, retry.kept);
-  if (!resumption) return std::nullopt;
+  if (resumption == Resumption::none)
+    resumption = shared_.proofs.find(request, number_, retry.kept);
+  if (resumption == Resumption::none) return std::nullopt;
   // The detour may have to end in the answer. No proof can be made by then, while this reply may
   // have the server's only slot.
-  if (!of_text_)
+  if (of_text_ == Resumption::none)
     of_text_ = shared_.proofs.find(request, number_, {.thinking = "So", .text = "The"});
-  retry.way = resumption.way;
-  if (retry.way == Resumption::Way::rendered && (retry.rendered = rendered_prompt(request)).empty())
+  retry.way = resumption;
+  if (retry.way == Resumption::rendered && (retry.rendered = rendered_prompt(request)).empty())
     return std::nullopt;
   if (retry.most_tokens) {
     const auto kept_tokens = static_cast<std::int64_t>(tokens_in(draft_.steps()));
     retry.most_tokens = std::max<std::int64_t>(1, *retry.most_tokens - kept_tokens);
   }
   if (wants_detour_) retry.push = static_cast<int>(draft_.discards().size());
-  echo_ = resumption.echoes ? request.prefill_of(retry) : Turn{};
   const std::string& last = is_thinking ? retry.kept.thinking : retry.kept.text;
   gap_ = last.substr(last.find_last_not_of(whitespace) + 1);
   return retry;
 }
 
 void TextChoice::begin(const Retry& retry) {
-  const bool resumes = retry.way != Resumption::Way::none;
+  const bool resumes = retry.way != Resumption::none;
   if (!resumes) {
     outbox_.take_back(SIZE_MAX, [](Json& data, std::size_t /*all*/) {
       text_events::drop_back(data, SIZE_MAX);
       return std::vector<Delta>();
     });
-    echo_ = {};
     gap_.clear();
-    of_thinking_ = of_text_ = {};
+    of_thinking_ = of_text_ = Resumption::none;
     own_prefill_ = shared_.request.own_prefill();
   }
   const bool has_rewound = draft_.has_rewound();
@@ -193,12 +183,12 @@ void TextChoice::begin(const Retry& retry) {
 }
 
 bool TextChoice::changes_course_before(const std::vector<Delta>& deltas) {
-  if (deltas.size() != 1 || draft_.steps().empty() || !gap_.empty() || echo_ != Turn{})
-    return false;
+  if (deltas.size() != 1 || draft_.steps().empty() || !gap_.empty()) return false;
   const Channel channel = deltas[0].channel;
   const Draft::Step& last = draft_.steps().back();
-  const bool can_resume = channel == Channel::thinking ? of_thinking_ && outbox_.turn().text.empty()
-                                                       : channel == Channel::text && of_text_;
+  const bool is_thinking = channel == Channel::thinking && outbox_.turn().text.empty();
+  const bool can_resume = (is_thinking && of_thinking_ != Resumption::none) ||
+                          (channel == Channel::text && of_text_ != Resumption::none);
   // Between two words, the kept text is surely tokenised as it was written.
   const auto first = static_cast<unsigned char>(deltas[0].text[0]);
   if (!can_resume || last.channel != channel || !outbox_.turn().calls.empty() ||
@@ -213,23 +203,16 @@ bool TextChoice::changes_course_before(const std::vector<Delta>& deltas) {
   return true;
 }
 
-void TextChoice::drop_echo(Event& event, std::vector<Delta>& deltas) {
-  for (Delta& delta : deltas) {
-    if (delta.channel != Channel::thinking && delta.channel != Channel::text) continue;
-    std::size_t bytes = match(text_in(echo_, delta.channel), delta.text);
-    if (bytes < delta.text.size() && !gap_.empty()) {
-      const std::size_t same = match(gap_, std::string_view(delta.text).substr(bytes));
-      // After a line's end, a word needs no space.
-      const bool has_one_space = delta.text[bytes] == ' ' && delta.text[bytes + 1] != ' ';
-      bytes += same == 0 && has_one_space ? 1 : same;
-    }
-    if (bytes < delta.text.size() && delta.channel == Channel::text) echo_ = {};
-    if (bytes == 0) continue;
-    text_events::drop_front(event.data, delta.channel, bytes);
-    event.raw.clear();
-    delta.text.erase(0, bytes);
-  }
-  std::erase_if(deltas, [](const Delta& delta) { return delta.text.empty(); });
+void TextChoice::close_gap(Event& event, std::vector<Delta>& deltas) {
+  if (gap_.empty() || deltas.empty()) return;
+  std::string& text = deltas[0].text;
+  auto same = static_cast<std::size_t>(std::ranges::mismatch(gap_, text).in1 - gap_.begin());
+  gap_.erase(0, same < text.size() ? gap_.npos : same);
+  // After a line's end, a word needs no space.
+  if (same == 0 && text[0] == ' ' && text[1] != ' ') same = 1;
+  if (deltas[0].channel != Channel::thinking && deltas[0].channel != Channel::text) return;
+  text_events::drop_front(event.data, deltas[0].channel, same);
+  if (text.erase(0, same).empty()) deltas.erase(deltas.begin());
 }
 
 }  // namespace tauloop::server

@@ -44,8 +44,9 @@ class TextChoice {
   /// choice is then waiting.
   bool changes_course_before(const std::vector<Delta>& deltas);
 
-  /// Takes off an event what the server has repeated of its prefill.
-  void drop_echo(Event& event, std::vector<Delta>& deltas);
+  /// Takes off an attempt's first events the whitespace that the kept text already ends in. Some
+  /// templates trim a prefill, and the model then writes that again.
+  void close_gap(Event& event, std::vector<Delta>& deltas);
 
   /// Returns true if the deltas end in a loop. The event then has to go into the outbox, and
   /// `leave_loop` be called.
@@ -81,14 +82,13 @@ class TextChoice {
   bool left_code_ = false;  ///< Its last loop was in code or data.
   int attempts_ = 0;
   int rewrites_ = 0;
-  Resumption of_thinking_;
-  Resumption of_text_;
+  Resumption of_thinking_ = Resumption::none;
+  Resumption of_text_ = Resumption::none;
   bool wants_detour_ = false;
   std::optional<std::size_t> detour_until_;  ///< In steps.
 
   Turn own_prefill_;  ///< Until the first text has come.
-  Turn echo_;         ///< What is still to be dropped from this attempt's start.
-  std::string gap_;   ///< Whitespace that the kept text ends in, and that is not to come twice.
+  std::string gap_;   ///< That whitespace, until other text has come.
 };
 
 }  // namespace tauloop::server

@@ -28,6 +28,11 @@ template <class Edit>
 void edit_texts(Json& data, Delta::Channel channel, Edit edit) {
   Json& message = message_in(data);
   for (const char* name : channel == Delta::Channel::thinking ? thinking_fields : text_fields) {
+    if (const Json parts = field_of(message, name); parts.is_array()) {
+      std::string joined;
+      for (const Json& part : parts) joined += text_at(part, "text");
+      message[name] = joined;
+    }
     if (field_of(message, name).is_string()) edit(message[name].get_ref<std::string&>());
   }
 }

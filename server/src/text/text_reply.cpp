@@ -186,7 +186,7 @@ void TextReply::take_part(Event event, Part part, bool is_whole) {
     text_events::set_choice(event.data, number);
     text_events::drop_role(event.data);
     if (!ends && text.choice.changes_course_before(part.deltas)) return;
-    text.choice.drop_echo(event, part.deltas);
+    text.choice.close_gap(event, part.deltas);
     if (part.deltas.empty() && !ends) return;
   }
   const bool has_loop = text.choice.read(part.deltas, has_begun_stream(), is_whole);

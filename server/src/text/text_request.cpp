@@ -11,7 +11,6 @@ namespace tauloop::server {
 namespace {
 
 using nlohmann::json;
-using Way = Resumption::Way;
 
 constexpr const char* limit_fields[] = {"max_tokens", "max_completion_tokens", "n_predict",
                                         "num_predict"};
@@ -132,7 +131,7 @@ Request TextRequest::again(const Retry& retry) const {
   if (completion_.prompts() > 1)
     body.set("prompt",
              completion_.prompt(static_cast<std::uint32_t>(retry.choice) / completion_.choices()));
-  if (retry.way != Way::none) set_prefill(body, retry);
+  if (retry.way != Resumption::none) set_prefill(body, retry);
   if (retry.most_tokens) {
     if (!most_tokens() || is_ollamas(completion_.form()))
       body.set_sampling(limit_fields[is_ollamas(completion_.form()) ? 3 : 0], *retry.most_tokens);
@@ -177,8 +176,8 @@ Turn TextRequest::own_prefill() const {
 
 /// To a server that has to be asked, a last message of the assistant's is otherwise a whole turn.
 bool TextRequest::goes_on_from_own_prefill(const Retry& retry) const {
-  return own_prefill() != Turn{} &&
-         (retry.way == Way::by_itself || has_any(completion_.fields(), {"continue_final_message"}));
+  return own_prefill() != Turn{} && (retry.way == Resumption::by_itself ||
+                                     has_any(completion_.fields(), {"continue_final_message"}));
 }
 
 Turn TextRequest::prefill_of(const Retry& retry) const {
@@ -192,9 +191,9 @@ Turn TextRequest::prefill_of(const Retry& retry) const {
 
 void TextRequest::set_prefill(Body& body, const Retry& retry) const {
   const Turn prefill = prefill_of(retry);
-  if (retry.way == Way::rendered) {
+  if (retry.way == Resumption::rendered) {
     body.set("template", "{{ .Prompt }}");
-    for (const char* name : {"system", "context"}) body.erase(name);
+    for (const char* name : {"system", "context", "suffix"}) body.erase(name);
     return body.set("prompt", retry.rendered + prefill.text);
   }
   if (!completion_.is_chat()) {
@@ -213,7 +212,7 @@ void TextRequest::set_prefill(Body& body, const Retry& retry) const {
   const std::string added = internal::dumped(last);
   messages.emplace_back(added);
   body.set_text("messages", fmt::format("[{}]", fmt::join(messages, ",")));
-  if (retry.way != Way::if_asked) return;
+  if (retry.way != Resumption::if_asked) return;
   body.set("continue_final_message", true);
   body.set("add_generation_prompt", false);
 }

@@ -12,25 +12,18 @@
 namespace tauloop::server {
 
 /// How a server is made to go on from part of a reply.
-struct Resumption {
-  enum class Way : std::uint8_t {
-    none,
-    by_itself,  ///< From the end of the prompt, or from a last message of the assistant's.
-    if_asked,   ///< From that message, with `continue_final_message`.
-    rendered,  ///< For Ollama's /api/generate: from the end of what its template makes of a prompt.
-  };
-
-  Way way = Way::none;
-  bool echoes = false;  ///< Its stream begins with the part that it was given.
-
-  explicit operator bool() const { return way != Way::none; }
+enum class Resumption : std::uint8_t {
+  none,
+  by_itself,  ///< From the end of the prompt, or from a last message of the assistant's.
+  if_asked,   ///< From that message, with `continue_final_message`.
+  rendered,   ///< For Ollama's /api/generate: from the end of what its template makes of a prompt.
 };
 
 /// A later attempt at one choice. It is always a stream.
 struct Retry {
   int choice = 0;
   Turn kept = {};  ///< If it has nothing, the reply is written from its start.
-  Resumption::Way way = Resumption::Way::none;
+  Resumption way = Resumption::none;
   std::string rendered = {};  ///< For that way.
   std::optional<std::int64_t> most_tokens = {};
 
@@ -88,13 +81,11 @@ class TextRequest {
   /// The client's own part of the reply, which some servers repeat.
   Turn own_prefill() const;
 
-  /// All that a retry gives the server as the reply's beginning.
-  Turn prefill_of(const Retry& retry) const;
-
  private:
   class Body;
 
   bool goes_on_from_own_prefill(const Retry& retry) const;
+  Turn prefill_of(const Retry& retry) const;
   Body own_body() const;
   void set_filters(Body& body) const;
   void set_prefill(Body& body, const Retry& retry) const;

@@ -52,7 +52,7 @@ function chart(label, values, colour, taus, point) {
 function showRun(run, prompt, tau, colour) {
   const spans = run.texts.map((text, i) =>
     make("span", {
-      className: "s" + [1, 4, 8].filter((bound) => run.surprise?.[i] >= bound).length + (isGuarded(run, i) ? " guarded" : ""),
+      className: (run.surprise ? "s" + [1, 4, 8].filter((bound) => run.surprise[i] >= bound).length : "") + (isGuarded(run, i) ? " guarded" : ""),
       textContent: text,
       title: `token ${i}` + (run.surprise ? `: ${run.surprise[i].toFixed(2)} bits` : "") + (run.mu?.[i] != null ? `, mu ${run.mu[i].toFixed(2)}` : ""),
       onmouseenter: () => point(i),
