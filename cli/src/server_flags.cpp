@@ -37,8 +37,10 @@ std::vector<std::string> take_server_flags(std::vector<std::string>& words,
       if (own->get_items_expected_max() > 0 && name.size() == word.size() && has_next)
         ours.push_back(words[++at]);
     } else {
-      // We do not know how many values its flags take. So our model has to come before them all.
-      (is_flag || is_after_dashes || !theirs.empty() ? theirs : ours).push_back(word);
+      // We do not know which of its flags take values, but none takes a GGUF file as its second.
+      const bool is_model =
+          theirs.empty() || (word.ends_with(".gguf") && !words[at - 1].starts_with('-'));
+      (!is_flag && !is_after_dashes && is_model ? ours : theirs).push_back(word);
     }
   }
   words = std::move(ours);

@@ -39,6 +39,11 @@ class Completion {
   std::size_t prompts() const;
   const nlohmann::json& prompt(std::size_t number) const;
 
+  /// That of the choice with this index in the reply.
+  const nlohmann::json& prompt_of(int choice) const {
+    return prompt(static_cast<std::uint32_t>(choice) / choices());
+  }
+
  private:
   bool has_list_of_prompts() const;
 

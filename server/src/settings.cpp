@@ -120,6 +120,8 @@ LoopGuardOptions Settings::guard() const {
 Json Settings::summary() const {
   Json warnings = config.warnings();
   for (const std::string& loss : not_honoured) warnings.push_back("not honoured: " + loss);
+  if (!filters.is_null() && filters["temperature"] != 0)
+    warnings.push_back("the upstream applies the config's filters, in its own order");
   return {{"sampled_by", is_upstreams ? "upstream" : "tauloop"},
           {"seed", seed ? Json(*seed) : Json()},
           {"settings_from", source},
@@ -196,11 +198,7 @@ Settings SettingsChooser::for_upstream(const Node& document) const {
   if (std::optional<Settings> known = known_.find(key)) return *std::move(known);
   Settings settings{.config = Config(document, {}), .source = "request", .is_upstreams = true};
   json filters = filters_as_fields(settings.config);
-  if (!only_sets_guard(document)) {
-    if (filters["temperature"] != 0)
-      settings.not_honoured = {"the upstream applies the filters, in its own order"};
-    settings.filters = std::move(filters);
-  }
+  if (!only_sets_guard(document)) settings.filters = std::move(filters);
   known_.add(key, settings);
   return settings;
 }

@@ -43,7 +43,8 @@ def test_its_flags_may_stand_among_ours(tiny_gguf):
         settings = settings_of(server, **key)
         assert (settings["n_ctx"], settings["params"]["top_k"]) == (512, 7)
         assert server.ask("/completion", TEXT, **key)["tauloop"]["settings_from"] == "config"
-        assert server.ask("/v1/models", **key)["data"][0]["id"] == "tiny.gguf"
+        reply = server.ask("/completion", TEXT | {"model": "tiny.gguf:story"}, **key)
+        assert reply["tauloop"]["preset"] == "story"
         assert "no usable GPU" in server.printed() and "load_model" not in server.printed()
 
 
@@ -79,7 +80,7 @@ def test_a_model_from_the_hub_is_left_to_it(tiny_gguf, tmp_path):
 def test_flags_that_only_print(tiny_gguf):
     assert "built with" in run("serve", "--version", env=ON_PATH).stderr
     assert "--ctx-size" in run("serve", "--", "--help", env=ON_PATH).stdout
-    assert "twice" in run("serve", tiny_gguf, "-m", tiny_gguf, status=2).stderr
+    assert "twice" in run("serve", "-m", tiny_gguf, tiny_gguf, status=2).stderr
 
 
 def test_a_server_for_embeddings_starts(tiny_gguf):

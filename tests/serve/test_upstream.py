@@ -98,6 +98,7 @@ def test_a_loop_that_cannot_be_cured_is_cut_and_says_so(server, upstream, ways, 
     reply = server.ask(CHAT, asking(f"loops {ways}", stream))
     assert (INTRO + 2 * LOOP).startswith(text_in(reply)) and LOOP in text_in(reply)
     assert last_of(reply, "finish_reason") == "length" and len(upstream.seen) - before < 25
+    assert ("status 400" in str(figures_in(reply)["warnings"])) == (ways == "refuses-retries")
 
 
 def test_a_proof_is_made_once_for_each_model(server, upstream):

@@ -21,6 +21,7 @@ from upstream_checks import (
     either_way,
     is_cured,
     last_of,
+    lasting,
 )
 
 pytestmark = pytest.mark.skipif(not LLAMA_SERVER.exists(), reason="no llama-server")
@@ -96,6 +97,19 @@ def test_a_grammar_cannot_resume_so_a_stream_is_cut_and_a_whole_reply_written_ag
 def test_a_whole_reply_without_a_limit_does_not_run_to_the_end_of_the_context(server):
     reply = server.ask(CHAT, asking("[story]", False, max_tokens=None))
     assert is_cured(text_in(reply)) and figures_in(reply)["discarded_tokens"] < 200
+
+
+def test_a_whole_reply_has_what_its_stream_would_lack(tmp_path):
+    """A stream has no role if its first token is part of a character, nor a stop text's start."""
+    table = chain_model.chain(chain_model.START, "<0xC3>", "<0xA9>", " x", chain_model.END)
+    table |= chain_model.chain("[long]", " y", " y")
+    path = chain_model.write(tmp_path / "bytes.gguf", table, template=TEMPLATE)
+    requests = [asking("?", False, max_tokens=None), asking("[long]", False, max_tokens=1100)]
+    requests[1] |= {"stop": [" y z"], "tauloop": {"loop_guard": {"action": "flag"}}}
+    with stock(path, *FLAGS) as upstream, in_front_of(upstream.url) as server:
+        for request, text in zip(requests, ["é x", " y" * 1100], strict=True):
+            ours, theirs = (each.ask(CHAT, request) for each in (server, upstream))
+            assert lasting(ours) == lasting(theirs) and text_in(ours).strip() == text.strip()
 
 
 def test_a_server_that_takes_a_prefill_for_a_whole_turn_is_found_out(model):

@@ -73,7 +73,7 @@ def llama_of(table, tokens):
 
 def write(path, table, end_of_turn=None, template=TEMPLATE):
     """`table[token][after]` is a logit. Any other is -100, and a token with no row is START."""
-    own = tokens_of(table)
+    own = [token for token in tokens_of(table) if not token.startswith("<0x")]
     tokens = ["<unk>", "<s>", END, *(f"<0x{byte:02X}>" for byte in range(256)), *own]
     out = gguf.GGUFWriter(path, "llama")
     kind = gguf.TokenType

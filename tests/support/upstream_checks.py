@@ -77,7 +77,10 @@ class Checks:
 
     @either_way
     def test_a_sound_reply_is_the_upstreams_own(self, server, upstream, stream):
-        for request in [asking("?", stream), asking("[story]", stream, max_tokens=30)]:
+        for request in [
+            asking("?", stream, max_tokens=None),
+            asking("[story]", stream, max_tokens=30),
+        ]:
             ours, theirs = (each.ask(CHAT, request) for each in (server, upstream))
             assert text_in(ours) == text_in(theirs) and len(text_in(ours)) > 50
             assert lasting(ours) == lasting(theirs)
@@ -96,7 +99,7 @@ class Checks:
 
     @either_way
     def test_a_tool_call_is_the_upstreams_own(self, server, upstream, stream):
-        request = asking("[call]", stream, tools=TOOLS)
+        request = asking("[call]", stream, tools=TOOLS, max_tokens=None)
         ours, theirs = (each.ask(CHAT, request) for each in (server, upstream))
         assert json.loads("".join(filter(None, found(ours, "arguments")))) == {"city": "Oslo"}
         assert last_of(ours, "finish_reason") == "tool_calls"

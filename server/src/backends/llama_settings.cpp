@@ -109,9 +109,9 @@ std::vector<std::string> LlamaSettings::flags() const {
   std::vector<std::string> words;
   if (!options_.model.empty()) words = {"--model", options_.model};
   // Newer builds would name the model by its whole path, and that is in every preset's name too.
-  const std::string file_name = fs::path(model()).filename().string();
-  if (!file_name.empty() && !is_downloaded() &&
-      value({"-a", "--alias"}, "LLAMA_ARG_ALIAS").empty() &&
+  // After --model that name stays, since clients of llama-server may know it.
+  const std::string file_name = fs::path(options_.model).filename().string();
+  if (!file_name.empty() && value({"-a", "--alias"}, "LLAMA_ARG_ALIAS").empty() &&
       file_name.find(',') == file_name.npos)  // A comma would make two aliases.
     words.insert(words.end(), {"--alias", file_name});
   for (std::size_t at = 0; at < options_.server_flags.size(); ++at) {

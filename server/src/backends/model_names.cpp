@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace tauloop::server {
 namespace {
@@ -26,7 +27,10 @@ ModelNames::ModelNames(const Json& list) {
     for (const Json& alias : field_of(model, "aliases")) {
       if (alias.is_string()) by_name_.emplace(alias, name);
     }
-    if (name.ends_with(".gguf")) by_stem_[name.substr(0, name.rfind('.'))] = name;
+    if (!name.ends_with(".gguf")) continue;
+    const std::filesystem::path path(name);
+    by_name_.emplace(path.filename(), name);
+    by_stem_.emplace(path.stem(), name);
   }
 }
 

@@ -33,7 +33,7 @@ class ModelNames {
  private:
   std::optional<Found> find_pair(const std::string& model, const std::string& preset) const;
 
-  std::map<std::string, std::string> by_name_;  ///< With aliases.
+  std::map<std::string, std::string> by_name_;  ///< With aliases, and a path's file name.
   std::map<std::string, std::string> by_stem_;  ///< Without ".gguf".
   std::string first_;
   std::size_t count_ = 0;

@@ -182,9 +182,11 @@ void gather(Json& whole, const Json& data) {
 }
 
 void as_llama_servers(Json& whole) {
-  if (has_choice(whole)) message_in(whole)["content"] = text_at(message_in(whole), "content");
-  if (!field_of(message_in(whole), "tool_calls").is_array()) return;
-  for (Json& call : message_in(whole)["tool_calls"]) {
+  if (!has_choice(whole)) return;
+  Json& message = message_in(whole);
+  message.update({{"role", "assistant"}, {"content", text_at(message, "content")}});
+  if (!field_of(message, "tool_calls").is_array()) return;
+  for (Json& call : message["tool_calls"]) {
     if (call.is_object()) call.erase("index");
   }
 }

@@ -45,7 +45,7 @@ void set_usage(Json& data, Form form, Usage usage);
 /// Adds an event to the whole reply that its stream amounts to.
 void gather(Json& whole, const Json& data);
 
-/// In its whole replies, llama-server does not number tool calls, and always has a text.
+/// In its whole replies, llama-server does not number tool calls, and always has a role and a text.
 void as_llama_servers(Json& whole);
 
 }  // namespace tauloop::server::text_events

@@ -17,6 +17,10 @@ constexpr std::size_t most_choices = 128;
 /// Of all attempts together. A million tokens take about this much.
 constexpr std::size_t most_bytes_read = 256 << 20;
 
+bool asks_for_usage(const Completion& completion) {
+  return field_of(field_of(completion.fields(), "stream_options"), "include_usage") == true;
+}
+
 }  // namespace
 
 bool can_guard_text(const Request& request) {
@@ -68,7 +72,6 @@ bool TextReply::make_first_attempt() {
   }
   if (context().completion.is_stream() && framing_of(head_) != Framing::none) begin_stream(head_);
   take_response(upstream);
-  // After its first attempt, the stream is held up between attempts too.
   if (has_any(State::waiting)) throw Again();
   return true;
 }
@@ -80,7 +83,11 @@ void TextReply::make_later_attempt(int number, Text& text) {
   Upstream upstream = request_.send(request_.again(*retry));
   const bool is_usable = framing_of(upstream.head()) != Framing::none ||
                          (upstream.head().status == 200 && !has_begun_stream());
-  if (!is_usable) return cut(number, text);
+  if (!is_usable) {
+    refusal_ = fmt::format("the reply was cut, since the upstream answered a retry with status {}",
+                           upstream.head().status);
+    return cut(number, text);
+  }
   resumed_ = number;
   began_at_ = shared_.time;
   text.choice.begin(*retry);
@@ -97,7 +104,8 @@ void TextReply::take_response(Upstream& upstream) {
   read_events(upstream, take, [this] { send_settled(); });
   if (has_events && !has_any(State::writing)) return;
   // Ollama gives up on a reply that repeats one token, and just ends its stream.
-  const bool has_given_up = is_ollamas(form()) && has_events && upstream.marks_its_end();
+  const bool has_given_up = has_events && upstream.marks_its_end() &&
+                            (is_ollamas(form()) || request_.engine() == Engine::ollama);
   if (!has_given_up && !(has_seen_done_ && attempts() == 0))
     throw upstream.fault("ended its stream before the reply had ended");
   for (auto& [number, text] : texts_) {
@@ -264,9 +272,7 @@ void TextReply::cut(int number, Text& text) {
 
 std::optional<Usage> TextReply::count_usage() {
   const bool is_wanted =
-      !has_begun_stream() || !is_openais(form()) ||
-      field_of(field_of(context().completion.fields(), "stream_options"), "include_usage") ==
-          true ||
+      !has_begun_stream() || !is_openais(form()) || asks_for_usage(context().completion) ||
       std::ranges::any_of(texts_, [&](const auto& each) {
         return each.second.ending && text_events::usage_in(each.second.ending->event.data, form());
       });
@@ -295,8 +301,7 @@ void TextReply::finish() {
   if (!has_begun_stream()) return send_gathered(usage);
   send_settled();
   if (!is_openais(form())) return;
-  if (usage && field_of(field_of(context().completion.fields(), "stream_options"),
-                        "include_usage") == true) {
+  if (usage && asks_for_usage(context().completion)) {
     Event counts{.data = tail_.is_null() ? texts_.begin()->second.last_event : tail_};
     counts.data["choices"] = Json::array();
     text_events::set_usage(counts.data, form(), *usage);
@@ -335,7 +340,8 @@ void TextReply::send_gathered(const std::optional<Usage>& usage) {
 }
 
 void TextReply::sign(Json& data, const Choice* only) const {
-  const Json summary = figures(only);
+  Json summary = figures(only);
+  if (!refusal_.empty()) summary["warnings"].push_back(refusal_);
   // Where nothing was changed, the rest of the event stays the upstream's own.
   if (Json* gathered = dialect().gathered_part(data); gathered != nullptr && is_changed_)
     (*gathered)["tauloop"] = summary;

@@ -61,6 +61,7 @@ class TextReply final : public Reply {
   Json tail_;      ///< The last event that was of no choice, and was not sent.
   std::optional<std::uint64_t> prompt_tokens_;
   bool is_changed_ = false;  ///< The reply is no longer the upstream's own.
+  std::string refusal_;      ///< For the client, if the upstream has refused a later attempt.
   bool has_seen_done_ = false;
   bool is_finished_ = false;
 };

@@ -128,9 +128,7 @@ Request TextRequest::again(const Retry& retry) const {
   Body body = own_body();
   body.make_stream();
   for (const char* name : {"n", "n_cmpl", "min_tokens"}) body.erase(name);
-  if (completion_.prompts() > 1)
-    body.set("prompt",
-             completion_.prompt(static_cast<std::uint32_t>(retry.choice) / completion_.choices()));
+  if (completion_.prompts() > 1) body.set("prompt", completion_.prompt_of(retry.choice));
   if (retry.way != Resumption::none) set_prefill(body, retry);
   if (retry.most_tokens) {
     if (!most_tokens() || is_ollamas(completion_.form()))
@@ -197,8 +195,7 @@ void TextRequest::set_prefill(Body& body, const Retry& retry) const {
     return body.set("prompt", retry.rendered + prefill.text);
   }
   if (!completion_.is_chat()) {
-    const json& prompt =
-        completion_.prompt(static_cast<std::uint32_t>(retry.choice) / completion_.choices());
+    const json& prompt = completion_.prompt_of(retry.choice);
     return body.set("prompt", prompt.get<std::string>() + prefill.text);
   }
   Json last{{"role", "assistant"}, {"content", prefill.text}};
@@ -225,7 +222,11 @@ bool TextRequest::should_gather() const {
       has_any(completion_.fields(), {"logprobs", "n_probs", "verbose", "return_progress"}))
     return false;
   const Engine server = engine();
-  return server == Engine::llama_cpp || server == Engine::ollama;
+  // At the length limit, llama-server's stream lacks any beginning of a stop text or a character.
+  constexpr std::int64_t short_reply = 1024;
+  const bool may_run_long = most_tokens().value_or(INT64_MAX) > short_reply;
+  return server == Engine::ollama ||
+         (server == Engine::llama_cpp && may_run_long && !has_any(completion_.fields(), {"stop"}));
 }
 
 bool TextRequest::may_resume(const Turn& kept, bool is_from_whole) const {
@@ -270,8 +271,7 @@ TextRequest::Beginning TextRequest::beginning(int choice) const {
     }
     return beginning;
   }
-  const json& prompt =
-      completion_.prompt(static_cast<std::uint32_t>(choice) / completion_.choices());
+  const json& prompt = completion_.prompt_of(choice);
   beginning.prompt = text_at(completion_.fields(), "system") + "\n\n";
   if (prompt.is_string()) beginning.prompt += prompt.get_ref<const std::string&>();
   if (completion_.form() == Form::ollama_generate && !has_any(completion_.fields(), {"raw"}))
