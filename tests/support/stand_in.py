@@ -112,7 +112,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         send([{"index": 0, "delta": {"role": "assistant"}}])
         self.send_part(b"data: null\n\n: a comment\n\nevent: ping\ndata: hello\n\n")
-        if "waits" in ways:
+        if "waits" in ways and request.keys() == {"model", "messages", "stream"}:  # In no retry.
             self.server.barrier.wait(60)
         for piece in ["".join(pieces)] if "at-once" in ways else pieces:
             send([{"index": 0, "delta": {"content": piece}, "finish_reason": None}])
