@@ -26,11 +26,6 @@ class RecentValues {
     values_.insert_or_assign(key, value);
   }
 
-  void clear() {
-    const std::scoped_lock lock(mutex_);
-    values_.clear();
-  }
-
  private:
   std::mutex mutex_;
   std::map<std::string, Value> values_;

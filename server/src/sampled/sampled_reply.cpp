@@ -7,13 +7,15 @@ namespace tauloop::server {
 namespace {
 
 /// With a draft model, llama-server draws several tokens before it looks for a stop text in them.
-std::size_t steps_until_stop(const Draft& draft, const nlohmann::json& stops) {
+std::size_t steps_until_stop(const Draft& draft, const Turn& reply, const nlohmann::json& stops) {
   const std::string text = draft.text();
+  // It passes over a stop text that is a control token, so one within the reply was no stop.
+  const std::size_t shown = reply.thinking.size() + reply.text.size();
   std::size_t end = text.npos;
   for (const nlohmann::json& stop : stops) {
-    if (!stop.is_string() || stop == "") continue;
+    if (!stop.is_string()) continue;
     const auto& wanted = stop.get_ref<const std::string&>();
-    if (const std::size_t at = text.find(wanted); at != text.npos)
+    if (const std::size_t at = text.find(wanted, shown); at != text.npos && !wanted.empty())
       end = std::min(end, at + wanted.size());
   }
   std::size_t steps = 0;
@@ -119,7 +121,7 @@ bool SampledReply::take_ending(Event& event, const Part& part, const Turn& turn)
   Choice& choice = choices()[part.choice];
   if (choice.draft == nullptr) choice.draft = draft_of(part.choice, turn);
   if (choice.draft != nullptr) {
-    const std::size_t steps = steps_until_stop(*choice.draft, generation_.stop_texts());
+    const std::size_t steps = steps_until_stop(*choice.draft, turn, generation_.stop_texts());
     const auto lock = context().drafts.lock();
     choice.draft->keep_only(steps);
   }

@@ -175,7 +175,7 @@ void TextChoice::begin(const Retry& retry) {
   }
   if (has_rewound || !resumes) watch_.resume(draft_.steps());
   // Code has to repeat its names, so there a detour is short. A relapse earns a longer one.
-  const auto length = static_cast<std::size_t>((left_code_ ? 32 : 128) * retry.push);
+  const std::size_t length = (left_code_ ? 32 : 128) * static_cast<std::size_t>(retry.push);
   detour_until_ =
       resumes && retry.push > 0 ? std::optional(draft_.steps().size() + length) : std::nullopt;
   repeats_turns_ = false;

@@ -24,7 +24,7 @@ const json& sampling_in(const Completion& completion) {
 bool has_any(const json& fields, std::initializer_list<const char*> names) {
   return std::ranges::any_of(names, [&](const char* name) {
     const json& value = field_of(fields, name);
-    return !value.empty() && value != false && value != "";
+    return value.is_string() ? !text_at(fields, name).empty() : !value.empty() && value != false;
   });
 }
 
