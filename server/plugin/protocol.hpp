@@ -96,7 +96,8 @@ struct StartReport {
   /// Its name, which follows from its prompt and its choice, and so is the same in each attempt.
   std::string sequence;
   std::uint32_t choice = 0;
-  /// Its index in the reply, if llama-server has taken the prompts in order. A busy one may not.
+  /// Its index in the reply, if llama-server has taken the prompts in order. Those that wait for
+  /// a slot can swap.
   std::uint64_t index = 0;
   Bytes prompt = {};
 };

@@ -297,13 +297,14 @@ def test_equal_prompts_get_texts_and_figures_of_their_own(server):
         bits = -np.mean([each["logprob"] for each in reply["completion_probabilities"]]) / math.log(
             2
         )
-        assert reply["tauloop"]["tokens"] == 24
-        assert reply["tauloop"]["cross_entropy_bits"] == pytest.approx(bits, abs=0.5)
+        assert reply["tauloop"]["tokens"] == len(reply["completion_probabilities"]) == 24
+        assert reply["tauloop"]["cross_entropy_bits"] == pytest.approx(bits, abs=1e-3)
     again = server.ask("/v1/completions", request | {"seed": replies[0]["tauloop"]["seed"]})
-    assert [each["text"] for each in again["choices"]] == [each["content"] for each in replies]
-    assert [each["cross_entropy_bits"] for each in again["tauloop"]["choices"]] == pytest.approx(
-        [each["tauloop"]["cross_entropy_bits"] for each in replies], abs=1e-2
-    )
+    # Prompts that wait for a slot may swap their texts.
+    bits = {each["content"]: each["tauloop"]["cross_entropy_bits"] for each in replies}
+    pairs = zip(again["choices"], again["tauloop"]["choices"], strict=True)
+    again_bits = {choice["text"]: figures["cross_entropy_bits"] for choice, figures in pairs}
+    assert again_bits == pytest.approx(bits, abs=1e-2)
 
 
 def test_the_slots_show_the_requests_own_settings(server):

@@ -24,6 +24,16 @@ std::size_t steps_until_stop(const Draft& draft, const Turn& reply, const nlohma
   return steps;
 }
 
+/// How many of a reply's first bytes a draft accounts for. A reply leaves out control tokens.
+std::size_t bytes_in_common(const Draft& draft, std::string_view reply) {
+  std::size_t bytes = 0;
+  for (const Draft::Step& step : draft.steps()) {
+    const std::string piece(step.piece.begin(), step.piece.end());
+    if (reply.substr(bytes).starts_with(piece)) bytes += piece.size();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::string why_unsampled(const Completion& completion, const Settings& settings) {
@@ -129,16 +139,16 @@ bool SampledReply::take_ending(Event& event, const Part& part, const Turn& turn)
 }
 
 /// llama-server tells the plug-in a sequence's choice, but not which of several prompts it has. So
-/// that is told by the text and then, since a reply leaves out some bytes, by the order.
+/// that is told by the text and, among equal texts, by the order.
 Draft* SampledReply::draft_of(int number, const Turn& turn) {
   Draft* best = nullptr;
-  int best_fit = -1;
+  std::pair<std::size_t, bool> best_fit;
   for (Draft& draft : context().drafts.all) {
     const auto has_it = [&](const auto& each) { return each.second.draft == &draft; };
     if (!generation_.is_for(draft, number) || std::ranges::any_of(choices(), has_it)) continue;
-    const int fit = (draft.text().starts_with(turn.text) ? 2 : 0) +
-                    (std::cmp_equal(draft.start().index, number) ? 1 : 0);
-    if (fit <= best_fit) continue;
+    const std::pair fit(bytes_in_common(draft, turn.text),
+                        std::cmp_equal(draft.start().index, number));
+    if (best != nullptr && fit <= best_fit) continue;
     best = &draft;
     best_fit = fit;
   }
