@@ -103,10 +103,7 @@ def test_ctrl_c_keeps_a_studys_finished_runs(study, tmp_path):
     [
         (["explain", "balanced"], "'balanced' was not expected; a config or a preset goes after"),
         (["generate", "Once", "upon"], "'Once upon' was not expected; a prompt goes after"),
-        (
-            ["serve", "a.gguf", "--ctx-size", "9"],
-            "'--ctx-size 9' was not expected; flags for llama",
-        ),
+        (["serve", "a.gguf", "b.gguf"], "'b.gguf' was not expected; name one model"),
         (["explain", "--config", "cruise"], "set controller.type to cruise"),
     ],
 )
