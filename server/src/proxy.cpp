@@ -120,7 +120,7 @@ void Proxy::complete(Request& request, Form form, Client& client) {
   const Model model =
       backend_.find_model(text_at(completion.fields(), "model"), request, while_present(client));
   const Settings settings = chooser_.choose(completion.fields(), model);
-  if (!model.preset.empty() && !model.is_hooked()) {
+  if (!model.preset.empty()) {  // A router knows only the model's own name.
     ObjectText body(request.body);
     body.set("model", model.name);
     request.body = body.text();

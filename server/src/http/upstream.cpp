@@ -177,8 +177,8 @@ struct Upstream::State {
     return is_met();
   }
 
-  /// If a client hangs up while Ollama has a token waiting behind the one that it is sending, the
-  /// model answers nobody again. So this reads on until tokens come singly, which takes a few.
+  /// Ollama's model stops answering for good if a client hangs up while a token is queued. So this
+  /// reads on until several tokens have come one at a time, which shows that the queue is empty.
   void wait_for_pause() {
     constexpr int long_pause_ms = 100;
     const Clock::time_point deadline = Clock::now() + std::chrono::seconds(3);

@@ -32,10 +32,7 @@ bool has_equal_prompts(const Completion& completion) {
 
 Generation::Generation(const Completion& completion, const Settings& settings, const Model& model,
                        Drafts& drafts, bool is_inspected)
-    : completion_(completion),
-      folder_(model.folder),
-      own_name_(model.preset.empty() ? "" : model.name),
-      drafts_(drafts) {
+    : completion_(completion), folder_(model.folder), drafts_(drafts) {
   // Texts tell several prompts' sequences apart, and show where a stop text or a repeat lies.
   const int turns = settings.guard().turns;
   const bool texts = is_inspected || completion.prompts() > 1 || !stop_texts().empty() ||
@@ -103,7 +100,6 @@ Request Generation::begin_attempt() {
     ours["extra_params"] = std::move(extra);
     ours["temperature"] = handle_;
   }
-  if (!own_name_.empty()) ours["model"] = own_name_;
 
   const Request& given = completion_.request();
   ObjectText body(given.body);

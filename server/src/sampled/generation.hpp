@@ -66,7 +66,6 @@ class Generation {
 
   const Completion& completion_;
   std::filesystem::path folder_;
-  std::string own_name_;  ///< The model's, if the request's name for it has a preset.
   Drafts& drafts_;
   SamplingJob job_;
   Json replaced_;

@@ -81,7 +81,12 @@ class Trial {
  private:
   Turn write(const Turn& kept, Resumption way) const {
     constexpr int tokens = 16;
-    const Retry retry{choice_, kept, way, rendered_, tokens, 0, false, true};
+    const Retry retry{.choice = choice_,
+                      .kept = kept,
+                      .way = way,
+                      .rendered = rendered_,
+                      .most_tokens = tokens,
+                      .is_greedy = true};
     return answer_to(request_, request_.again(retry)).turn;
   }
 

@@ -132,7 +132,8 @@ Request TextRequest::again(const Retry& retry) const {
   if (retry.way != Resumption::none) set_prefill(body, retry);
   if (retry.most_tokens) {
     if (!most_tokens() || is_ollamas(completion_.form()))
-      body.set_sampling(limit_fields[is_ollamas(completion_.form()) ? 3 : 0], *retry.most_tokens);
+      body.set_sampling(is_ollamas(completion_.form()) ? "num_predict" : "max_tokens",
+                        *retry.most_tokens);
     for (const char* name : limit_fields) {
       if (body.sampling(name, 0) != 0) body.set_sampling(name, *retry.most_tokens);
     }
@@ -143,8 +144,8 @@ Request TextRequest::again(const Retry& retry) const {
   return with_body(body.text());
 }
 
-/// The nearest that each server has to the guard's Detour: some noise, and a penalty on recent
-/// tokens. Most count the prefill toward their own penalties, but not toward OpenAI's.
+/// Imitates the guard's Detour, with some noise and a penalty on recent tokens. OpenAI's penalties
+/// may ignore the prefill, so a server's own penalty is added where we know of one.
 void TextRequest::set_push(Body& body, const Retry& retry) const {
   const double more = std::min(retry.push - 1, 4);
   body.raise("temperature", (7 + more) / 10);
