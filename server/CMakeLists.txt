@@ -7,7 +7,7 @@ tauloop_library(server
   src/backends/remote_backend.cpp
   src/http/client.cpp src/http/events.cpp src/http/json_text.cpp src/http/message.cpp
   src/http/upstream.cpp
-  src/sampled/generation.cpp src/sampled/sampled_reply.cpp
+  src/sampled/generation.cpp src/sampled/placement.cpp src/sampled/sampled_reply.cpp
   src/text/probes.cpp src/text/text_choice.cpp src/text/text_events.cpp src/text/text_reply.cpp
   src/text/text_request.cpp src/text/text_watch.cpp)
 # Beast is slow to compile, so its one user is not rebuilt with the rest.

@@ -284,4 +284,10 @@ void Detector::judge(const Piece& piece) {
   listen_for_echo(piece);
 }
 
+std::size_t start_of_last_repeating(std::string_view text) {
+  Detector detector(LoopDetector::default_patience, false);
+  detector.add(text);
+  return detector.now().verdict != Verdict::sound ? detector.now().first_copy.bytes : text.size();
+}
+
 }  // namespace tauloop::internal::loops

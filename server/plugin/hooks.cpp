@@ -104,7 +104,7 @@ extern "C" void llama_sampler_chain_add(llama_sampler* chain, llama_sampler* add
   if (last >= 0 && is_ours(llama_sampler_chain_get(chain, last))) {
     if (is_replaced_by_ours(added)) {
       if (draws(added))
-        unwrap(llama_sampler_chain_get(chain, last)).take_choice(llama_sampler_get_seed(added));
+        unwrap(llama_sampler_chain_get(chain, last)).take_seed(llama_sampler_get_seed(added));
       return llama_sampler_free(added);
     }
     llama_sampler* ours = llama_sampler_chain_remove(chain, last);

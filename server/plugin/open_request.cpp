@@ -64,17 +64,23 @@ bool OpenRequest::is_abandoned() const {
          (fstat(fileno(events_.get()), &file) == 0 && (file.st_nlink == 0 || has_failed(file)));
 }
 
-std::uint64_t OpenRequest::next_index(std::uint32_t choice) {
-  return choice + job_.choices * prompts_begun_[choice]++;
+OpenRequest::Chain OpenRequest::add_chain(std::uint32_t seed) {
+  if (seed >= job_.choices) seed = 0;
+  return {seed, chains_[seed]++};
 }
 
-std::string OpenRequest::name_for(std::span<const Token> prompt, std::uint64_t stream) {
+StartReport OpenRequest::start(Chain chain, std::span<const Token> prompt) {
+  // Older builds give every choice the same seed.
+  const std::uint64_t index =
+      chains_.size() > 1 ? chain.seed + job_.choices * chain.earlier : chain.earlier;
+  const auto choice = static_cast<std::uint32_t>(index % job_.choices);
   // A chat has one prompt, which differs between attempts if its template has the time in it.
-  if (job_.is_chat) return std::to_string(stream);
+  if (job_.is_chat) return {std::to_string(choice), choice, index};
   const std::string_view bytes(reinterpret_cast<const char*>(prompt.data()), prompt.size_bytes());
   const std::string name =
-      std::to_string(std::hash<std::string_view>()(bytes)) + "." + std::to_string(stream);
-  return name + "." + std::to_string(times_named_[name]++);
+      std::to_string(std::hash<std::string_view>()(bytes)) + "." + std::to_string(choice);
+  const std::uint64_t copy = copies_[name]++;
+  return {name + "." + std::to_string(copy), choice, index, copy};
 }
 
 void OpenRequest::report(const nlohmann::json& event) {

@@ -29,12 +29,17 @@ class OpenRequest {
   /// begun another attempt.
   bool is_abandoned() const;
 
-  /// For a sequence whose chain is being built: see StartReport::index.
-  std::uint64_t next_index(std::uint32_t choice);
+  /// What llama-server has built a sequence's sampler chain with.
+  struct Chain {
+    std::uint32_t seed = 0;
+    std::uint64_t earlier = 0;  ///< How many chains had that seed before.
+  };
 
-  /// A new sequence's name. Prompts with the same tokens and stream are told apart by the order in
-  /// which they start.
-  std::string name_for(std::span<const Token> prompt, std::uint64_t stream);
+  /// See SamplingJob::choices. Any other seed counts as 0.
+  Chain add_chain(std::uint32_t seed);
+
+  /// Numbers and names a sequence that is about to take its first step.
+  StartReport start(Chain chain, std::span<const Token> prompt);
 
   void report(const nlohmann::json& event);
 
@@ -45,8 +50,8 @@ class OpenRequest {
   SamplingJob job_;
   Pipeline pipeline_;
   std::string error_;
-  std::map<std::uint32_t, std::uint64_t> prompts_begun_;  ///< By choice.
-  std::map<std::string, int> times_named_;
+  std::map<std::uint32_t, std::uint64_t> chains_;  ///< By seed.
+  std::map<std::string, std::uint64_t> copies_;    ///< By prompt and choice.
   bool has_lost_a_report_ = false;
 };
 

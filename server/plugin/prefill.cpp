@@ -31,10 +31,8 @@ std::vector<bool> find_prefill(std::span<const Token> prompt, const SamplingJob&
   };
 
   if (!job.is_chat) {
-    internal::loops::Detector detector(LoopDetector::default_patience, false);
-    detector.add(text);
-    if (detector.now().verdict != Verdict::sound)
-      mark(detector.now().first_copy.bytes, text.size());
+    const std::size_t start = internal::loops::start_of_last_repeating(text);
+    if (start < text.size()) mark(start, text.size());
   }
   std::string_view before = text;
   for (auto part = job.continued.rbegin(); part != job.continued.rend(); ++part) {

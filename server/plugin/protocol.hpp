@@ -79,9 +79,6 @@ struct SamplingJob {
   /// seed 0, so the plug-in learns i, and draws from stream i of the real seed.
   std::uint32_t choices = 1;
 
-  /// Equal prompts would get equal texts from one stream, so then each prompt has its own streams.
-  bool has_equal_prompts = false;
-
   bool probabilities = false;  ///< Leave the sampled distribution for llama-server to report.
   bool texts = false;          ///< Report the tokens' bytes, and the prompt's end.
   bool is_stream = false;
@@ -89,8 +86,8 @@ struct SamplingJob {
   std::vector<std::string> continued = {};     ///< For a chat: as Conversation::continued.
   std::map<std::string, Script> scripts = {};  ///< By the sequence's name.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingJob, config, seed, choices, has_equal_prompts,
-                                   probabilities, texts, is_stream, is_chat, continued, scripts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingJob, config, seed, choices, probabilities, texts,
+                                   is_stream, is_chat, continued, scripts)
 
 struct StartReport {
   /// Its name, which follows from its prompt and its choice, and so is the same in each attempt.
@@ -99,9 +96,12 @@ struct StartReport {
   /// Its index in the reply, if llama-server has taken the prompts in order. Those that wait for
   /// a slot can swap.
   std::uint64_t index = 0;
+  /// How many sequences with the same prompt and choice started before it. They would get equal
+  /// texts from one random stream, so its own is `choice + copy * choices`.
+  std::uint64_t copy = 0;
   Bytes prompt = {};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartReport, sequence, choice, index, prompt)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StartReport, sequence, choice, index, copy, prompt)
 
 /// NaN if the step does not have it. In JSON that is null.
 struct Figure {

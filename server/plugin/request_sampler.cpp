@@ -55,11 +55,6 @@ void RequestSampler::take_biases(llama_sampler* logit_bias) {
   pipeline_ = pipeline_.after(std::make_shared<LogitBias>(std::move(biases)));
 }
 
-void RequestSampler::take_choice(std::uint32_t seed) {
-  if (seed < request_->job().choices) choice_ = seed;
-  index_ = request_->next_index(choice_);
-}
-
 void RequestSampler::reset() {
   sampler_.reset();
   now_ = {};
@@ -67,12 +62,13 @@ void RequestSampler::reset() {
 
 void RequestSampler::start() {
   const SamplingJob& job = request_->job();
-  const std::uint64_t stream = job.has_equal_prompts ? index_ : choice_;
-  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed, stream);
+  const std::vector<Token> prompt = std::exchange(now_.prompt, {});
+  StartReport report = request_->start(chain_, prompt);
+  sampler_.emplace(pipeline_, vocabulary_.size(), job.seed,
+                   report.choice + report.copy * job.choices);
   sampler().end_with(vocabulary_.ends());
   if (!request_->error().empty()) sampler().fail(request_->error());
 
-  const std::vector<Token> prompt = std::exchange(now_.prompt, {});
   const std::vector<bool> is_prefill = find_prefill(prompt, job, vocabulary_);
   for (std::size_t place = 0; place < prompt.size(); ++place) {
     const Token token = prompt[place];
@@ -86,13 +82,12 @@ void RequestSampler::start() {
   std::for_each(std::find_if(prompt.rbegin(), prompt.rend(), ends_turn).base(), prompt.end(),
                 [&](Token token) { now_.thinking.add(vocabulary_.text_of(token)); });
 
-  now_.name = request_->name_for(prompt, stream);
+  now_.name = report.sequence;
   static const Script none;
   const auto script = job.scripts.find(now_.name);
   now_.script = script != job.scripts.end() ? &script->second : &none;
   now_.settled = now_.script->settled;
 
-  StartReport report{now_.name, choice_, index_};
   for (const Token token :
        std::span(prompt).last(job.texts ? std::min(prompt.size(), shown_prompt_tokens) : 0)) {
     const std::string& text = vocabulary_.text_of(token);

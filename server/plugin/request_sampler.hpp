@@ -31,8 +31,8 @@ class RequestSampler {
   /// they would count toward the surprise, and their bans could not be told from a grammar's mask.
   void take_biases(llama_sampler* logit_bias);
 
-  /// See SamplingJob::choices. Any other seed is ignored. It is called once.
-  void take_choice(std::uint32_t seed);
+  /// Is called once, with the seed of the chain's final draw.
+  void take_seed(std::uint32_t seed) { chain_ = request_->add_chain(seed); }
 
   void reset();
   void apply(llama_token_data_array& candidates);
@@ -71,8 +71,7 @@ class RequestSampler {
   std::shared_ptr<OpenRequest> request_;
   Pipeline pipeline_;
   const LoopGuard* guard_;  ///< The pipeline's, or null.
-  std::uint32_t choice_ = 0;
-  std::uint64_t index_ = 0;
+  OpenRequest::Chain chain_;
   bool error_reported_ = false;
   Progress now_;
   std::optional<PooledSampler> sampler_;

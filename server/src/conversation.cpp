@@ -53,7 +53,7 @@ void Turn::add(const Delta& delta) {
   if (delta.channel == Channel::arguments && !calls.empty()) calls.back().arguments += delta.text;
 }
 
-Conversation::Conversation(std::vector<Turn> turns) {
+Conversation::Conversation(std::vector<Turn> turns) : turns_(turns) {
   const auto is_reply = [](const Turn& turn) { return turn.role == "assistant"; };
   const auto go_on_from = [&](std::string_view text) {
     if (!trimmed(text).empty()) continued_.emplace_back(trimmed(text));

@@ -48,6 +48,8 @@ class Conversation {
  public:
   explicit Conversation(std::vector<Turn> turns);
 
+  const std::vector<Turn>& turns() const { return turns_; }
+
   /// The earlier texts that the reply goes on from, in order: a prefill, and any replies to which
   /// the user only said "Continue".
   const std::vector<std::string>& continued() const { return continued_; }
@@ -60,6 +62,7 @@ class Conversation {
   bool may_repeat(const Turn& beginning, int turns) const;
 
  private:
+  std::vector<Turn> turns_;
   std::vector<Turn> replies_;  ///< The model's finished turns, with the last first.
   std::vector<std::string> continued_;
 };

@@ -111,6 +111,11 @@ void Draft::weigh(std::uint64_t time, double tokens) {
   for (Discard& discard : discards_) weigh_all(discard.steps);
 }
 
+void Draft::count_as(std::uint64_t tokens) {
+  for (Step& step : steps_)
+    step.tokens = static_cast<double>(tokens) / static_cast<double>(steps_.size());
+}
+
 /// A suspicion outlasts its loop by a sentence or so. So most of the last tokens must also end a
 /// 3-gram that has come before.
 bool Draft::ends_in_loop() const {

@@ -57,6 +57,9 @@ class Draft {
   /// Sets how many tokens each step after `time` stands for.
   void weigh(std::uint64_t time, double tokens);
 
+  /// Shares this many tokens out among the kept steps.
+  void count_as(std::uint64_t tokens);
+
   /// It ends here, in a loop that could not be cured.
   void cut() { is_cut_ = true; }
 

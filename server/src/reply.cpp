@@ -161,13 +161,22 @@ std::string Reply::with_asked_name(std::string text) const {
 Json not_used(const std::string& reason) { return {{"used", false}, {"reason", reason}}; }
 
 void edit_whole(Response& response, const std::function<void(Json&)>& edit) {
-  Json body = parse_reply(response.body);
-  if (!body.is_structured()) return;
-  if (body.is_object()) edit(body);
-  for (auto each = body.begin(); body.is_array() && each != body.end(); ++each) {
-    if (each->is_object()) edit(*each);
+  const Json given = parse_reply(response.body);
+  if (!given.is_structured()) return;
+  Json body = given;
+  if (body.is_array()) {
+    for (Json& each : body) {
+      if (each.is_object()) edit(each);
+    }
+    response.body = internal::dumped(body);
+    return;
   }
-  response.body = internal::dumped(body);
+  edit(body);
+  ObjectText text(response.body);
+  for (const auto& [name, value] : body.items()) {
+    if (value != field_of(given, name.c_str())) text.set_text(name, internal::dumped(value));
+  }
+  response.body = text.text();
 }
 
 void relay_unused(Upstream& upstream, Client& client, const Dialect* dialect,

@@ -113,8 +113,9 @@ void relay_unused(Upstream& upstream, Client& client, const Dialect* dialect,
 
 Json not_used(const std::string& reason);
 
-/// Calls `edit` with a whole reply. The native route answers several prompts or choices with a list
-/// of replies, and it is then called with each.
+/// Calls `edit` with a whole reply, to add or change members. The others keep their text. The
+/// native route answers several prompts or choices with a list of replies, and it is then called
+/// with each.
 void edit_whole(Response& response, const std::function<void(Json&)>& edit);
 
 }  // namespace tauloop::server

@@ -181,6 +181,16 @@ def test_several_choices_and_prompts_each_rewind(server, stream, prompts, choice
     assert len(set(found(reply, "id"))) == 1
 
 
+def test_a_stream_of_more_equal_prompts_than_slots_outlasts_its_rewinds(server):
+    config = {"temperature": 0.1, "logit_bias": {"Once": 30, "Hello": 30}, "loop_guard": True}
+    request = asking(prompt=[START] * 12, stream=True, tauloop=config)
+    texts = [""] * 12
+    for event in server.ask("/v1/completions", request):
+        texts[event["choices"][0]["index"]] += event["choices"][0]["text"]
+    assert 0 < texts.count("Hello friend") < 12
+    assert all(text == "Hello friend" or is_cured(text, True) for text in texts)
+
+
 def test_of_several_prompts_only_the_one_that_was_cut_says_so(server):
     request = asking(prompt=["Hello", START] * 3, guard={"action": "stop"})
     assert found(server.ask("/v1/completions", request), "finish_reason") == ["stop", "length"] * 3

@@ -299,12 +299,20 @@ def test_equal_prompts_get_texts_and_figures_of_their_own(server):
         )
         assert reply["tauloop"]["tokens"] == len(reply["completion_probabilities"]) == 24
         assert reply["tauloop"]["cross_entropy_bits"] == pytest.approx(bits, abs=1e-3)
-    again = server.ask("/v1/completions", request | {"seed": replies[0]["tauloop"]["seed"]})
-    # Prompts that wait for a slot may swap their texts.
-    bits = {each["content"]: each["tauloop"]["cross_entropy_bits"] for each in replies}
-    pairs = zip(again["choices"], again["tauloop"]["choices"], strict=True)
-    again_bits = {choice["text"]: figures["cross_entropy_bits"] for choice, figures in pairs}
-    assert again_bits == pytest.approx(bits, abs=1e-2)
+    seeded = request | {"seed": replies[0]["tauloop"]["seed"]}
+    texts = [each["content"] for each in replies]
+    assert [each["index"] for each in replies] == list(range(6))
+    assert server.ask("/completion", seeded | {"prompt": "The cat"})["content"] == texts[0]
+    for _ in range(4):  # The prompts that wait for a slot start in any order.
+        again = server.ask("/v1/completions", seeded)
+        assert [each["text"] for each in again["choices"]] == texts
+        assert [each["cross_entropy_bits"] for each in again["tauloop"]["choices"]] == (
+            pytest.approx([each["tauloop"]["cross_entropy_bits"] for each in replies], abs=1e-2)
+        )
+        streamed = [""] * 6
+        for event in server.ask("/completion", seeded | {"stream": True}):
+            streamed[event["index"]] += event["content"]
+        assert streamed == texts
 
 
 def test_the_slots_show_the_requests_own_settings(server):
@@ -347,6 +355,15 @@ def test_a_grammar_that_stands_in_the_sampler_chain_is_kept(tiny_gguf):
         request = {"prompt": "The cat", "grammar": 'root ::= [a-c]{5} "!"', "tauloop": "balanced"}
         reply = server.ask("/completion", request | {"max_tokens": 20})
     assert re.fullmatch("[a-c]{5}!", reply["content"]) and reply["tauloop"]["used"]
+
+
+@pytest.mark.skipif(not OLDER.exists(), reason="no llama.cpp b7423")
+def test_choices_differ_where_llama_server_gives_them_one_seed(tiny_gguf):
+    with serve(tiny_gguf, program=OLDER, passed_on=FLAGS) as server:
+        for prompt, count in [("The cat", 2), (["The cat", "A dog"], 4)]:
+            reply = server.ask("/v1/completions", TEXT | {"prompt": prompt, "n": 2})
+            assert len({each["text"] for each in reply["choices"]}) == count
+            assert [each["tokens"] for each in reply["tauloop"]["choices"]] == [24] * count
 
 
 def test_tool_calls(tiny_gguf):

@@ -1,6 +1,7 @@
 """`tauloop serve --upstream` in front of a stand-in: what passes through, and what may go wrong."""
 
 import json
+import math
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -47,6 +48,25 @@ def test_a_sound_request_and_its_reply_pass_unchanged(server, upstream):
     server.ask(CHAT, body[:-1] + b', "tauloop": {"seed": 4}}')
     assert b'{"b": 1e0, "a": 2}' in upstream.seen[-1][2]
     assert last_request(upstream) == json.loads(body) | {"seed": 4}
+
+
+@either_way
+def test_json_as_python_writes_it_passes_unchanged(server, stream):
+    odd = json.dumps([-math.inf, math.nan, "\ud83d", "\udc00\U0001f600 NaN \\ud83d"])
+    reply = server.ask(CHAT, asking("python", stream))
+    assert text_in(reply) == SOUND and json.dumps((reply[0] if stream else reply)["vendor"]) == odd
+    reply = server.ask(CHAT, asking("python loops", stream))
+    assert text_in(reply).endswith(ENDING)
+    assert (reply[-1] if stream else reply)["vendor"] == [-1e308, None, "\ufffd", "\ufffd\U0001f600 NaN \\ud83d"]
+
+
+def test_after_a_rewind_the_count_and_the_limit_are_in_the_upstreams_tokens(server):
+    request = asking("loops stubborn spells", True, stream_options={"include_usage": True})
+    for limit in [900, 1000]:
+        reply = server.ask(CHAT, request | {"max_tokens": limit})
+        assert figures_in(reply)["rewinds"] > 0 and len(text_in(reply)) <= limit
+    reply = server.ask(CHAT, request | {"model": "loops spells"})
+    assert last_of(reply, "completion_tokens") == len(text_in(reply))
 
 
 def test_other_routes_pass_through_under_the_urls_own_path(upstream):
@@ -105,9 +125,12 @@ def test_a_proof_is_made_once_for_each_model(server, upstream):
     def requests_for(model):
         before = len(upstream.seen)
         server.ask(CHAT, asking(model))
-        return len(upstream.seen) - before
+        return [json.loads(body) for _, _, body in upstream.seen[before:] if body]
 
-    assert [requests_for(name) > 2 for name in ["loops a", "loops a", "loops b"]] == [1, 0, 1]
+    def makes_proof(model):
+        return any(each.get("temperature") == 0 for each in requests_for(model))
+
+    assert [makes_proof(name) for name in ["loops a", "loops a", "loops b"]] == [1, 0, 1]
 
 
 @either_way

@@ -6,6 +6,7 @@ A request's `model` is a list of the ways that it asks for, such as "loops ignor
 import contextlib
 import http.server
 import json
+import math
 import ssl
 import threading
 import time
@@ -90,11 +91,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
             return self.wfile.write(b"\0\1 hello\r\n\r\n")
         text = text_for(request, ways)
-        pieces = list(text) if "japanese" in ways else words(text)
+        pieces = list(text) if ways & {"japanese", "spells"} else words(text)
         sent = pieces[: request.get("max_tokens")]
         reason = "stop" if len(sent) == len(pieces) else "length"
-        usage = {"prompt_tokens": 7, "completion_tokens": len(sent), "total_tokens": 7 + len(sent)}
+        prefills = [each["content"] for each in request["messages"] if each["role"] == "assistant"]
+        prompt = 7 + (len("".join(prefills)) if "spells" in ways else 0)
+        usage = {"prompt_tokens": prompt, "completion_tokens": len(sent)}
+        usage["total_tokens"] = prompt + len(sent)
         head = {"id": str(time.monotonic_ns()), "model": request["model"], "vendor": [1.5, None]}
+        if "python" in ways:
+            head["vendor"] = [-math.inf, math.nan, "\ud83d", "\udc00\U0001f600 NaN \\ud83d"]
         if request.get("stream") or ways & {"dies", "stalls", "trails-off", *NONSENSE}:
             return self.stream(request, ways, head, sent, reason, usage)
         message = {"role": "assistant", "content": "".join(sent), "refusal": None}
@@ -114,6 +120,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_part(b"data: null\n\n: a comment\n\nevent: ping\ndata: hello\n\n")
         if "waits" in ways and request.keys() == {"model", "messages", "stream"}:  # In no retry.
             self.server.barrier.wait(60)
+        if "spells" in ways:  # Each letter is a token, and each word an event.
+            pieces = words("".join(pieces))
         for piece in ["".join(pieces)] if "at-once" in ways else pieces:
             send([{"index": 0, "delta": {"content": piece}, "finish_reason": None}])
             if ways & {"dies", "stalls", "trails-off", *NONSENSE}:

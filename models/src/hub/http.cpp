@@ -2,7 +2,7 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/io/strings.hpp>
-#include <tauloop/models/trust.hpp>
+#include <tauloop/models/curl.hpp>
 
 #include <curl/curl.h>
 
@@ -65,17 +65,20 @@ int on_progress(void* context, curl_off_t /*total*/, curl_off_t /*done*/, curl_o
   return goes_on ? 0 : 1;
 }
 
-std::string part_of(const std::string& url, CURLUPart part) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  char* text = nullptr;
-  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
-      curl_url_get(parsed.get(), part, &text, 0) != CURLUE_OK)
-    return "";
+}  // namespace
+
+std::string take_text(char* text) {
   const std::unique_ptr<char, decltype(&curl_free)> owned(text, curl_free);
-  return internal::lower_case(text);
+  return text != nullptr ? text : "";
 }
 
-}  // namespace
+std::string part_of(const std::string& url, int part) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  char* text = nullptr;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) == CURLUE_OK)
+    curl_url_get(parsed.get(), static_cast<CURLUPart>(part), &text, 0);
+  return take_text(text);
+}
 
 void trust_from_environment(CURL* curl) {
   for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
@@ -91,7 +94,8 @@ void trust_from_environment(CURL* curl) {
 
 bool same_host(const std::string& url, const std::string& other) {
   return std::ranges::all_of(std::array{CURLUPART_SCHEME, CURLUPART_HOST}, [&](CURLUPart part) {
-    return !part_of(url, part).empty() && part_of(url, part) == part_of(other, part);
+    const std::string own = internal::lower_case(part_of(url, part));
+    return !own.empty() && own == internal::lower_case(part_of(other, part));
   });
 }
 

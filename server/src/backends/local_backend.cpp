@@ -77,7 +77,8 @@ Backend::Started LocalBackend::start(const Meanwhile& meanwhile) {
     meanwhile();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  is_router_ = field_of(ask({"GET", "/props"}, meanwhile), "role") == "router";
+  props_ = ask({"GET", "/props"}, meanwhile);
+  is_router_ = field_of(props_, "role") == "router";
   const ModelNames names(ask({"GET", "/v1/models"}, meanwhile));
   const std::string presets = "  Presets, as models: balanced:{0}, creative:{0}, precise:{0}\n";
   names_ = names;
@@ -129,8 +130,6 @@ Model LocalBackend::examine(const std::string& name, const std::string& autoload
                              {"cache_prompt", false},
                              {"grammar", R"(root ::= "qq" "q"*)"}};
   Request request{"POST", "/completion", {}, trial.dump()};
-  Request for_props{"GET", "/props"};
-  if (is_router_) for_props.set_parameter("model", name);
   if (!autoload.empty()) request.set_parameter("autoload", autoload);
 
   Model model{.name = name, .folder = server_.folder()};
@@ -153,8 +152,10 @@ Model LocalBackend::examine(const std::string& name, const std::string& autoload
   }
   // A reply shows more settings than /props does, but some of them were the trial's.
   model.defaults = field_of(reply, "generation_settings");
-  model.defaults.update(
-      field_of(field_of(ask(for_props, meanwhile), "default_generation_settings"), "params"));
+  Request for_props{"GET", "/props"};
+  for_props.set_parameter("model", name);
+  const Json props = is_router_ ? ask(for_props, meanwhile) : props_;
+  model.defaults.update(field_of(field_of(props, "default_generation_settings"), "params"));
   if (!is_router_ || !model.defaults.contains("adaptive_target"))
     model.defaults.update(settings_.unreported_defaults());
   return model;

@@ -46,6 +46,7 @@ class LocalBackend final : public Backend {
   const Terminal& terminal_;
   LlamaServer server_;
   LlamaLog log_;
+  Json props_;  ///< As they were at the start.
   bool is_router_ = false;
   std::atomic<bool> lacks_hooks_ = false;
 

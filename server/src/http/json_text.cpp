@@ -3,6 +3,7 @@
 #include <tauloop/io/strings.hpp>
 
 #include <algorithm>
+#include <charconv>
 
 namespace tauloop::server {
 namespace {
@@ -32,6 +33,38 @@ std::string compact(const nlohmann::json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+/// The UTF-16 code unit of the escape that a text begins with, or 0.
+unsigned escaped_unit(std::string_view text) {
+  unsigned unit = 0;
+  if (text.starts_with("\\u") && text.size() >= 6)
+    std::from_chars(&text[2], &text[5] + 1, unit, 16);
+  return unit;
+}
+
+/// Python writes infinities and NaN by name, and it and JavaScript can write half a surrogate pair.
+/// Gives the nearest strict JSON.
+std::string made_strict(std::string_view text) {
+  const auto is_high = [](unsigned unit) { return (unit & 0xFC00) == 0xD800; };
+  const auto is_low = [](unsigned unit) { return (unit & 0xFC00) == 0xDC00; };
+  std::string strict;
+  for (bool is_in_string = false; !text.empty();) {
+    std::size_t length = is_in_string && text[0] == '\\' ? 2 : 1;
+    std::string_view instead;
+    if (const unsigned unit = is_in_string ? escaped_unit(text) : 0;
+        is_high(unit) || is_low(unit)) {
+      length = is_high(unit) && is_low(escaped_unit(text.substr(6))) ? 12 : 6;
+      if (length == 6) instead = "\\ufffd";
+    } else if (!is_in_string && (text.starts_with("Infinity") || text.starts_with("NaN"))) {
+      length = text[0] == 'I' ? 8 : 3;
+      instead = text[0] == 'I' ? "1e308" : "null";
+    }
+    if (text[0] == '"') is_in_string = !is_in_string;
+    strict += instead.empty() ? text.substr(0, length) : instead;
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return strict;
+}
+
 }  // namespace
 
 std::size_t count_values(std::string_view text) {
@@ -59,6 +92,7 @@ Json parse_reply(std::string_view text) {
     return keys.size() <= most_levels && ++marks <= most_marks && comparisons <= most_comparisons;
   });
   Json value = is_within_limits ? Json::parse(text, nullptr, false) : Json();
+  if (value.is_discarded()) value = Json::parse(made_strict(text), nullptr, false);
   return value.is_discarded() ? Json() : std::move(value);
 }
 
@@ -81,8 +115,9 @@ std::vector<std::string_view> items_in(std::string_view text) {
 ObjectText::ObjectText(std::string_view text) {
   for (const std::string_view member : items_in(text)) {
     visit_marks(member, [&](std::size_t colon) {
-      given_.emplace_back(nlohmann::json::parse(member.substr(0, colon)).get<std::string>(),
-                          member.substr(colon + 1));
+      given_.emplace_back(
+          nlohmann::json::parse(made_strict(member.substr(0, colon))).get<std::string>(),
+          member.substr(colon + 1));
       return false;
     });
   }

@@ -17,7 +17,8 @@ namespace tauloop::server {
 std::size_t count_values(std::string_view text);
 
 /// Parses what another server sent. Gives null for bad JSON, and for JSON so deep or so large that
-/// handling it could exhaust the stack, the memory or the time.
+/// handling it could exhaust the stack, the memory or the time. An infinity is read as ±1e308, NaN
+/// as null, and half a surrogate pair as U+FFFD.
 Json parse_reply(std::string_view text);
 
 /// The items of a valid list, or the members of a valid object.

@@ -1,11 +1,11 @@
 #include "http/message.hpp"
 
 #include <tauloop/io/strings.hpp>
+#include <tauloop/models/curl.hpp>
 
 #include <curl/curl.h>
 
 #include <algorithm>
-#include <memory>
 
 namespace tauloop::server {
 namespace {
@@ -16,11 +16,6 @@ const char* error_type(unsigned status) {
   if (status == 404) return "not_found_error";
   if (status == 503) return "unavailable_error";
   return status >= 500 ? "server_error" : "invalid_request_error";
-}
-
-std::string owned(char* text) {
-  if (text == nullptr) throw std::bad_alloc();
-  return std::unique_ptr<char, decltype(&curl_free)>(text, curl_free).get();
 }
 
 std::vector<std::string> parameters_in(std::string_view target) {
@@ -43,13 +38,14 @@ std::string Request::parameter(const std::string& name) const {
   for (std::string pair : parameters_in(target)) {
     if (!pair.starts_with(name + "=")) continue;
     std::ranges::replace(pair, '+', ' ');
-    return owned(curl_easy_unescape(nullptr, &pair[name.size() + 1], 0, nullptr));
+    return http::take_text(curl_easy_unescape(nullptr, &pair[name.size() + 1], 0, nullptr));
   }
   return "";
 }
 
 void Request::set_parameter(const std::string& name, const std::string& value) {
-  std::string query = "?" + name + "=" + owned(curl_easy_escape(nullptr, value.c_str(), 0));
+  std::string query =
+      "?" + name + "=" + http::take_text(curl_easy_escape(nullptr, value.c_str(), 0));
   for (const std::string& pair : parameters_in(target)) {
     if (!pair.starts_with(name + "=")) query += "&" + pair;
   }

@@ -4,7 +4,7 @@
 
 #include <tauloop/core/error.hpp>
 #include <tauloop/io/strings.hpp>
-#include <tauloop/models/trust.hpp>
+#include <tauloop/models/curl.hpp>
 
 #include <curl/curl.h>
 #include <fmt/core.h>
@@ -39,16 +39,10 @@ thread_local Owned<CURLM, curl_multi_cleanup> spare_driver;
 void set_up_upstreams() { curl_global_init(CURL_GLOBAL_DEFAULT); }
 
 Address Address::of_url(const std::string& url) {
-  const Owned<CURLU, curl_url_cleanup> parsed(curl_url());
-  const auto part = [&](CURLUPart which) -> std::string {
-    char* text = nullptr;
-    curl_url_get(parsed.get(), which, &text, 0);
-    return text != nullptr ? Owned<char, curl_free>(text).get() : "";
-  };
-  // The URL is not quoted in these messages, since it may hold a password.
   const std::string full = url.find("://") == url.npos ? "http://" + url : url;
-  if (curl_url_set(parsed.get(), CURLUPART_URL, full.c_str(), 0) != CURLUE_OK ||
-      (part(CURLUPART_SCHEME) != "http" && part(CURLUPART_SCHEME) != "https"))
+  const auto part = [&](CURLUPart which) { return http::part_of(full, which); };
+  // The URL is not quoted in these messages, since it may hold a password.
+  if (part(CURLUPART_SCHEME) != "http" && part(CURLUPART_SCHEME) != "https")
     throw InputError("--upstream must be an http or https URL, such as http://127.0.0.1:11434");
   if (!(part(CURLUPART_USER) + part(CURLUPART_PASSWORD) + part(CURLUPART_QUERY)).empty())
     throw InputError("--upstream takes no user, password or query; give a key with --upstream-key");

@@ -11,7 +11,6 @@
 #include <array>
 #include <fstream>
 #include <random>
-#include <set>
 
 namespace tauloop::server {
 namespace {
@@ -20,12 +19,6 @@ namespace {
 RecentValues<Json, 4096>& replaced_by_handle() {
   static RecentValues<Json, 4096> values;
   return values;
-}
-
-bool has_equal_prompts(const Completion& completion) {
-  if (completion.prompts() == 1) return false;
-  const nlohmann::json& prompts = completion.fields()["prompt"];
-  return std::set<nlohmann::json>(prompts.begin(), prompts.end()).size() < prompts.size();
 }
 
 }  // namespace
@@ -40,7 +33,6 @@ Generation::Generation(const Completion& completion, const Settings& settings, c
   job_ = {.config = settings.config.json(),
           .seed = settings.seed.value_or(0),
           .choices = completion.choices(),
-          .has_equal_prompts = has_equal_prompts(completion),
           .probabilities = field_of(completion.fields(), "post_sampling_probs") == true,
           .texts = texts,
           .is_stream = completion.is_stream(),

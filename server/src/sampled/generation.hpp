@@ -50,11 +50,6 @@ class Generation {
   /// How many steps have been reported. An event that has come by now is of none later.
   std::uint64_t time() const { return time_; }
 
-  /// Whether a draft may be that of the choice with this index in the reply.
-  bool is_for(const Draft& draft, int choice) const {
-    return draft.start().choice == static_cast<std::uint32_t>(choice) % job_.choices;
-  }
-
   /// The request's: a text, a list of them or null.
   const nlohmann::json& stop_texts() const;
 

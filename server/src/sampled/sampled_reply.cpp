@@ -1,5 +1,7 @@
 #include "sampled/sampled_reply.hpp"
 
+#include "http/json_text.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -24,14 +26,21 @@ std::size_t steps_until_stop(const Draft& draft, const Turn& reply, const nlohma
   return steps;
 }
 
-/// How many of a reply's first bytes a draft accounts for. A reply leaves out control tokens.
-std::size_t bytes_in_common(const Draft& draft, std::string_view reply) {
-  std::size_t bytes = 0;
-  for (const Draft::Step& step : draft.steps()) {
-    const std::string piece(step.piece.begin(), step.piece.end());
-    if (reply.substr(bytes).starts_with(piece)) bytes += piece.size();
-  }
-  return bytes;
+Turn turn_with(Turn turn, const std::vector<Delta>& deltas) {
+  for (const Delta& delta : deltas) turn.add(delta);
+  return turn;
+}
+
+/// `data` is an event's, or a whole reply with one choice or with a list of them.
+void renumber(Json& data, std::size_t part, int number) {
+  (data.contains("choices") ? data["choices"][part] : data)["index"] = number;
+}
+
+void sort_by_index(Json& body) {
+  Json& list = body.contains("choices") ? body["choices"] : body;
+  if (!list.is_array()) return;
+  std::ranges::sort(list.get_ref<Json::array_t&>(), {},
+                    [](const Json& each) { return each.value("index", 0); });
 }
 
 }  // namespace
@@ -46,10 +55,13 @@ std::string why_unsampled(const Completion& completion, const Settings& settings
 SampledReply::SampledReply(Context context, bool is_inspected)
     : Reply(context),
       generation_(context.completion, context.settings, context.model, context.drafts,
-                  is_inspected) {}
+                  is_inspected),
+      placement_(context.completion, context.drafts) {}
 
 void SampledReply::attempt() {
   Request request = generation_.begin_attempt();
+  placement_.begin_attempt();
+  unplaced_.clear();
   for (auto& [number, choice] : choices()) {
     choice.outbox.begin_replay();
     choice.has_ended = false;
@@ -86,19 +98,31 @@ void SampledReply::take_whole(Response response) {
   generation_.catch_up();
   if (generation_.has_rewound()) throw Again();
   bool is_final = true;
+  bool has_moved = false;
   edit_whole(response, [&](Json& data) {
     Event whole{.data = std::move(data)};
     const Choice* only = nullptr;
-    for (const Part& part : dialect().parts_in(whole.data)) {
-      Turn turn;
-      for (const Delta& delta : part.deltas) turn.add(delta);
-      if (part.ending != nullptr && !take_ending(whole, part, turn)) is_final = false;
-      if (dialect().has_reply_for_each_choice()) only = &choices()[part.choice];
+    const std::vector<Part> parts = dialect().parts_in(whole.data);
+    for (std::size_t at = 0; at < parts.size(); ++at) {
+      const Turn turn = turn_with({}, parts[at].deltas);
+      const Placement::Place place = placement_.place(parts[at].choice, turn);
+      if (place.number != parts[at].choice) {
+        renumber(whole.data, at, place.number);
+        has_moved = true;
+      }
+      if (parts[at].ending != nullptr && !take_ending(whole, parts[at], turn, place))
+        is_final = false;
+      if (dialect().has_reply_for_each_choice()) only = &choices()[place.number];
     }
     data = std::move(whole.data);
     sign(data, only);
   });
   if (!is_final) throw Again();
+  if (has_moved) {
+    Json body = parse_reply(response.body);
+    sort_by_index(body);
+    response.body = internal::dumped(body);
+  }
   send_whole(std::move(response));
 }
 
@@ -116,43 +140,40 @@ void SampledReply::take_event(Event event) {
   give_identity(event);
   const std::vector<Part> parts = dialect().parts_in(event.data);
   const Part part = parts.empty() ? Part{last_choice_} : parts.front();
-  last_choice_ = part.choice;
-  Outbox& outbox = choices()[part.choice].outbox;
+  int number = part.choice;
+  const bool may_move = !parts.empty() && placement_.may_move(number);
+  if (may_move && part.ending == nullptr)
+    return unplaced_[number].push_back({std::move(event), part.deltas, generation_.time()});
   if (part.ending != nullptr) {
-    Turn turn = outbox.turn();
-    for (const Delta& delta : part.deltas) turn.add(delta);
-    if (!take_ending(event, part, turn)) throw Again();
+    std::vector<Outbox::Held> earlier = std::exchange(unplaced_[number], {});
+    Turn turn = may_move ? Turn{} : choices()[number].outbox.turn();
+    for (const Outbox::Held& held : earlier) turn = turn_with(std::move(turn), held.deltas);
+    turn = turn_with(std::move(turn), part.deltas);
+    const Placement::Place place = placement_.place(number, turn);
+    if (!take_ending(event, part, turn, place)) throw Again();
+    number = place.number;
+    if (may_move) renumber(event.data, 0, number);
+    for (Outbox::Held& held : earlier) {
+      renumber(held.event.data, 0, number);
+      held.event.raw.clear();
+      choices()[number].outbox.add(std::move(held));
+    }
   }
-  outbox.add({std::move(event), part.deltas, generation_.time()});
+  last_choice_ = number;
+  choices()[number].outbox.add({std::move(event), part.deltas, generation_.time()});
 }
 
-bool SampledReply::take_ending(Event& event, const Part& part, const Turn& turn) {
+bool SampledReply::take_ending(Event& event, const Part& part, const Turn& turn,
+                               Placement::Place place) {
   generation_.require_all_reports();
-  Choice& choice = choices()[part.choice];
-  if (choice.draft == nullptr) choice.draft = draft_of(part.choice, turn);
+  Choice& choice = choices()[place.number];
+  choice.draft = place.draft;
   if (choice.draft != nullptr) {
     const std::size_t steps = steps_until_stop(*choice.draft, turn, generation_.stop_texts());
     const auto lock = context().drafts.lock();
     choice.draft->keep_only(steps);
   }
   return end_choice(choice, event, part, turn);
-}
-
-/// llama-server tells the plug-in a sequence's choice, but not which of several prompts it has. So
-/// that is told by the text and, among equal texts, by the order.
-Draft* SampledReply::draft_of(int number, const Turn& turn) {
-  Draft* best = nullptr;
-  std::pair<std::size_t, bool> best_fit;
-  for (Draft& draft : context().drafts.all) {
-    const auto has_it = [&](const auto& each) { return each.second.draft == &draft; };
-    if (!generation_.is_for(draft, number) || std::ranges::any_of(choices(), has_it)) continue;
-    const std::pair fit(bytes_in_common(draft, turn.text),
-                        std::cmp_equal(draft.start().index, number));
-    if (best != nullptr && fit <= best_fit) continue;
-    best = &draft;
-    best_fit = fit;
-  }
-  return best;
 }
 
 bool SampledReply::take_back_repeat(Choice& choice, const Turn& turn, const Repeat& repeat) {
@@ -166,7 +187,7 @@ bool SampledReply::is_settled(int number, const Choice& choice, const Outbox::He
       next.deltas, [](const Delta& delta) { return delta.channel != Delta::Channel::thinking; });
   if (says_something && may_repeat_turns(choice)) return false;
   return std::ranges::all_of(context().drafts.all, [&](const Draft& draft) {
-    return !generation_.is_for(draft, number) || draft.is_settled(next.time);
+    return !placement_.is_for(draft, number) || draft.is_settled(next.time);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "reply.hpp"
 #include "sampled/generation.hpp"
+#include "sampled/placement.hpp"
 
 namespace tauloop::server {
 
@@ -20,10 +21,12 @@ class SampledReply final : public Reply {
 
   void take_whole(Response response);
   void take_event(Event event);
-  bool take_ending(Event& event, const Part& part, const Turn& turn);
-  Draft* draft_of(int number, const Turn& turn);
+  bool take_ending(Event& event, const Part& part, const Turn& turn, Placement::Place place);
 
   Generation generation_;
+  Placement placement_;
+  /// By llama-server's index, the events of choices whose place is known only when they end.
+  std::map<int, std::vector<Outbox::Held>> unplaced_;
   int last_choice_ = 0;  ///< The one that the last event was of.
 };
 

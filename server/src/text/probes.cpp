@@ -171,22 +171,11 @@ std::string rendered_prompt(const TextRequest& request) {
   return text_at(field_of(reply, "_debug_info"), "rendered_template");
 }
 
-std::optional<std::uint64_t> count_prompt(const TextRequest& request) try {
-  const Completion& completion = request.completion();
-  std::uint64_t tokens = 0;
-  for (std::size_t number = 0; number < completion.prompts(); ++number) {
-    const Retry retry{.choice = static_cast<int>(number * completion.choices()), .most_tokens = 1};
-    Request sent = request.again(retry);
-    if (is_openais(completion.form())) {
-      ObjectText body(sent.body);
-      body.set("stream_options", {{"include_usage", true}});
-      sent.body = body.text();
-    }
-    const auto usage = answer_to(request, std::move(sent)).usage;
-    if (!usage) return std::nullopt;
-    tokens += usage->prompt;
-  }
-  return tokens;
+std::optional<std::uint64_t> count_prompt(const TextRequest& request, Retry retry) try {
+  retry.most_tokens = 1;
+  retry.asks_for_usage = true;
+  const auto usage = answer_to(request, request.again(retry)).usage;
+  return usage ? std::optional(usage->prompt) : std::nullopt;
 } catch (const Unanswered&) {
   return std::nullopt;
 } catch (const RequestError&) {

@@ -32,7 +32,8 @@ class Proofs {
 /// What Ollama's template makes of the prompt, or nothing.
 std::string rendered_prompt(const TextRequest& request);
 
-/// How many tokens the client's prompts have. A stream that was dropped has not told that.
-std::optional<std::uint64_t> count_prompt(const TextRequest& request);
+/// How many tokens an attempt's prompt has, with its prefill. A stream that was dropped has not
+/// told that.
+std::optional<std::uint64_t> count_prompt(const TextRequest& request, Retry retry);
 
 }  // namespace tauloop::server

@@ -146,6 +146,7 @@ std::optional<Retry> TextChoice::plan_resuming(Retry retry) {
   retry.way = resumption;
   if (retry.way == Resumption::rendered && (retry.rendered = rendered_prompt(request)).empty())
     return std::nullopt;
+  count_kept(retry);
   if (retry.most_tokens) {
     const auto kept_tokens = static_cast<std::int64_t>(tokens_in(draft_.steps()));
     retry.most_tokens = std::max<std::int64_t>(1, *retry.most_tokens - kept_tokens);
@@ -156,6 +157,19 @@ std::optional<Retry> TextChoice::plan_resuming(Retry retry) {
   return retry;
 }
 
+/// A dropped stream never tells its count. But the kept text makes the prompt longer by as much. It
+/// is compared with a prefill of one token, since a template may put more around a prefill.
+void TextChoice::count_kept(const Retry& retry) {
+  Retry shortest = retry;
+  shortest.kept = retry.kept.thinking.empty() ? Turn{.text = "1"} : Turn{.thinking = "1"};
+  if (!prompt_tokens_) prompt_tokens_ = count_prompt(shared_.request, shortest);
+  const auto longer = prompt_tokens_ ? count_prompt(shared_.request, retry) : std::nullopt;
+  // A server that cuts a long prompt, or leaves its cached part out, has shown nothing.
+  if (!longer || *longer <= *prompt_tokens_ + draft_.steps().size() / 4) return;
+  const auto lock = shared_.drafts.lock();
+  draft_.count_as(*longer - *prompt_tokens_ + 1);
+}
+
 void TextChoice::begin(const Retry& retry) {
   const bool resumes = retry.way != Resumption::none;
   if (!resumes) {
@@ -164,6 +178,7 @@ void TextChoice::begin(const Retry& retry) {
       return std::vector<Delta>();
     });
     gap_.clear();
+    prompt_tokens_.reset();
     of_thinking_ = of_text_ = Resumption::none;
     own_prefill_ = shared_.request.own_prefill();
   }

@@ -68,6 +68,7 @@ class TextChoice {
   Turn kept() const;
   bool is_on_detour() const { return detour_until_.has_value(); }
   std::optional<Retry> plan_resuming(Retry retry);
+  void count_kept(const Retry& retry);
 
   int number_;
   Shared& shared_;
@@ -85,7 +86,8 @@ class TextChoice {
   Resumption of_thinking_ = Resumption::none;
   Resumption of_text_ = Resumption::none;
   bool wants_detour_ = false;
-  std::optional<std::size_t> detour_until_;  ///< In steps.
+  std::optional<std::size_t> detour_until_;     ///< In steps.
+  std::optional<std::uint64_t> prompt_tokens_;  ///< With a prefill of one token.
 
   Turn own_prefill_;  ///< Until the first text has come.
   std::string gap_;   ///< That whitespace, until other text has come.

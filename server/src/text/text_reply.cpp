@@ -276,9 +276,14 @@ std::optional<Usage> TextReply::count_usage() {
       std::ranges::any_of(texts_, [&](const auto& each) {
         return each.second.ending && text_events::usage_in(each.second.ending->event.data, form());
       });
-  if (is_wanted && !prompt_tokens_) prompt_tokens_ = count_prompt(request_);
-  if (!is_wanted || !prompt_tokens_) return std::nullopt;
-  Usage usage{.prompt = *prompt_tokens_};
+  if (!is_wanted) return std::nullopt;
+  Usage usage{.prompt = prompt_tokens_.value_or(0)};
+  const std::size_t choices_of_each = context().completion.choices();
+  for (std::size_t choice = 0; !prompt_tokens_ && choice < expected_; choice += choices_of_each) {
+    const auto tokens = count_prompt(request_, {.choice = static_cast<int>(choice)});
+    if (!tokens) return std::nullopt;
+    usage.prompt += *tokens;
+  }
   for (const Draft& draft : context().drafts.all) usage.completion += tokens_in(draft.steps());
   return usage;
 }

@@ -61,9 +61,9 @@ class TextRequest::Body : public ObjectText {
     set_sampling(name, std::max(sampling(name, least), least));
   }
 
-  void make_stream() {
+  void make_stream(bool asks_for_usage = false) {
     set("stream", true);
-    if (is_openais(completion_.form()) && !completion_.is_stream())
+    if (is_openais(completion_.form()) && (asks_for_usage || !completion_.is_stream()))
       set("stream_options", {{"include_usage", true}});
   }
 
@@ -126,7 +126,7 @@ Request TextRequest::for_rendering() const {
 
 Request TextRequest::again(const Retry& retry) const {
   Body body = own_body();
-  body.make_stream();
+  body.make_stream(retry.asks_for_usage);
   for (const char* name : {"n", "n_cmpl", "min_tokens"}) body.erase(name);
   if (completion_.prompts() > 1) body.set("prompt", completion_.prompt_of(retry.choice));
   if (retry.way != Resumption::none) set_prefill(body, retry);
@@ -170,7 +170,7 @@ Turn TextRequest::own_prefill() const {
   const json& messages = field_of(completion_.fields(), "messages");
   if (!messages.is_array() || messages.empty() || text_at(messages.back(), "role") != "assistant")
     return {};
-  return completion_.dialect().turns_in({{"messages", json::array({messages.back()})}})->back();
+  return completion_.conversation().turns().back();
 }
 
 /// To a server that has to be asked, a last message of the assistant's is otherwise a whole turn.
@@ -224,10 +224,8 @@ bool TextRequest::should_gather() const {
     return false;
   const Engine server = engine();
   // At the length limit, llama-server's stream lacks any beginning of a stop text or a character.
-  constexpr std::int64_t short_reply = 1024;
-  const bool may_run_long = most_tokens().value_or(INT64_MAX) > short_reply;
-  return server == Engine::ollama ||
-         (server == Engine::llama_cpp && may_run_long && !has_any(completion_.fields(), {"stop"}));
+  return server == Engine::ollama || (server == Engine::llama_cpp && !most_tokens() &&
+                                      !has_any(completion_.fields(), {"stop"}));
 }
 
 bool TextRequest::may_resume(const Turn& kept, bool is_from_whole) const {
@@ -264,8 +262,8 @@ TextRequest::Beginning TextRequest::beginning(int choice) const {
   const std::vector<std::string>& continued = completion_.conversation().continued();
   for (const std::string& text : continued) beginning.prefill += text + " ";
   if (!beginning.prefill.empty()) beginning.prefill.pop_back();
-  if (const auto turns = completion_.dialect().turns_in(completion_.fields())) {
-    for (const Turn& turn : *turns) {
+  if (completion_.is_chat()) {
+    for (const Turn& turn : completion_.conversation().turns()) {
       if (std::ranges::count(continued, internal::trimmed(turn.text)) == 0)
         beginning.prompt += turn.text + "\n\n";
       for (const ToolCall& call : turn.calls) beginning.prompt += call.arguments + "\n\n";
@@ -280,12 +278,10 @@ TextRequest::Beginning TextRequest::beginning(int choice) const {
 
   // The reply goes on from any repeating that a plain prompt ends in.
   constexpr std::size_t most_read = 16'384;
-  const std::size_t start = beginning.prompt.size() - std::min(beginning.prompt.size(), most_read);
-  internal::loops::Detector detector(LoopDetector::default_patience, false);
-  detector.add(std::string_view(beginning.prompt).substr(start));
-  if (detector.now().verdict == Verdict::sound) return beginning;
-  beginning.prefill = beginning.prompt.substr(start + detector.now().first_copy.bytes);
-  beginning.prompt.erase(start + detector.now().first_copy.bytes);
+  std::size_t start = beginning.prompt.size() - std::min(beginning.prompt.size(), most_read);
+  start += internal::loops::start_of_last_repeating(beginning.prompt.substr(start));
+  beginning.prefill = beginning.prompt.substr(start);
+  beginning.prompt.erase(start);
   return beginning;
 }
 

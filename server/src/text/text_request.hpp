@@ -31,6 +31,7 @@ struct Retry {
   int push = 0;
   bool is_for_long = false;  ///< The push lasts to the reply's end, and so has to be gentle.
   bool is_greedy = false;
+  bool asks_for_usage = false;  ///< Even if the client has not.
   std::optional<std::uint32_t> seed = {};
 };
 

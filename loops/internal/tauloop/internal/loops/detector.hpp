@@ -154,4 +154,7 @@ class Detector {
   std::vector<Piece> pieces_;  ///< Working memory.
 };
 
+/// The byte from which a text repeats up to its end, or its size if it ends in no repeating.
+std::size_t start_of_last_repeating(std::string_view text);
+
 }  // namespace tauloop::internal::loops
