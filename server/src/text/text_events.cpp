@@ -168,7 +168,8 @@ void gather(Json& whole, const Json& data) {
       // Ollama's arguments are an object, whose keys are the tool's.
       if (is_text) kept = value;
       if (!is_text) gather(kept, value);
-    } else if (value.is_array() && key != "context" && (key == "choices" || !has_choice(data))) {
+    } else if (value.is_array() && key != "context" &&
+               (key == "choices" || !data.contains("choices"))) {
       // A list beside the choices, such as one of sources, comes whole in each event.
       if (!kept.is_array()) kept = Json::array();
       gather_items(kept, value);
