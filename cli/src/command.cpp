@@ -382,7 +382,7 @@ void add_scan(CLI::App& app) {
 void add_calibrate(CLI::App& app, const Extensions& extensions) {
   add(app, "calibrate", "Find out which preset fits, and which tau to ask for",
       "  tauloop calibrate --prompt \"Once upon a time\" --set top_p=0.9 \\\n"
-      "    --controller cruise --write my.yaml\n"
+      "    --write my.yaml\n"
       "  tauloop calibrate --prompt-file start.txt --sample liked.txt",
       calibrate, [&](CLI::App& command, CalibrateArguments& arguments) {
         declare_config(command, arguments.config);

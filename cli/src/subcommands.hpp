@@ -96,7 +96,7 @@ struct CalibrateArguments {
   PromptArguments prompt;
   std::optional<std::string> sample;
   std::optional<std::string> write;
-  std::string controller = "thermostat";
+  std::string controller = "cruise";
   StopArguments stop;
   int tokens = 150;
   int runs = 8;

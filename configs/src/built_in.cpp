@@ -24,13 +24,21 @@ Option internal::required_option_for(const Parameter& parameter) {
 bool internal::is_greedy(const Pipeline& pipeline) {
   return std::ranges::any_of(pipeline.stages(), [](const auto& stage) {
     const auto* plain = dynamic_cast<const PlainStage*>(stage.get());
-    return plain != nullptr && plain->operation().temperature == 0;
+    if (plain == nullptr) return false;
+    const auto& [temperature, cut] = plain->operation();
+    return temperature == 0 || (cut.kind == Cut::Kind::rank && cut.value == 1 && cut.at_least == 1);
   });
 }
 
 std::vector<std::string> internal::warnings_about(const Pipeline& pipeline) {
   const Controller* controller = pipeline.controller();
-  if (controller == nullptr || controller->name() != "adaptive_p" || is_greedy(pipeline)) return {};
+  if (controller == nullptr) return {};
+  if (is_greedy(pipeline)) {
+    return {
+        "temperature 0 or top_k 1 leaves only the likeliest token, so the controller can do "
+        "nothing; remove that setting or the controller"};
+  }
+  if (controller->name() != "adaptive_p") return {};
   // Any other stage, a user's included, is taken to drop the unlikely tokens.
   constexpr std::string_view keep_the_tail[] = {
       "logit_bias",  "penalties",           "dry", "no_repeat_ngram", "loop_guard", "keep_quotes",

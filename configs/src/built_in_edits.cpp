@@ -122,15 +122,15 @@ StageDefinition loop_guard() {
 }
 
 StageDefinition keep_quotes() {
-  return {
-      "keep_quotes",
-      "takes the top token whenever that continues a quotation from the prompt",
-      {Option::flag("keep_quotes")
-           .with_help("This stops sampling from garbling copied names and numbers. A token "
-                      "continues a quotation if it ends a 3-gram that the prompt has more often "
-                      "than the text so far, or if it is one of the text's first two tokens and "
-                      "is in the prompt")},
-      [](const Values& values) { return make_if<KeepQuotes>(values.flag("keep_quotes")); }};
+  return {"keep_quotes",
+          "takes the top token whenever that continues a quotation from the prompt",
+          {Option::flag("keep_quotes")
+               .with_help("This stops sampling from garbling copied names and numbers. A token "
+                          "continues a quotation if it ends a phrase of three generated tokens, or "
+                          "the reply's first two, "
+                          "that the prompt has more often than the text so far. The model's "
+                          "earlier replies do not count")},
+          [](const Values& values) { return make_if<KeepQuotes>(values.flag("keep_quotes")); }};
 }
 
 }  // namespace

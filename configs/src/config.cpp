@@ -25,6 +25,19 @@ using internal::Names;
 using internal::names_of;
 using internal::Node;
 
+/// The presets that have changed since. They are needed to read the states that it saved.
+constexpr std::pair<std::string_view, std::string_view> presets_of_0_1_0[] = {
+    {"balanced",
+     "{loop_guard: {}, keep_quotes: true, temperature: 0.7,"
+     " controller: {type: cruise, tau: auto, min_p: 0.003, max_temperature: 2}}"},
+    {"creative",
+     "{loop_guard: {}, keep_quotes: true, temperature: 0.9, min_p: 0.02,"
+     " controller: {type: cruise, tau: auto, max_temperature: 2.5}}"},
+    {"chat", "controller: {type: thermostat, tau: 2, eta: 0.1}"},
+    {"story", "{dry: {multiplier: 0.8}, controller: {type: thermostat, tau: 3.5}}"},
+    {"low_tau", "{dry: {multiplier: 0.8}, controller: {type: thermostat, tau: 2}}"},
+};
+
 /// A stage or a controller as a config has set it.
 template <class Product>
 struct Part {
@@ -178,7 +191,8 @@ Part<Controller> read_controller(const Node* node, const Registry& registry, Tar
   internal::TakenTargets taken = internal::take_targets(own_options, definition);
   Part<Controller> part = make_part(definition, own_options, "controller");
   targets = std::move(taken.targets);
-  if (targets.automatic) part.derived.clear();  // They would follow from a tau that is not used.
+  // They would follow from a tau that is not used.
+  if (targets.automatic || targets.band) part.derived.clear();
 
   if (!targets.schedule.empty() && targets.schedule[0].at == 0) part.derived = {{"tau", nullptr}};
 
@@ -296,19 +310,30 @@ std::string explanation_of(const Config& config, Names lines, std::int64_t min_k
 
 /// A preset stays the same config when it is retuned, so it is known by its name.
 Config::Config(const Node& document, const Registry& registry) {
-  static const std::map<std::uint64_t, std::string> preset_names = [] {
-    std::map<std::uint64_t, std::string> names;
-    for (const std::string& name : presets()) {
+  struct Preset {
+    std::string name;
+    std::shared_ptr<const Pipeline> earlier;
+  };
+  static const std::map<std::uint64_t, Preset> preset_names = [] {
+    const auto pipeline_of = [](std::string_view text, const std::string& name) {
       Config config;
-      config.read(internal::parse_yaml(preset(name), name), {});
-      names[config.pipeline().origin()->identity] = name;
+      config.read(internal::parse_yaml(std::string(text), name), {});
+      return config.pipeline();
+    };
+    std::map<std::uint64_t, Preset> names;
+    for (const std::string& name : presets()) {
+      Preset& known = names[pipeline_of(preset(name), name).origin()->identity] = {name, nullptr};
+      for (const auto& [its_name, text] : presets_of_0_1_0) {
+        if (its_name == name) known.earlier = std::make_shared<Pipeline>(pipeline_of(text, name));
+      }
     }
     return names;
   }();
   read(document, registry);
   internal::Origin origin = *pipeline_.origin();
   if (const auto name = preset_names.find(origin.identity); name != preset_names.end()) {
-    origin.identity = internal::hash_of(name->second);
+    origin.identity = internal::hash_of(name->second.name);
+    origin.earlier = name->second.earlier;
     pipeline_ = pipeline_.with_origin(std::move(origin));
   }
 }

@@ -8,8 +8,10 @@
 namespace tauloop::internal {
 namespace {
 
-const char* const number_or_auto =
-    R"({"anyOf": [{"type": "number", "minimum": 0}, {"const": "auto"}]})";
+const char* const any_tau = R"({"anyOf": [{"type": "number", "minimum": 0}, {"const": "auto"},
+    {"type": "object", "additionalProperties": false, "minProperties": 1, "properties": {
+      "min": {"type": ["number", "null"], "minimum": 0},
+      "max": {"type": ["number", "null"], "minimum": 0}}}]})";
 const char* const list_of_maps = R"({"type": ["array", "null"], "items": "$keys"})";
 
 Key needed(Key key) {
@@ -31,7 +33,7 @@ Keys section_keys() {
       needed(Key::own("begin", marker, "",
                       "the marker that opens the section: a quoted text, an id or a list of ids")),
       needed(Key::own("end", marker, "", "the marker that closes the section")),
-      needed(Key::own("tau", number_or_auto, "", "the section's target: a number, or auto"))};
+      needed(Key::own("tau", any_tau, "", "the section's target: a number, a band, or auto"))};
 }
 
 /// A user's controller that has options of these names keeps them.
@@ -47,8 +49,24 @@ bool is_auto(const Node& tau, const std::string& path) {
   const std::string word = lower_case(tau.text);
   if (word.empty() || word[0] < 'a' || word[0] > 'z') return false;
   if (word != "auto")
-    tau.fail(fmt::format("{} is '{:.40}', but must be a number or auto", path, tau.text));
+    tau.fail(fmt::format(
+        "{} is '{:.40}', but must be a number, auto, or a band such as {{min: 2, max: 5}}", path,
+        tau.text));
   return true;
+}
+
+/// Also writes it into `settings`.
+Band read_band(const Node& tau, const std::string& path, Json& settings) {
+  const Values ends = read_keys(
+      tau, {Option::number("min", Value(), 0, 1e6), Option::number("max", Value(), 0, 1e6)}, path);
+  if (!ends.has("min") && !ends.has("max"))
+    tau.fail(path + " needs a min, a max or both, as in {min: 2, max: 5}");
+  Band band;
+  settings = Json::object();
+  if (ends.has("min")) settings["min"] = band.min = ends.number("min");
+  if (ends.has("max")) settings["max"] = band.max = ends.number("max");
+  if (band.min > band.max) tau.fail(fmt::format("{0}.min must not be above {0}.max", path));
+  return band;
 }
 
 const std::vector<Node>& entries_of(const Node& list, const std::string& path,
@@ -94,12 +112,15 @@ void read_sections(const Node& list, TakenTargets& taken) {
     read_keys(entry, section_keys(), path);
     Section section{read_marker(*entry.find("begin"), path + ".begin"),
                     read_marker(*entry.find("end"), path + ".end"), std::nullopt};
-    if (const Node& tau = *entry.find("tau"); !is_auto(tau, path + ".tau"))
+    Json setting = "auto";
+    if (const Node& tau = *entry.find("tau"); tau.kind == Node::Kind::map) {
+      section.band = read_band(tau, path + ".tau", setting);
+    } else if (!is_auto(tau, path + ".tau")) {
       section.tau = std::get<double>(read_value(tau, Option::required("tau", 0), path + ".tau"));
+      setting = *section.tau;
+    }
     taken.settings["sections"].push_back(
-        {{"begin", json_of(section.begin)},
-         {"end", json_of(section.end)},
-         {"tau", section.tau ? Json(*section.tau) : Json("auto")}});
+        {{"begin", json_of(section.begin)}, {"end", json_of(section.end)}, {"tau", setting}});
     taken.targets.sections.push_back(std::move(section));
   }
 }
@@ -110,10 +131,12 @@ Keys keys_of(const ControllerDefinition& definition) {
   Keys keys(definition.options.begin(), definition.options.end());
   if (!takes_targets(definition)) return keys;
   Key& tau = *std::ranges::find(keys, "tau", &Key::name);
-  tau.schema = number_or_auto;
+  tau.schema = any_tau;
   tau.help += fmt::format(
-      ". With `auto`, the controller stays out of the first {} tokens, and then holds their mean "
-      "surprise",
+      ". With a band, such as `{{min: 2, max: 5}}` or `{{max: 5}}`, the controller stays out while "
+      "the "
+      "text is inside it. With `auto`, it holds the mean surprise of the first {} steps at which "
+      "the model has a choice",
       tokens_to_measure);
   keys.push_back(Key::own(
       "schedule", list_of_maps, "",
@@ -137,7 +160,12 @@ TakenTargets take_targets(Node& controller, const ControllerDefinition& definiti
     std::erase_if(controller.children,
                   [&](const Node& each) { return lower_case(each.key) == key; });
   };
-  if (const Node* tau = controller.find("tau"); tau != nullptr && is_auto(*tau, "controller.tau")) {
+  if (const Node* tau = controller.find("tau"); tau != nullptr && tau->kind == Node::Kind::map) {
+    taken.targets.band = read_band(*tau, "controller.tau", taken.settings["tau"]);
+    take("tau");
+  } else if (tau != nullptr && tau->kind == Node::Kind::list) {
+    tau->fail("controller.tau is a list; write a band as {min: 2, max: 5}");
+  } else if (tau != nullptr && is_auto(*tau, "controller.tau")) {
     taken.targets.automatic = true;
     taken.settings["tau"] = "auto";
     take("tau");

@@ -52,7 +52,7 @@ std::int32_t room_of(const Request& request, const SequenceState& start) {
 /// so an older step must not undo a newer one. A `set_tau` is forgotten once a step has applied it.
 void record_step(const Job& job, const Outcome& outcome) {
   ActiveRequest& active = *job.active;
-  active.sequence.follow(outcome.seen(), outcome.state);
+  active.sequence.follow(outcome.seen, outcome.state);
   if (outcome.state.length <= active.reported.length) return;
   active.reported = active.sequence.with_fingerprint(outcome.state);
   if (!active.new_tau) return;
@@ -216,18 +216,18 @@ void BatchSampler::swap(int slot, int other_slot) {
   std::swap(impl_->slot(slot), impl_->slot(other_slot));
 }
 
-const SequenceState& BatchSampler::state(int slot) const {
-  return impl_->occupied(slot).active->reported;
-}
-
-std::vector<std::byte> BatchSampler::save(int slot) const {
+SequenceState BatchSampler::state(int slot) const {
   const ActiveRequest& active = *impl_->occupied(slot).active;
   SequenceState state = active.reported;
   if (active.new_tau) {
     active.new_tau->apply_after(
         0, [&](double tau, Mu mu) { active.request.pipeline.set_tau(state, tau, mu); });
   }
-  return active.sequence.save(state);
+  return state;
+}
+
+std::vector<std::byte> BatchSampler::save(int slot) const {
+  return impl_->occupied(slot).active->sequence.save(state(slot));
 }
 
 void BatchSampler::set_tau(int slot, double tau, Mu mu) {

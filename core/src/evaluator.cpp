@@ -1,6 +1,7 @@
 #include "evaluator.hpp"
 
 #include <tauloop/core/error.hpp>
+#include <tauloop/internal/moving_target.hpp>
 #include <tauloop/internal/philox.hpp>
 
 #include <algorithm>
@@ -48,14 +49,27 @@ void Evaluator::prepare(Sequence& sequence, Logits logits, Mask mask) {
   suspected_ = looping_ = should_stop_ = false;
   rewind_ = held_ = 0;
   random_numbers_ = 0;
+  role_ = Role::none;
   for (stage_index_ = 0; stage_index_ < pipeline.stages().size(); ++stage_index_)
     pipeline.stages()[stage_index_]->apply(*this);
   received_ = {chain_.kept, chain_.temperature};
   protect_received();
   controller_temperature_ = numerics::not_a_number();
-  if (controller_ != nullptr && !sequence.state().target.is_measuring())
-    controller_->apply(*this, sequence.state().control);
+  find_role();
+  if (acts(role_)) controller_->apply(*this, sequence.state().control);
   chain_.kept.row->top();  // Throws if a stage has banned every token.
+}
+
+void Evaluator::find_role() {
+  role_ = controller_ != nullptr ? Role::full : Role::none;
+  is_sure_ = has_band_ = false;
+  const MovingTarget* moving = sequence_->pipeline().moving_target();
+  if (moving == nullptr) return;
+  const TargetLaw law = moving->law();
+  const TargetState& target = sequence_->state().target;
+  if (law.reads_sureness) is_sure_ = is_sure(softmax_of({{&model_, uncut}, 1}).top_surprise);
+  has_band_ = law.aim_in(target) == Aim::Kind::band;
+  role_ = law.role(target, is_sure_);
 }
 
 /// The row that the controller was given is read again afterwards, so it must not be written to.
@@ -130,6 +144,7 @@ double Evaluator::survivor_entropy_bits() {
 }
 
 void Evaluator::apply_temperature(double temperature) {
+  temperature = temperature_in(role_, temperature);
   controller_temperature_ = temperature;
   chain_.apply_temperature(require_range("temperature", temperature, 0, DBL_MAX));
 }
@@ -307,7 +322,7 @@ double Evaluator::surprise_in(Distribution distribution, Token token) {
 
 double Evaluator::moving_tau(const SequenceState& state) const {
   const bool moves = sequence_->pipeline().moving_target() != nullptr;
-  return moves && !state.target.is_measuring() ? state.control.tau : numerics::not_a_number();
+  return moves && role_ != Role::none ? state.control.tau : numerics::not_a_number();
 }
 
 Step Evaluator::describe(Token token, bool statistics, const SequenceState& state) {
@@ -343,6 +358,12 @@ Step Evaluator::accept(Token token, bool statistics, Sequence& sequence) {
     const bool was_cut = logit_in(tokens_of(wanted).prefix, token) == -INFINITY;
     seen.feedback_bits =
         seen.forced ? 0 : surprise_in(was_cut ? Distribution::model : wanted, token);
+    seen.sure = is_sure_;
+    if (has_band_ && !seen.forced) {
+      const auto [row, edge] = received_.prefix;
+      seen.plain_bits = PlainSurprise::of(*row, edge, received_.temperature, wanted)
+                            .given(row->logit(token), seen.feedback_bits);
+    }
   }
   const double tau = moving_tau(sequence.state());
   sequence.accept(seen);

@@ -9,6 +9,7 @@
 #include <tauloop/core/state.hpp>
 #include <tauloop/internal/chain.hpp>
 #include <tauloop/internal/sequence.hpp>
+#include <tauloop/internal/target_law.hpp>
 
 #include <array>
 #include <cstdint>
@@ -83,6 +84,7 @@ class Evaluator final : public Candidates {
 
   const Memory* any_memory() override { return sequence_->memory(stage_index_); }
   void protect_received();
+  void find_role();
   bool will_sum_measured();
 
   static float logit_in(Prefix prefix, Token token);
@@ -119,6 +121,9 @@ class Evaluator final : public Candidates {
   Chain<Row> chain_;
   PrefixAtTemperature received_{};     ///< What the controller was given.
   double controller_temperature_ = 0;  ///< NaN if it set none.
+  Role role_ = Role::none;
+  bool is_sure_ = false;  ///< Known only if the targets read it.
+  bool has_band_ = false;
   bool suspected_ = false;
   bool looping_ = false;
   bool should_stop_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 #include <utility>
 
 namespace tauloop::internal {
@@ -11,7 +12,17 @@ namespace {
 
 using Ids = std::vector<Token>;
 
+Aim aim_of(bool is_automatic, const std::optional<Band>& band) {
+  if (!band) return {is_automatic ? Aim::Kind::automatic : Aim::Kind::fixed};
+  require_range("a band's min", band->min, 0, 1e6);
+  if (band->max != INFINITY) require_range("a band's max", band->max, 0, 1e6);
+  if (band->min > band->max) throw InputError("a band's min must not be above its max");
+  return {Aim::Kind::band, *band};
+}
+
 void check_schedule(const Targets& targets) {
+  if (targets.band && (targets.automatic || !targets.schedule.empty()))
+    throw InputError("a band cannot be used with a schedule, or with 'tau: auto'");
   const auto& points = targets.schedule;
   for (const SchedulePoint& point : points)
     require_range("a tau of the schedule", point.tau, 0, 1e6);
@@ -25,6 +36,7 @@ void check_sections(const std::vector<Section>& sections) {
   require_range("the number of sections", static_cast<double>(sections.size()), 0, max_sections);
   for (const Section& section : sections) {
     require_range("a section's tau", section.tau.value_or(0), 0, DBL_MAX);
+    if (section.tau && section.band) throw InputError("a section has both a tau and a band");
     if (std::ranges::count(sections, section.begin, &Section::begin) > 1)
       throw InputError("two sections begin with the same marker");
   }
@@ -50,12 +62,15 @@ MovingTarget::MovingTarget(Targets targets, std::shared_ptr<const Controller> co
     throw InputError("tau cannot move: no controller here has one");
   check_schedule(targets_);
   check_sections(targets_.sections);
-  for (const Section& section : targets_.sections)
+  if (auto& points = targets_.schedule; !points.empty()) {
+    targets_.automatic = false;
+    if (points[0].at > 0) points.insert(points.begin(), {0, controller_->start().tau});
+  }
+  aims_.push_back(aim_of(targets_.automatic, targets_.band));
+  for (const Section& section : targets_.sections) {
     markers_.insert(markers_.end(), {plain_marker(section.begin), plain_marker(section.end)});
-  auto& points = targets_.schedule;
-  if (points.empty()) return;
-  targets_.automatic = false;
-  if (points[0].at > 0) points.insert(points.begin(), {0, controller_->start().tau});
+    aims_.push_back(aim_of(!section.tau, section.band));
+  }
 }
 
 MovingTarget MovingTarget::with_vocabulary(Vocabulary vocabulary,
@@ -96,25 +111,44 @@ std::vector<double> MovingTarget::settings() const {
     all.insert(all.end(), {marker.is_text ? 1.0 : 0.0, static_cast<double>(marker.size)});
     all.insert(all.end(), marker.symbols, marker.symbols + marker.size);
   }
+  for (std::size_t number = 0; number < aims_.size(); ++number) {
+    if (const auto& [kind, band] = aims_[number]; kind == Aim::Kind::band)
+      all.insert(all.end(), {static_cast<double>(number), band.min, band.max});
+  }
   return all;
 }
 
 void MovingTarget::start(SequenceState& state) const {
   TargetState& target = state.target;
-  if (targets_.automatic) target.to_measure[0] = tokens_to_measure;
   if (!targets_.schedule.empty()) state.control = controller_->start_at(targets_.schedule[0].tau);
-  for (std::size_t i = 0; i < targets_.sections.size(); ++i) {
-    const std::optional<double> tau = targets_.sections[i].tau;
-    target.waiting[i + 1] = tau ? controller_->start_at(*tau) : controller_->start();
-    target.to_measure[i + 1] = tau ? 0 : tokens_to_measure;
+  for (std::size_t number = 0; number < aims_.size(); ++number) {
+    const auto& [kind, band] = aims_[number];
+    ControlState& control = number == 0 ? state.control : target.waiting[number];
+    if (number > 0) {
+      const std::optional<double> tau = targets_.sections[number - 1].tau;
+      control = tau ? controller_->start_at(*tau) : controller_->start();
+    }
+    if (kind == Aim::Kind::automatic) target.to_measure[number] = tokens_to_measure;
+    if (kind != Aim::Kind::band) continue;
+    control = controller_->start_at(band.has_ceiling() ? band.max : band.min);
+    target.bands[number] = BandLaw::start(band);
   }
+  // The first few steps decide what kind of text it is.
+  if (law().reads_sureness) target.sure_share = SureText::least_share;
+}
+
+bool MovingTarget::has_band() const {
+  return std::ranges::count(aims_, Aim::Kind::band, &Aim::kind) > 0;
 }
 
 TargetLaw MovingTarget::law() const {
-  TargetLaw law{.point_count = static_cast<std::int32_t>(targets_.schedule.size()),
-                .section_count = static_cast<std::int32_t>(targets_.sections.size()),
-                .points = targets_.schedule.data(),
-                .markers = markers_.data()};
+  TargetLaw law{
+      .point_count = static_cast<std::int32_t>(targets_.schedule.size()),
+      .section_count = static_cast<std::int32_t>(targets_.sections.size()),
+      .reads_sureness = std::ranges::count(aims_, Aim::Kind::fixed, &Aim::kind) < std::ssize(aims_),
+      .aims = aims_.data(),
+      .points = targets_.schedule.data(),
+      .markers = markers_.data()};
   if (!texts_) return law;
   law.text_count = static_cast<std::int32_t>(texts_->starts.size() - 1);
   law.text_starts = texts_->starts.data();

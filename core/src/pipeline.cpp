@@ -39,7 +39,7 @@ Pipeline Pipeline::with_targets(Targets targets) const {
   Pipeline copy = *this;
   copy.moving_target_ = nullptr;
   copy.origin_ = nullptr;
-  if (targets.automatic || !targets.schedule.empty() || !targets.sections.empty())
+  if (targets.automatic || targets.band || !targets.schedule.empty() || !targets.sections.empty())
     copy.moving_target_ = std::make_shared<internal::MovingTarget>(std::move(targets), controller_);
   return copy;
 }

@@ -4,7 +4,8 @@
 //   - the rest of the Header, and the resolved config, padded with zeros;
 //   - the fields in the order of `each_field`, and the length;
 //   - if the pipeline reads them, a word for each token: its id, with bit 32 set for the prompt,
-//     bit 33 for a forced token and bit 34 for a prefill. If its feedback is kept, that follows it;
+//     bit 33 for a forced token, bit 34 for a prefill and bit 35 for a sure step. If its feedback
+//     is kept, that follows it, and then under a band its plain surprise;
 //   - if there is a checkpoint, a discard or a change of tau: 0, or 1 and the checkpoint's fields
 //     and length; the number of discards, and for each its place, its size and its ids; and then
 //     for each change its place, its tau and its Mu.
@@ -39,6 +40,7 @@ constexpr std::uint64_t magic = 0x00706F6F6C756174;  // "tauloop\0"
 constexpr std::uint64_t prompt_bit = 1ULL << 32;
 constexpr std::uint64_t forced_bit = 1ULL << 33;
 constexpr std::uint64_t prefill_bit = 1ULL << 34;
+constexpr std::uint64_t sure_bit = 1ULL << 35;
 constexpr std::uint64_t latest_format = 4;
 
 /// What says whose a state is, and how the rest is laid out.
@@ -52,7 +54,7 @@ struct Header {
   std::uint64_t release;
   std::uint64_t controller;  ///< A hash of its name, or 0.
   std::uint64_t targets;
-  std::uint64_t words_a_token;  ///< 0, 1 or 2.
+  std::uint64_t words_a_token;  ///< From 0 to 3.
   std::uint64_t config_bytes;
 };
 constexpr std::size_t header_words = sizeof(Header) / 8;
@@ -64,7 +66,7 @@ std::uint64_t hash_of_words(std::span<const std::uint64_t> words) {
 }
 
 template <class State, class Visit>
-void each_field(State& state, int targets, Visit visit) {
+void each_field(State& state, int targets, std::uint64_t format, Visit visit) {
   const auto each = [&](auto&... fields) { (visit(fields), ...); };
   const auto each_of = [&](auto& control) {
     each(control.tau, control.mu, control.stretch_steps, control.stretch_miss, control.unreachable,
@@ -78,13 +80,17 @@ void each_field(State& state, int targets, Visit visit) {
     if (i > 0) each(target.matched[i - 1]);
     each(target.to_measure[i]);
     each_of(target.waiting[i]);
+    if (format >= 4) each(target.bands[i].excess, target.bands[i].held);
   }
+  if (targets > 0 && format >= 4) each(target.sure_share);
 }
 
 Header header_for(const SavedFor& owner) {
   const Origin* origin = owner.pipeline.origin().get();
   const Controller* controller = owner.pipeline.controller();
-  const std::uint64_t words_if_read = owner.has_feedback ? 2 : 1;
+  const MovingTarget* moving = owner.pipeline.moving_target();
+  const std::uint64_t words_of_feedback = moving != nullptr && moving->has_band() ? 2 : 1;
+  const std::uint64_t words_if_read = 1 + (owner.has_feedback ? words_of_feedback : 0);
   return {.magic = magic,
           .format = latest_format,
           .digest = owner.digest,
@@ -119,7 +125,7 @@ Words checked_words(std::span<const std::byte> bytes) {
 Header header_in(const Words& words) {
   Header header;
   std::memcpy(&header, words.data(), sizeof header);
-  if (header.targets > max_sections + 1 || header.words_a_token > 2 ||
+  if (header.targets > max_sections + 1 || header.words_a_token > 3 ||
       header.config_bytes > 8 * (words.size() - header_words))
     refuse("is damaged");
   return header;
@@ -145,13 +151,16 @@ std::vector<SeenToken> tokens_in(std::span<const std::uint64_t> words, std::uint
   std::vector<SeenToken> tokens;
   for (std::size_t i = 0; i < words.size(); i += header.words_a_token) {
     const std::uint64_t id =
-        are_bare ? words[i] : words[i] & ~(prompt_bit | forced_bit | prefill_bit);
+        are_bare ? words[i] : words[i] & ~(prompt_bit | forced_bit | prefill_bit | sure_bit);
     if (id >= header.vocab_size) refuse("is damaged");
     const bool in_prompt = are_bare ? words.size() - i > steps : (words[i] & prompt_bit) != 0;
     tokens.push_back({static_cast<Token>(id), in_prompt, (words[i] & forced_bit) != 0});
     tokens.back().in_prefill = in_prompt && (words[i] & prefill_bit) != 0;
-    if (header.words_a_token == 2)
+    tokens.back().sure = (words[i] & sure_bit) != 0;
+    if (header.words_a_token >= 2)
       tokens.back().feedback_bits = std::bit_cast<double>(words[i + 1]);
+    if (header.words_a_token == 3) tokens.back().plain_bits = std::bit_cast<double>(words[i + 2]);
+    if (!std::isfinite(tokens.back().plain_bits)) refuse("is damaged");
   }
   return tokens;
 }
@@ -166,7 +175,7 @@ SequenceState take_state(std::span<const std::uint64_t>& words, const Header& he
                          std::uint64_t longest) {
   SequenceState state;
   const auto targets = static_cast<int>(header.targets);
-  each_field(state, targets, [&]<class Field>(Field& field) {
+  each_field(state, targets, header.format, [&]<class Field>(Field& field) {
     if constexpr (std::is_same_v<Field, double>) {
       field = std::bit_cast<double>(take_word(words));
       if (std::isnan(field)) refuse("is damaged");
@@ -180,7 +189,7 @@ SequenceState take_state(std::span<const std::uint64_t>& words, const Header& he
 }
 
 void write_state(const SequenceState& state, int targets, Words& words) {
-  each_field(state, targets,
+  each_field(state, targets, latest_format,
              [&](const auto& field) { std::memcpy(&words.emplace_back(), &field, sizeof field); });
   words.push_back(static_cast<std::uint64_t>(state.length));
 }
@@ -238,8 +247,10 @@ SavedState state_in(std::span<const std::uint64_t> words, const Header& header) 
 /// so does the controller, unless it has been replaced.
 void retune(SavedState& saved, const Header& then, const Header& now, const Pipeline& pipeline) {
   if (then.words_a_token == 0 && now.words_a_token > 0) saved.state.length = 0;  // None were kept.
-  if (then.controller == now.controller && then.targets == now.targets) return;
   const SequenceState start = pipeline.start(saved.state.seed);
+  const MovingTarget* moving = pipeline.moving_target();
+  const bool has_new_band = then.digest != now.digest && moving != nullptr && moving->has_band();
+  if (then.controller == now.controller && then.targets == now.targets && !has_new_band) return;
   saved.state.control = start.control;
   saved.state.target = start.target;
   saved.tau_changes.clear();
@@ -275,8 +286,12 @@ bool is_valid(const SequenceState& state, int targets) {
     return control.stretch_steps >= 0 && control.stretch_steps <= INT_MAX &&
            (targets == 0 || (std::isfinite(control.tau) && std::isfinite(control.mu)));
   };
+  const auto is_valid_band = [](const BandState& band) {
+    return std::isfinite(band.excess) && band.held <= Held::tau_by_hand;
+  };
   const TargetState& target = state.target;
-  return is_valid_control(state.control) && std::ranges::all_of(target.waiting, is_valid_control) &&
+  return std::ranges::all_of(target.bands, is_valid_band) && std::isfinite(target.sure_share) &&
+         is_valid_control(state.control) && std::ranges::all_of(target.waiting, is_valid_control) &&
          target.section >= 0 && target.section < std::max(1, targets) &&
          std::ranges::max(target.to_measure) <= (targets > 0 ? tokens_to_measure : 0);
 }
@@ -291,8 +306,10 @@ std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner
   write_state(saved.state, owner.targets, words);
   for (const SeenToken& token : saved.tokens) {
     words.push_back(static_cast<std::uint64_t>(token.token) | (token.in_prompt ? prompt_bit : 0) |
-                    (token.forced ? forced_bit : 0) | (token.in_prefill ? prefill_bit : 0));
+                    (token.forced ? forced_bit : 0) | (token.in_prefill ? prefill_bit : 0) |
+                    (token.sure ? sure_bit : 0));
     if (owner.has_feedback) words.push_back(std::bit_cast<std::uint64_t>(token.feedback_bits));
+    if (header.words_a_token == 3) words.push_back(std::bit_cast<std::uint64_t>(token.plain_bits));
   }
   if (saved.checkpoint || !saved.discards.empty() || !saved.tau_changes.empty())
     write_ending(saved, owner.targets, words);
@@ -301,16 +318,20 @@ std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner
   return {bytes.begin(), bytes.end()};
 }
 
-SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner) {
+bool is_before_format_4(std::span<const std::byte> bytes) { return checked_words(bytes)[1] < 4; }
+
+SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner,
+                      const SavedFor& earlier) {
   const Words words = checked_words(bytes);
+  const Header now = header_for(owner);
   if (words[1] < 4) {
-    SavedState saved = state_in(std::span(words).subspan(header_words_before_format_4),
-                                implied_header(words, owner));
+    const Header then = implied_header(words, words[2] == owner.digest ? owner : earlier);
+    SavedState saved = state_in(std::span(words).subspan(header_words_before_format_4), then);
+    retune(saved, then, now, owner.pipeline);
     saved.checkpoint = saved.state;
     return saved;
   }
   const Header then = header_in(words);
-  const Header now = header_for(owner);
   const bool is_retuned =
       then.identity != 0 && then.identity == now.identity && then.release != now.release;
   if (then.vocab_size != now.vocab_size || (then.digest != now.digest && !is_retuned))

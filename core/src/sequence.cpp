@@ -67,9 +67,14 @@ const Memory* Sequence::memory(std::size_t place) {
 }
 
 void Sequence::record(SeenToken token) {
-  if (!pipeline_.reads_history()) return;
+  if (!pipeline_.reads_history()) return trail_.add(token.token);
   if (!keeps_details_) token.forced = false;
-  if (!keeps_feedback_) token.feedback_bits = SeenToken{}.feedback_bits;
+  if (!keeps_feedback_) {
+    token = {.token = token.token,
+             .in_prompt = token.in_prompt,
+             .forced = token.forced,
+             .in_prefill = token.in_prefill};
+  }
   const std::uint64_t before = entries_.empty() ? digest_ : entries_.back().fingerprint;
   const std::uint64_t mixed =
       (before ^ static_cast<std::uint64_t>(token.token)) * 0x9E3779B97F4A7C15;
@@ -89,12 +94,15 @@ void Sequence::move_past(SequenceState& state, const SeenToken& token) const {
   const MovingTarget* moving = pipeline_.moving_target();
   const Controller* controller = pipeline_.controller();
   if (controller != nullptr && !token.in_prompt && !std::isnan(token.feedback_bits)) {
-    if (moving != nullptr && state.target.is_measuring()) {
-      measure_tau(*controller, state, token);
-    } else {
+    const auto feed = [&] {
       ControlState control = state.control;
       controller->observe(control, token);
       state.control = control;
+    };
+    if (moving != nullptr) {
+      moving->law().observe(*controller, state, token, feed);
+    } else {
+      feed();
     }
   }
   if (!token.in_prompt) ++state.step;
@@ -118,8 +126,11 @@ void Sequence::accept(const SeenToken& token) {
 }
 
 void Sequence::follow(const SeenToken& token, const SequenceState& after) {
-  if (std::ssize(entries_) + 1 == after.length) record(token);
-  if (after.length > state_.length) state_ = with_fingerprint(after);
+  const std::int64_t known = pipeline_.reads_history() ? std::ssize(entries_) : trail_.length();
+  if (known + 1 == after.length) record(token);
+  if (after.length <= state_.length) return;
+  trail_.go_to(after.length);
+  state_ = with_fingerprint(after);
 }
 
 void Sequence::catch_up(std::span<const SeenToken> missed) {
@@ -134,9 +145,26 @@ std::size_t Sequence::discards_up_to(std::int64_t length) const {
 /// 0 if the tokens up to there are not known. The states before and after a rewind to one place
 /// differ in the number of discards.
 std::uint64_t Sequence::fingerprint_at(std::int32_t length, std::size_t discards) const {
-  if (!pipeline_.reads_history() || length == 0) return digest_ + discards;
+  if (length == 0) return digest_ + discards;
+  if (!pipeline_.reads_history()) return digest_ ^ std::uint64_t{trail_.at(length)} << 32;
   if (length > std::ssize(entries_)) return 0;
   return entries_[static_cast<std::size_t>(length - 1)].fingerprint + discards;
+}
+
+std::uint32_t Sequence::trail_in(const SequenceState& state) const {
+  return state.fingerprint != 0 ? static_cast<std::uint32_t>((state.fingerprint ^ digest_) >> 32)
+                                : Trail::unknown;
+}
+
+/// Where either side's tokens are not known, a state has to have the same seed.
+bool Sequence::has_fingerprint_of(const SequenceState& earlier, std::size_t discards) const {
+  if (earlier.fingerprint == fingerprint_at(earlier.length, discards) &&
+      (pipeline_.reads_history() || earlier.length == 0 || trail_in(earlier) != Trail::unknown))
+    return true;
+  const bool is_of_this_config = static_cast<std::uint32_t>(earlier.fingerprint ^ digest_) == 0;
+  return !pipeline_.reads_history() && is_of_this_config &&
+         (trail_in(earlier) == Trail::unknown || trail_.at(earlier.length) == Trail::unknown) &&
+         earlier.seed.value == state_.seed.value;
 }
 
 SequenceState Sequence::with_fingerprint(SequenceState state) const {
@@ -164,7 +192,7 @@ void Sequence::roll_back(const SequenceState& earlier) {
     --discards;
   if (earlier.step > state_.step || length < 0 || length > state_.length ||
       !is_valid(earlier, saved_for().targets) ||
-      (has_fingerprint && earlier.fingerprint != fingerprint_at(earlier.length, discards))) {
+      (has_fingerprint && !has_fingerprint_of(earlier, discards))) {
     throw InputError(
         "roll_back: that is not an earlier state of this sequence; it is a later one, or belongs "
         "to another config or other tokens");
@@ -173,6 +201,7 @@ void Sequence::roll_back(const SequenceState& earlier) {
   while (!tau_changes_.empty() && tau_changes_.back().place >= length &&
          (tau_changes_.back().place > length || tau_changes_.back().tau != earlier.control.tau))
     tau_changes_.pop_back();
+  trail_.go_to(length, trail_in(earlier));
   SequenceState placed = earlier;
   placed.length = static_cast<std::int32_t>(length);
   go_back_to(placed);
@@ -201,7 +230,8 @@ SequenceState Sequence::state_at(std::int32_t length) const {
     // The mu of that place was never stored, and the checkpoint's may have been wound up by the
     // loop.
     state.length = length;
-    if (pipeline_.controller()->has_tau() && !state.target.is_measuring())
+    if (pipeline_.controller() != nullptr && pipeline_.controller()->has_tau() &&
+        !state.target.is_measuring())
       state.control = pipeline_.controller()->start_at(state.control.tau);
   }
   const auto is_generated = [](const Entry& entry) { return !entry.seen.in_prompt; };
@@ -273,6 +303,7 @@ void Sequence::reset(Seed seed) {
   truncate(0, 0);
   tau_changes_.clear();
   checkpoint_.reset();
+  trail_ = {};
   state_ = with_fingerprint(pipeline_.start(seed));
 }
 
@@ -302,15 +333,20 @@ std::vector<std::byte> Sequence::save(const SequenceState& at) const {
 }
 
 void Sequence::load(std::span<const std::byte> bytes) {
-  SavedState saved = load_state(bytes, saved_for());
+  std::optional<Sequence> earlier;
+  if (const auto& origin = pipeline_.origin();
+      origin && origin->earlier && is_before_format_4(bytes))
+    earlier.emplace(*origin->earlier, vocab_size_, Seed{});
+  SavedState saved = load_state(bytes, saved_for(), earlier ? earlier->saved_for() : saved_for());
   // Adapters load a state that differs from the present one in its last few tokens, if at all. What
   // the memories know of the others is kept.
   const auto is_same = [&](const Entry& entry, const SeenToken& token) {
     const SeenToken& ours = entry.seen;
     return ours.token == token.token && ours.in_prompt == token.in_prompt &&
            ours.forced == token.forced && ours.in_prefill == token.in_prefill &&
-           (!keeps_feedback_ || std::bit_cast<std::uint64_t>(ours.feedback_bits) ==
-                                    std::bit_cast<std::uint64_t>(token.feedback_bits));
+           (!keeps_feedback_ || (std::bit_cast<std::uint64_t>(ours.feedback_bits) ==
+                                     std::bit_cast<std::uint64_t>(token.feedback_bits) &&
+                                 ours.sure == token.sure && ours.plain_bits == token.plain_bits));
   };
   const auto ours = std::ranges::mismatch(entries_, saved.tokens, is_same).in1;
   // A memory that has passed the place of a discard cannot be given that one any more.
@@ -323,6 +359,8 @@ void Sequence::load(std::span<const std::byte> bytes) {
     tau_changes_ = std::move(saved.tau_changes);
     checkpoint_ = saved.checkpoint;
   }
+  trail_ = {};
+  trail_.go_to(saved.state.length);
   state_ = with_fingerprint(saved.state);
 }
 

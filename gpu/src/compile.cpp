@@ -41,6 +41,7 @@ class Compiler final : public internal::Lowering {
   }
 
   void keep_quotes() override {
+    compiled_.quotes_place = place_;
     plan_.only_in_quotes |= 1U << plan_.operation_count;
     cut({.cut = Cut::first(1)});
     look_back(with_prompt, -1);

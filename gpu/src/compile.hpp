@@ -21,6 +21,7 @@ struct Compiled {
   std::size_t reach[text_kinds] = {};  ///< How many tokens back its stages look in each Text.
 
   std::optional<std::size_t> guard_place;  ///< Among the stages.
+  std::optional<std::size_t> quotes_place;
 
   bool keeps_feedback() const {
     return guard_place && plan.controller.kind != PlainController::Kind::none;

@@ -32,6 +32,7 @@ inline constexpr int layer_size = workers * group_size;
 
 /// The last tokens of a Text, in a ring.
 struct History {
+  static constexpr std::uint32_t in_earlier_reply = 1U << 28;  ///< Only beside `in_prompt`.
   static constexpr std::uint32_t forced = 1U << 29;
   static constexpr std::uint32_t in_prompt = 1U << 30;
   static constexpr std::uint32_t breaks_dry = 1U << 31;
@@ -57,7 +58,7 @@ struct Record {
   History histories[text_kinds];
   /// With a guard and a controller, the feedback of each token in the `generated` history. A rewind
   /// needs it for steps that were never fetched.
-  double* feedback = nullptr;
+  SeenToken* feedback = nullptr;
   Plan plan;
   internal::Alarm alarm;  ///< The host writes it when its detector finds a loop.
   Progress progress;

@@ -3,6 +3,7 @@
 #include <tauloop/gpu/cuda.hpp>
 #include <tauloop/internal/loop_watch.hpp>
 #include <tauloop/internal/order.hpp>
+#include <tauloop/internal/quotable.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -23,18 +24,21 @@ History history_for(std::size_t reach, std::size_t length) {
 }
 
 /// The last `reach` tokens of a Text, as History has them.
-std::vector<std::uint32_t> entries_of(const internal::Sequence& sequence, const Compiled& compiled,
+std::vector<std::uint32_t> entries_of(internal::Sequence& sequence, const Compiled& compiled,
                                       Text text) {
   std::vector<std::uint32_t> entries;
   const std::span<const Token> tokens = sequence.history();
+  const auto* quotable = static_cast<const internal::Quotable*>(
+      compiled.quotes_place ? sequence.memory(*compiled.quotes_place) : nullptr);
   for (std::size_t place = tokens.size(); place-- > 0 && entries.size() < compiled.reach[text];) {
     const bool in_prompt = sequence.is_in_prompt(place);
     if (in_prompt && text == generated) continue;
     const auto token = static_cast<std::uint32_t>(tokens[place]);
     const bool breaks =
         !compiled.breakers.empty() && (compiled.breakers[token / 32] >> token % 32 & 1) != 0;
-    entries.push_back(token | (in_prompt ? History::in_prompt : 0) |
-                      (breaks ? History::breaks_dry : 0));
+    const bool is_in_reply = quotable != nullptr && quotable->is_in_reply(place);
+    entries.push_back(token | (is_in_reply ? History::in_earlier_reply : 0) |
+                      (in_prompt ? History::in_prompt : 0) | (breaks ? History::breaks_dry : 0));
   }
   std::ranges::reverse(entries);
   return entries;
@@ -142,16 +146,16 @@ class RequestStore::Sender {
   }
 
   /// Makes it as long as the `generated` history, and keeps this many of its values.
-  double* reserve_feedback(std::size_t kept) {
+  SeenToken* reserve_feedback(std::size_t kept) {
     if (!slot_.compiled.keeps_feedback()) return nullptr;
     const void* old = slot_.feedback.data;
     void* now =
-        store_.reserve(slot_.feedback, slot_.histories[generated].capacity * sizeof(double));
+        store_.reserve(slot_.feedback, slot_.histories[generated].capacity * sizeof(SeenToken));
     if (kept > 0 && now != old) {
-      check(cudaMemcpyAsync(now, old, kept * sizeof(double), cudaMemcpyDeviceToDevice, stream_),
+      check(cudaMemcpyAsync(now, old, kept * sizeof(SeenToken), cudaMemcpyDeviceToDevice, stream_),
             "enlarge a history");
     }
-    return static_cast<double*>(now);
+    return static_cast<SeenToken*>(now);
   }
 
   /// The ring has never wrapped, so its entries keep their places.
@@ -167,14 +171,16 @@ class RequestStore::Sender {
     uploader_.send<History>(&stored_->histories[text], {&larger, 1}, stream_);
     slot_.histories[text] = larger;
     if (text != generated) return;
-    double* const feedback = reserve_feedback(old.capacity);
-    uploader_.send<double*>(&stored_->feedback, {&feedback, 1}, stream_);
+    SeenToken* const feedback = reserve_feedback(old.capacity);
+    uploader_.send<SeenToken*>(&stored_->feedback, {&feedback, 1}, stream_);
   }
 
   internal::TargetLaw send_targets(const internal::MovingTarget& moving) {
     internal::TargetLaw law = moving.law();
     law.points =
         send_array(slot_.points, std::span(law.points, static_cast<std::size_t>(law.point_count)));
+    law.aims = send_array(slot_.aims,
+                          std::span(law.aims, 1 + static_cast<std::size_t>(law.section_count)));
     law.markers = send_array(
         slot_.markers, std::span(law.markers, 2 * static_cast<std::size_t>(law.section_count)));
     if (!moving.texts()) return law;
@@ -232,7 +238,7 @@ void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& out
   outcome.step.rewind = before_step.rewind();
   if (!outcome.committed) return;
 
-  sequence.follow(outcome.seen(), outcome.state);
+  sequence.follow(outcome.seen, outcome.state);
   const internal::LoopWatch& guard = watch_of(sequence, slot.compiled);
   internal::Alarm alarm = guard.alarm();
   // If the device has missed an alarm, that one goes first, since it acts at once.
@@ -248,16 +254,14 @@ void RequestStore::watch(internal::ActiveRequest& active, internal::Outcome& out
 /// Reads generated tokens back from the device.
 std::vector<SeenToken> RequestStore::download(const Slot& slot, std::size_t first,
                                               std::size_t count, cudaStream_t stream) {
+  if (slot.compiled.keeps_feedback())
+    return download_array(static_cast<const SeenToken*>(slot.feedback.data) + first, count, stream);
   std::vector<SeenToken> tokens;
   for (const std::uint32_t entry :
        download_array(slot.histories[generated].entries + first, count, stream)) {
     tokens.push_back({.token = static_cast<Token>(entry & internal::last_index),
                       .forced = (entry & History::forced) != 0});
   }
-  if (!slot.compiled.keeps_feedback()) return tokens;
-  const std::vector<double> feedback =
-      download_array(static_cast<const double*>(slot.feedback.data) + first, count, stream);
-  for (std::size_t i = 0; i < count; ++i) tokens[i].feedback_bits = feedback[i];
   return tokens;
 }
 

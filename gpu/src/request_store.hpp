@@ -48,7 +48,7 @@ class RequestStore {
     Buffer history_buffers[text_kinds];
     internal::Alarm alarm;          ///< The last that was sent.
     std::size_t prompt_tokens = 0;  ///< How many of the sequence's tokens are not `generated`.
-    Buffer biases, breakers, discarded, feedback, points, markers;
+    Buffer biases, breakers, discarded, feedback, aims, points, markers;
   };
 
   /// A vocabulary's bytes, which all the requests with markers that are texts share.

@@ -53,11 +53,18 @@ auto fields_of(ControlState& control) {
                   control.unreachable, control.own[0], control.own[1]);
 }
 
+/// A pickle has an enumeration as its number.
+auto fields_of(BandState& band) {
+  return std::tie(band.excess, reinterpret_cast<unsigned char&>(band.held));
+}
+
 template <std::size_t... section>
 auto section_fields(TargetState& target, std::index_sequence<section...> /*sections*/) {
   return std::tuple_cat(
       std::tie(target.to_measure[0], target.to_measure[section + 1]..., target.matched[section]...),
-      fields_of(target.waiting[0]), fields_of(target.waiting[section + 1])...);
+      fields_of(target.waiting[0]), fields_of(target.waiting[section + 1])...,
+      std::tie(target.sure_share), fields_of(target.bands[0]),
+      fields_of(target.bands[section + 1])...);
 }
 
 }  // namespace

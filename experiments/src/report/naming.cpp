@@ -19,6 +19,22 @@ std::string spelled(const Json& value) {
   return value.is_string() ? value.get<std::string>() : internal::dumped(value);
 }
 
+/// A number, auto or a band.
+std::string spelled_tau(const Json& tau) {
+  if (!tau.is_object()) return spelled(tau);
+  if (!tau.contains("min")) return "at most " + spelled(tau["max"]);
+  if (!tau.contains("max")) return "at least " + spelled(tau["min"]);
+  return fmt::format("{} to {}", spelled(tau["min"]), spelled(tau["max"]));
+}
+
+std::string spelled_schedule(const Json& points) {
+  std::vector<std::string> words;
+  for (const Json& point : points)
+    words.push_back(
+        fmt::format("{} at token {}", spelled(point.at("tau")), spelled(point.at("at"))));
+  return fmt::format("schedule {}", fmt::join(words, " to "));
+}
+
 void add_changes(const Json& config, const Json& defaults, const std::string& prefix,
                  std::vector<std::string>& words) {
   for (const auto& setting : config.items()) {
@@ -44,11 +60,10 @@ std::string settings_of(const Arm& arm, const Json& config) {
           key == std::string_view("tau") &&
           controller.value(Json::json_pointer("/schedule/0/at"), 1.0) == 0;
       if (controller.contains(key) && !schedule_sets_it)
-        words.push_back(fmt::format("{} {}", key, spelled(controller[key])));
+        words.push_back(fmt::format("{} {}", key, spelled_tau(controller[key])));
     }
-    for (const char* key : {"schedule", "sections"}) {
-      if (controller.contains(key)) words.emplace_back(key);
-    }
+    if (controller.contains("schedule")) words.push_back(spelled_schedule(controller["schedule"]));
+    if (controller.contains("sections")) words.emplace_back("sections");
     if (arm.target.feedback == Distribution::sampled) words.emplace_back("feedback sampled");
   }
   add_changes(config, defaults, "", words);

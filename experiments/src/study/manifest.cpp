@@ -44,12 +44,15 @@ using nlohmann::json;
 
 constexpr int latest_format = 3;
 
-/// Each is a key of a config or a controller's type. Raise its number in any release that changes
-/// the tokens or the trace that it gives, also by a new default.
+constexpr const char* soft_tau = "tau (auto or a band)";
+
+/// Each is a key of a config, a controller's type or that. Raise its number in any release that
+/// changes the tokens or the trace that it gives, also by a new default.
 constexpr std::pair<const char*, int> current_tunings[] = {
     {"loop_guard", 2},
-    {"cruise", 1},
-    {"keep_quotes", 1},
+    {"cruise", 2},
+    {"keep_quotes", 2},
+    {soft_tau, 2},
 };
 
 /// Format 3 has the fields of format 2, and is written only if some tuning is above 1. A release
@@ -141,11 +144,19 @@ std::string digest_of(const std::string& text) {
 Tunings tunings_of(const std::string& config) {
   const json settings = internal::parse_data(config, "a sampler's config");
   const json controller = settings.value("controller", json());
+  const auto is_soft = [](const json& owner) {
+    return owner.contains("tau") && (owner["tau"] == "auto" || owner["tau"].is_object());
+  };
+  const bool has_soft_tau =
+      controller.is_object() &&
+      (is_soft(controller) || std::ranges::any_of(controller.value("sections", json()), is_soft));
   Tunings used;
   for (const auto& [part, tuning] : current_tunings) {
     const json setting = settings.value(part, json());
     const bool is_stage = setting.is_object() || setting == true;
-    if (is_stage || (controller.is_object() && controller.at("type") == part)) used[part] = tuning;
+    if (is_stage || (std::string_view(part) == soft_tau && has_soft_tau) ||
+        (controller.is_object() && controller.at("type") == part))
+      used[part] = tuning;
   }
   return used;
 }

@@ -199,23 +199,23 @@ __device__ __forceinline__ Tally count_repeats(const Record& record, Token next)
   return {0, repeats ? 1U : 0U};
 }
 
-/// This worker's share, within its team, of the times that `next` has followed the last two tokens:
-/// in the prompt as `mass`, and in the generated text as `count`. Until two tokens have been
-/// generated, it counts `next` wherever it stands in the prompt.
+/// This worker's share, within its team, of the times that `next` has followed the last two
+/// generated tokens, or the only one: in the prompt as `mass`, and in the generated text as
+/// `count`. Quotable counts the same on the CPU.
 __device__ __forceinline__ Tally count_quotes(const Record& record, const Team& team, Token next) {
   const Recent text(record, with_prompt, -1);
-  const bool begins =
-      text.size() < 2 || ((text.entry(1) | text.entry(2)) & History::in_prompt) != 0;
+  if (text.size() < 2 || (text.entry(1) & History::in_prompt) != 0) return {0, 0};
+  const int context = (text.entry(2) & History::in_prompt) != 0 ? 1 : 2;
   unsigned in_prompt = 0;
   unsigned in_text = 0;
   text.for_each(
       1 + team.member() * workers + worker(), team.members() * workers,
       [&](int back, std::uint32_t entry) {
-        if (Recent::token_in(entry) != next || (!begins && text.repeat_before(back, 2) < 2)) return;
-        if ((entry & History::in_prompt) != 0) {
-          ++in_prompt;
-        } else if (!begins) {
+        if (Recent::token_in(entry) != next || text.repeat_before(back, context) < context) return;
+        if ((entry & History::in_prompt) == 0) {
           ++in_text;
+        } else if ((entry & History::in_earlier_reply) == 0) {
+          ++in_prompt;
         }
       });
   return {in_prompt, in_text};

@@ -57,6 +57,9 @@ class StepRunner {
     Mass model_mass;                ///< Of the row before its edits, if anything needs it.
     float model_top;
     int logprob_count;
+    internal::PlainSurprise plain;  ///< Under a band.
+    internal::Role role;
+    bool sure;
     bool commits;
     bool forced;
     bool infinite;  ///< Some allowed tokens are at +inf.
@@ -74,8 +77,10 @@ class StepRunner {
   __device__ static SequenceState& state() { return progress().state; }
   __device__ static bool is_first_member() { return context().team.member() == 0; }
 
-  __device__ static bool is_controlling() {
-    return controller().kind != Control::none && !state().target.is_measuring();
+  __device__ static bool reads_sureness() { return plan().targets.reads_sureness; }
+
+  __device__ static bool has_band() {
+    return reads_sureness() && plan().targets.aim_in(state().target) == internal::Aim::Kind::band;
   }
 
   __device__ static bool has_room() {
@@ -98,7 +103,7 @@ class StepRunner {
     }
     progress().steering.hear(record().alarm, progress().watched);
     step_state().random_bits = internal::random_bits(state().seed, state().step);
-    step_state().controller_temperature = controller().kind == Control::cruise && is_controlling()
+    step_state().controller_temperature = controller().kind == Control::cruise
                                               ? controller().cruise.temperature(state().control.mu)
                                               : numerics::not_a_number();
     step_state().logprob_count = 0;
@@ -169,9 +174,20 @@ class StepRunner {
     const bool is_fed_back =
         controller().kind != Control::none && step_state().commits &&
         (controller().feedback == Distribution::model || launch_.pass.accepted != nullptr);
-    if (is_fed_back || (plan().statistics && launch_.pass.filtered == nullptr))
+    if (is_fed_back || reads_sureness() || (plan().statistics && launch_.pass.filtered == nullptr))
       step_state().model_mass = row().mass(internal::uncut, internal::scale_of(1));
+    find_role();
     if (plan().logprobs_of == Distribution::model) write_logprobs(internal::uncut, 1);
+  }
+
+  __device__ __forceinline__ static void find_role() {
+    using internal::Role;
+    step_state().sure =
+        reads_sureness() && internal::is_sure(internal::top_surprise(step_state().model_mass));
+    Role role = controller().kind != Control::none ? Role::full : Role::none;
+    if (plan().has_targets) role = plan().targets.role(state().target, step_state().sure);
+    step_state().role = role;
+    if (!internal::acts(role)) step_state().controller_temperature = numerics::not_a_number();
   }
 
   __device__ __forceinline__ static float model_logit(Token token) {
@@ -195,11 +211,15 @@ class StepRunner {
   /// The stages' and then the controller's, in one loop, so that the code of a cut is there once.
   __device__ __forceinline__ static void apply_cuts(Chain& chain) {
     const int stages = plan().operation_count;
-    const int links = stages + (is_controlling() ? 1 : 0);
 #pragma unroll 1
-    for (int link = 0; link < links; ++link) {
+    for (int link = 0; link <= stages; ++link) {
       Cut cut;
       if (link == stages) {
+        if (has_band() && step_state().commits) {
+          step_state().plain = internal::PlainSurprise::of(
+              row(), chain.kept.edge, chain.temperature, controller().feedback);
+        }
+        if (!internal::acts(step_state().role)) break;
         cut = controller_cut(chain);
       } else {
         if ((plan().only_in_quotes >> link & 1) != 0 &&
@@ -210,8 +230,10 @@ class StepRunner {
       }
       chain.cut(cut);
     }
-    const double temperature = step_state().controller_temperature;
-    if (!isnan(temperature)) chain.apply_temperature(temperature);
+    double& temperature = step_state().controller_temperature;
+    if (isnan(temperature)) return;
+    temperature = internal::temperature_in(step_state().role, temperature);
+    chain.apply_temperature(temperature);
   }
 
   __device__ __forceinline__ static bool top_token_quotes() {
@@ -284,7 +306,6 @@ class StepRunner {
     outcome.setup_id = step_state().setup_id;
     outcome.status = RowStatus::ok;
     outcome.committed = commits;
-    outcome.forced = step_state().forced;
     outcome.logprob_count = step_state().logprob_count;
     Step& step = outcome.step;
     step.token = token;
@@ -295,26 +316,30 @@ class StepRunner {
     step.looping = record().is_looping();
     step.should_stop =
         progress().steering.alarm && plan().guard_action == LoopGuardOptions::Action::stop;
-    step.tau = plan().has_targets && is_controlling() ? state().control.tau : unknown;
+    step.tau = plan().has_targets && step_state().role != internal::Role::none ? state().control.tau
+                                                                               : unknown;
 
     const double bits = feeds_sampled ? sampled_bits : model_bits;
-    const double feedback_bits = feeds ? bits : 0;
-    outcome.feedback_bits = feedback_bits;
-    if (feeds) feed_back(token, feedback_bits);
+    SeenToken seen{.token = token,
+                   .forced = step_state().forced,
+                   .feedback_bits = feeds ? bits : 0,
+                   .sure = step_state().sure};
+    if (feeds && has_band())
+      seen.plain_bits = step_state().plain.given(context().slice.cell_of(token), bits);
+    outcome.seen = seen;
+    if (feeds) feed_back(seen);
     if (commits) advance(token);
     step.mu = controller().kind != Control::none ? state().control.mu : unknown;
     step.unreachable = state().control.unreachable;
     if (watches) update_guard();
-    if (commits) remember(token, feedback_bits);
+    if (commits) remember(seen);
     TeamRow::ask(QueryKind::store);
   }
 
-  __device__ __forceinline__ static void feed_back(Token token, double bits) {
-    if (state().target.is_measuring()) {
-      internal::measure_tau(controller(), state(), {.token = token, .feedback_bits = bits});
-    } else {
-      controller().update(state().control, bits);
-    }
+  __device__ __forceinline__ static void feed_back(const SeenToken& seen) {
+    const auto feed = [&] { controller().update(state().control, seen.feedback_bits); };
+    if (!plan().has_targets) return feed();
+    plan().targets.observe(controller(), state(), seen, feed);
   }
 
   __device__ __forceinline__ static void advance(Token token) {
@@ -330,11 +355,12 @@ class StepRunner {
                                 progress().watched + 1);
   }
 
-  __device__ __forceinline__ static void remember(Token token, double feedback_bits) {
+  __device__ __forceinline__ static void remember(const SeenToken& seen) {
+    const Token token = seen.token;
     ++progress().watched;
     if (record().feedback != nullptr) {
       const std::uint32_t last_place = record().histories[generated].capacity - 1;
-      record().feedback[progress().history_sizes[generated] & last_place] = feedback_bits;
+      record().feedback[progress().history_sizes[generated] & last_place] = seen;
     }
     auto entry = static_cast<std::uint32_t>(token) | (step_state().forced ? History::forced : 0);
     if (plan().breakers != nullptr && (plan().breakers[token >> 5] >> (token & 31) & 1) != 0)

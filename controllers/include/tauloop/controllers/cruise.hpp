@@ -56,7 +56,13 @@ struct CruiseLaw {
   /// About the cross-entropy of greedy text under small models, which sampling adds mu to.
   static constexpr double greedy_bits = 1.3;
 
-  TAULOOP_PORTABLE double first_mu(double tau) const { return bounded(tau - greedy_bits); }
+  /// A chat model needs more heat for a bit of surprise than mu's scale says, and so does any model
+  /// after a predictable text.
+  static constexpr double mu_per_bit = 1.25;
+
+  TAULOOP_PORTABLE double first_mu(double tau) const {
+    return bounded(mu_per_bit * (tau - greedy_bits));
+  }
 
   /// The stages already give this tau, so it starts at a temperature of 1, and with nothing to
   /// learn in a hurry.

@@ -84,8 +84,8 @@ class BatchSampler {
   /// Exchanges two slots' requests; either may be empty. Steps in flight are not affected.
   void swap(int slot, int other_slot);
 
-  /// A request's state as of its last `update`.
-  const SequenceState& state(int slot) const;
+  /// A request's state as of its last `update`, with any `set_tau` since.
+  SequenceState state(int slot) const;
 
   /// That state with the request's history, in the format of Sampler::save.
   std::vector<std::byte> save(int slot) const;

@@ -17,6 +17,10 @@ struct SeenToken {
   double feedback_bits = std::numeric_limits<double>::quiet_NaN();
   /// It is in the prompt, but is a part of the reply that was written earlier.
   bool in_prefill = false;
+
+  // The sampler's own notes, for a band or `tau: auto`.
+  bool sure = false;      ///< The model was sure of its top token at this step.
+  double plain_bits = 0;  ///< The step's mean surprise without the controller.
 };
 
 /// What a stage or a controller remembers of one sequence.

@@ -3,6 +3,7 @@
 #include <tauloop/core/logits.hpp>
 #include <tauloop/core/numerics.hpp>
 
+#include <cfloat>
 #include <cstdint>
 #include <limits>
 
@@ -44,6 +45,24 @@ enum class Mu : std::uint8_t {
 
 inline constexpr int max_sections = 8;
 
+/// A range of cross-entropy in bits, inside which a controller stays out.
+struct Band {
+  double min = 0;
+  double max = std::numeric_limits<double>::infinity();
+
+  TAULOOP_PORTABLE bool has_ceiling() const { return max <= DBL_MAX; }
+};
+
+/// What a band or `tau: auto` has given its controller to hold.
+enum class Held : std::uint8_t { nothing, floor, ceiling, tau_by_hand };
+
+struct BandState {
+  double excess = 0;  ///< In bits: how far the last steps lie above the band, or below if negative.
+  Held held = Held::nothing;
+
+  bool operator==(const BandState&) const = default;
+};
+
 /// Where a sequence stands with its pipeline's Targets. Only the sampler reads and writes it.
 /// Number 0 is the text outside the sections.
 struct TargetState {
@@ -55,6 +74,8 @@ struct TargetState {
   std::uint8_t to_measure[max_sections + 1] = {};
   /// The controller's state in each section, as it was when the text last left that section.
   ControlState waiting[max_sections + 1] = {};
+  BandState bands[max_sections + 1] = {};
+  double sure_share = 0;  ///< Of the last steps, how many the model was sure of.
 
   TAULOOP_PORTABLE bool is_measuring() const { return to_measure[section] > 0; }
 
@@ -107,7 +128,7 @@ struct Step {
   bool looping = false;  ///< The loop guard's alarm was up when this step was taken.
   bool should_stop =
       false;  ///< The alarm was up, and the action is `stop`: end the sequence with this token.
-  /// This step's target, if the pipeline has Targets and tau is not still being measured.
+  /// This step's target, if the pipeline has Targets and the controller is at work.
   double tau = std::numeric_limits<double>::quiet_NaN();
   /// To the loop guard, the text before this step may be a loop, or is one. That changes no token.
   bool suspected = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tauloop/core/logits.hpp>
+#include <tauloop/core/state.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -10,7 +11,8 @@
 
 namespace tauloop {
 
-/// Under `tau: auto`, how many tokens are drawn without the controller, to measure their surprise.
+/// Under `tau: auto`, how many steps with a choice are taken without the controller, to measure
+/// their surprise.
 inline constexpr int tokens_to_measure = 64;
 
 /// The most ids, or bytes of text, in a marker.
@@ -23,7 +25,8 @@ using Marker = std::variant<std::vector<Token>, std::string>;
 struct Section {
   Marker begin;
   Marker end;
-  std::optional<double> tau;  ///< Without one, it is measured, as for Targets::automatic.
+  std::optional<double> tau;      ///< Without one, it is measured, as for Targets::automatic.
+  std::optional<Band> band = {};  ///< In place of a tau.
 };
 
 struct SchedulePoint {
@@ -33,8 +36,9 @@ struct SchedulePoint {
 
 /// How a controller's tau moves in the course of a text. See Pipeline::with_targets.
 struct Targets {
-  /// The controller stays out of the first `tokens_to_measure` steps, and then holds their mean
-  /// surprise in place of its own tau.
+  /// The controller holds, in place of its own tau, the mean surprise of the first
+  /// `tokens_to_measure` steps at which the model has a choice. It stays out of those, and of all
+  /// text that the model is sure of.
   bool automatic = false;
 
   /// Outside the sections, tau goes in a straight line from point to point, and stays at the last.
@@ -43,6 +47,10 @@ struct Targets {
 
   /// At most `max_sections`. Each has a controller state of its own, as the text outside them has.
   std::vector<Section> sections = {};
+
+  /// Outside the sections, the controller stays out while the text is in this band, and otherwise
+  /// holds the nearer end. Text that the model is sure of is never too low.
+  std::optional<Band> band = {};
 };
 
 }  // namespace tauloop

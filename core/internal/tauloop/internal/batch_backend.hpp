@@ -69,15 +69,10 @@ struct Outcome {
   std::uint64_t setup_id = 0;  ///< Shows that a pass has run since that call of `setup`.
   RowStatus status = RowStatus::idle;
   bool committed = false;
-  bool forced = false;  ///< As in SeenToken. Only a device has to fill in this and the feedback.
   std::int32_t logprob_count = 0;
-  double feedback_bits = 0;
+  SeenToken seen;  ///< Only a device has to fill this in.
   Step step;
   SequenceState state;  ///< After the step.
-
-  SeenToken seen() const {
-    return {.token = step.token, .forced = forced, .feedback_bits = feedback_bits};
-  }
 };
 
 class BatchBackend {

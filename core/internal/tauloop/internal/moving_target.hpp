@@ -28,6 +28,7 @@ class MovingTarget {
   void check(int vocab_size) const;
 
   const Targets& targets() const { return targets_; }
+  bool has_band() const;
 
   /// The numbers that distinguish these targets from others, for the hash in a saved state.
   std::vector<double> settings() const;
@@ -43,6 +44,7 @@ class MovingTarget {
  private:
   Targets targets_;
   std::shared_ptr<const Controller> controller_;
+  std::vector<Aim> aims_;
   std::vector<TargetLaw::Marker> markers_;
   std::shared_ptr<const TokenTexts> texts_;
 };

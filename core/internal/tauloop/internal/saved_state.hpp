@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,8 @@ struct Origin {
   /// that are not at their defaults.
   std::uint64_t identity = 0;
   std::uint64_t release = 0;  ///< A hash of the version that resolved it.
+  /// What its preset was in 0.1.0, if that differs. A state of that release has only a digest.
+  std::shared_ptr<const Pipeline> earlier = {};
 };
 
 /// Tokens that a rewind took out.
@@ -70,8 +73,12 @@ bool is_valid(const SequenceState& state, int targets);
 std::vector<std::byte> save_state(const SavedState& saved, const SavedFor& owner);
 
 /// Throws InputError for bytes that are damaged, of a later format, or of another pipeline. What
-/// another release made of the same config counts as the same pipeline.
-SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner);
+/// another release made of the same config counts as the same pipeline. `earlier` is for
+/// Origin::earlier, or else is the owner again.
+SavedState load_state(std::span<const std::byte> bytes, const SavedFor& owner,
+                      const SavedFor& earlier);
+
+bool is_before_format_4(std::span<const std::byte> bytes);
 
 /// The `resolved` config in a saved state. Throws InputError if it has none.
 std::string config_in(std::span<const std::byte> bytes);

@@ -4,6 +4,7 @@
 #include <tauloop/core/pipeline.hpp>
 #include <tauloop/core/state.hpp>
 #include <tauloop/internal/saved_state.hpp>
+#include <tauloop/internal/trail.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -116,6 +117,8 @@ class Sequence {
   std::uint64_t fingerprint_at(std::int32_t length) const {
     return fingerprint_at(length, discards_up_to(length));
   }
+  std::uint32_t trail_in(const SequenceState& state) const;
+  bool has_fingerprint_of(const SequenceState& earlier, std::size_t discards) const;
   std::int64_t length_before(std::uint64_t steps) const;
 
   Pipeline pipeline_;
@@ -126,6 +129,7 @@ class Sequence {
   SequenceState state_;
   std::vector<Token> tokens_;  ///< The entries' ids again, since stages read them as one span.
   std::vector<Entry> entries_;
+  Trail trail_;  ///< In their place, if the pipeline reads no history.
   std::vector<Discard> discards_;
   std::vector<TauChange> tau_changes_;       ///< Kept only if the feedback is.
   std::optional<SequenceState> checkpoint_;  ///< So is this. See SavedState.
