@@ -38,7 +38,7 @@ if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=thread")
     LIBRARIES tauloop_internal)
   tauloop_use_highway(core_test)
   tauloop_test(memory_test LABEL core
-    SOURCES core/memory_test.cpp core/targets_test.cpp filters/keep_quotes_test.cpp
+    SOURCES core/band_test.cpp core/memory_test.cpp core/targets_test.cpp filters/keep_quotes_test.cpp
       filters/loop_guard_test.cpp filters/repeats_test.cpp filters/rewind_test.cpp)
   tauloop_test(loops_test LABEL core SOURCES loops/detector_test.cpp)
 endif()

@@ -1,9 +1,11 @@
 # yaml-language-server: $schema=../schema/config.schema.json
-# Replies of a chat model. mu moves slowly, so a short answer or a quotation stays sure, and only a
-# long reply is drawn toward tau. There is no DRY or penalty, since a reply may have to repeat the
-# question's words. Nothing here ends a loop, and tau 2 suits only some models: `balanced` is better.
+# Replies of a chat model, as varied as the model makes them. The controller acts only if a reply
+# begins to ramble.
 version: 1
+loop_guard: {}
+keep_quotes: true
+temperature: 0.9
+min_p: 0.01
 controller:
-  type: thermostat
-  tau: 2.0
-  eta: 0.1
+  type: cruise
+  tau: {max: 3}

@@ -1,10 +1,10 @@
 # yaml-language-server: $schema=../schema/config.schema.json
-# Long prose, for any model. It is bolder than `balanced`, and has more room to lift a text that is
-# sinking into repetition. It follows instructions less surely, and is not for code or sums.
+# Long prose, for any model. It is `balanced` at the model's own temperature, with the unlikely
+# tokens cut so that the text does not drift into nonsense.
 version: 1
 loop_guard: {}
 keep_quotes: true
-temperature: 0.9
+temperature: 1
 min_p: 0.02
 controller:
   type: cruise

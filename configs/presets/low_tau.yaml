@@ -1,9 +1,14 @@
 # yaml-language-server: $schema=../schema/config.schema.json
-# Predictable text that does not loop. Alone, tau 2 is often reached by repeating; DRY bars that way.
-# DRY also sees the prompt, so this cannot quote it or recall a number from it. See `balanced`.
+# Predictable prose that does not loop. A base model often reaches 2 bits by repeating itself, and
+# DRY bars that way.
 version: 1
 dry:
   multiplier: 0.8
+  prompt: false
+loop_guard: {}
+keep_quotes: true
+temperature: 0.9
+min_p: 0.01
 controller:
-  type: thermostat
-  tau: 2.0
+  type: cruise
+  tau: {min: 1.5, max: 2}

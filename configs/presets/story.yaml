@@ -1,10 +1,13 @@
 # yaml-language-server: $schema=../schema/config.schema.json
-# Long prose that neither loops nor drifts. Raise tau toward 5, that of human prose under GPT-2,
-# for bolder text. On a chat model tau 3.5 is as wild as plain sampling, and its DRY cannot quote the
-# prompt or recall a number from it. `creative` has neither fault.
+# Long prose that neither loops nor drifts. DRY keeps it from reusing its own phrases, and the band
+# from growing flat or wild. Raise tau.min for bolder text.
 version: 1
 dry:
   multiplier: 0.8
+  prompt: false
+loop_guard: {}
+keep_quotes: true
+min_p: 0.01
 controller:
-  type: thermostat
-  tau: 3.5
+  type: cruise
+  tau: {min: 2.5, max: 4.5}

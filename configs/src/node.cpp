@@ -30,7 +30,9 @@ const Node* Node::find(std::string_view name) const {
 void Node::set(std::string_view path, Node value) {
   const bool is_switch =
       lower_case(key) == "loop_guard" && (is_word(*this, "true") || is_word(*this, "false"));
-  if (kind == Kind::null || is_switch) *this = {.kind = Kind::map, .key = key, .where = where};
+  const bool becomes_band = lower_case(key) == "tau" && kind == Kind::scalar;
+  if (kind == Kind::null || is_switch || becomes_band)
+    *this = {.kind = Kind::map, .key = key, .where = where};
   if (kind != Kind::map) {
     value.fail(fmt::format("cannot set '{}' in '{}', which is not a map", path,
                            key.empty() ? where : key));

@@ -48,6 +48,13 @@ std::int32_t room_of(const Request& request, const SequenceState& start) {
   return static_cast<std::int32_t>(std::min<std::size_t>(room, INT_MAX));
 }
 
+void show_new_tau(ActiveRequest& active) {
+  if (!active.new_tau) return;
+  active.with_new_tau = active.reported;
+  active.new_tau->apply_after(
+      0, [&](double tau, Mu mu) { active.request.pipeline.set_tau(active.with_new_tau, tau, mu); });
+}
+
 /// Brings a request up to date with a step that it has taken. Phases may be updated in any order,
 /// so an older step must not undo a newer one. A `set_tau` is forgotten once a step has applied it.
 void record_step(const Job& job, const Outcome& outcome) {
@@ -216,14 +223,9 @@ void BatchSampler::swap(int slot, int other_slot) {
   std::swap(impl_->slot(slot), impl_->slot(other_slot));
 }
 
-SequenceState BatchSampler::state(int slot) const {
+const SequenceState& BatchSampler::state(int slot) const {
   const ActiveRequest& active = *impl_->occupied(slot).active;
-  SequenceState state = active.reported;
-  if (active.new_tau) {
-    active.new_tau->apply_after(
-        0, [&](double tau, Mu mu) { active.request.pipeline.set_tau(state, tau, mu); });
-  }
-  return state;
+  return active.new_tau ? active.with_new_tau : active.reported;
 }
 
 std::vector<std::byte> BatchSampler::save(int slot) const {
@@ -240,6 +242,7 @@ void BatchSampler::set_tau(int slot, double tau, Mu mu) {
     calls.restart_serial = calls.serial;
   }
   active.new_tau = calls;
+  show_new_tau(active);
   active.waiting_taus.push_back(calls.serial);
   active.sequence.note({active.reported.length, tau, mu});
 }
@@ -316,6 +319,7 @@ std::span<const RowResult> BatchSampler::update(int phase) {
     if (request.entropy) result.entropy_bits = entropies[row];
     if (!outcome.committed) continue;
     record_step(job, outcome);
+    show_new_tau(*job.active);
     deliver(request, result, outcome.state.step - 1);
   }
   return step.results;

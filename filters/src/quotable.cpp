@@ -31,6 +31,8 @@ std::optional<bool> begins_reply(std::string_view mark, std::string_view after) 
   for (const Role& role : in_marks) {
     if (mark.find(role.name) != mark.npos) return role.is_models;
   }
+  // After any other mark comes a message, which may begin with such a word.
+  if (mark.find("start") == mark.npos && mark.find("turn") == mark.npos) return std::nullopt;
   for (const Role& role : after_marks) {
     if (after == role.name) return role.is_models;
   }

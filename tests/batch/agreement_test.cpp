@@ -37,8 +37,10 @@ void expect_row(const Case& example, const TypedRow& row, Sampler& sampler,
   std::vector<Logprob> room(static_cast<std::size_t>(example.logprobs));
   EXPECT_TRUE(std::ranges::equal(result.logprobs, sampler.top_logprobs(example.logprobs_of, room)));
   Step step = sampler.accept(sampler.draw());
-  if (!example.statistics)
-    step = {step.token, 0, NAN, NAN, step.mu, step.unreachable, step.temperature};
+  if (!example.statistics) {
+    step.kept = 0;
+    step.surprise_bits = step.sampled_surprise_bits = NAN;
+  }
   EXPECT_EQ(bits_of(result.step), bits_of(step));
 }
 
@@ -98,7 +100,7 @@ TEST_P(Agreement, OnMixedBatches) {
   for (const Dtype dtype : {Dtype::float32, Dtype::float16, Dtype::bfloat16}) {
     std::vector<Case> cases(size > 100'000 ? 2 : size > 10'000 ? 8 : 40);
     for (Case& example : cases) {
-      example.pipeline = pipeline_of(random_chain(size, random));
+      example.pipeline = random_pipeline(size, random);
       example.row = make_row(static_cast<Shape>(random() % shape_count), size, random);
       for (const float special : {INFINITY, NAN}) {
         if (random() % 15 == 0) example.row[random() % size] = special;

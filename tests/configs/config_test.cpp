@@ -41,7 +41,9 @@ TEST(Config, AnEmptyOneIsPlainSampling) {
 TEST(Config, ReadsTargetsAndWritesThemBack) {
   for (
       const char* controller :
-      {"{type: cruise, tau: AUTO}", "{tau: auto, sections: [{begin: [1, 2], end: 3, tau: auto}]}",
+      {"{type: cruise, tau: AUTO}", "{tau: {min: 2, max: 5}}", "{tau: {MAX: 5, min: null}}",
+       "{type: mirostat_v1, sections: [{begin: 1, end: 2, tau: {min: 1}}]}",
+       "{tau: auto, sections: [{begin: [1, 2], end: 3, tau: auto}]}",
        R"({type: thermostat, schedule: [{at: 9, tau: 2}], sections: [{begin: "7", end: a, tau: 1}]})"}) {
     const std::vector<std::string> texts{"a", "7", "b", "c"};
     const Config config = Config::parse(std::string("controller: ") + controller);
@@ -61,11 +63,35 @@ TEST(Config, ReadsTargetsAndWritesThemBack) {
            {"{schedule: [[0, 4]]}", "each entry of controller.schedule must be a map"},
            {"{tau: auto, schedule: [{at: 5, tau: 2}]}", "needs a point at 0"},
            {"{sections: [{begin: ['a', 'b'], end: b, tau: 1}]}", "a section for each"},
-           {"{tau: automatic}", "or auto"},
-           {"{sections: [{begin: 1, end: 2, tau: atuo}]}", "or auto"},
+           {"{tau: automatic}", "a number, auto, or a band"},
+           {"{sections: [{begin: 1, end: 2, tau: atuo}]}", "a number, auto, or a band"},
+           {"{tau: {}}", "needs a min, a max or both"},
+           {"{tau: {min: 5, max: 2}}", "controller.tau.min must not be above"},
+           {"{tau: {mx: 5}}", "did you mean 'max'"},
+           {"{tau: {max: -1}}", "controller.tau.max"},
+           {"{tau: [2, 5]}", "write a band as"},
+           {"{tau: {max: 5}, schedule: [{at: 0, tau: 2}]}", "cannot be used with a schedule"},
            {"{type: adaptive_p, target: 0.3, schedule: []}", "not to adaptive_p"}})
     EXPECT_THAT(error_of("controller: " + controller), HasSubstr(error));
   EXPECT_THAT(error_of("schedule: []"), HasSubstr("'controller.schedule'"));
+}
+
+TEST(Config, WarnsOfAControllerThatGreedyDecodingLeavesNothingToDo) {
+  for (const char* greedy : {"temperature=0", "top_k=1"}) {
+    EXPECT_THAT(Config::load("mirostat_v2", {greedy}).warnings(),
+                testing::ElementsAre(HasSubstr("can do nothing")));
+    EXPECT_TRUE(Config::load("nucleus", {greedy}).warnings().empty());
+  }
+}
+
+TEST(Config, TakesAnEndOfABandOverAnyTau) {
+  for (const char* preset : {"mirostat_v2", "balanced", "chat"}) {
+    EXPECT_THAT(Config::load(preset, {"controller.tau.max=5"}).json(),
+                HasSubstr(R"("tau":{"max":5.0})"));
+    EXPECT_THAT(Config::load(preset, {"controller.tau=2"}).json(), HasSubstr(R"("tau":2.0)"));
+  }
+  EXPECT_THAT(Config::load("story", {"controller.tau.min=3"}).json(),
+              HasSubstr(R"("tau":{"min":3.0,"max":4.5})"));
 }
 
 TEST(Registry, LetsAnOlderProgramKeepTheNamesOfNewerBuiltIns) {
@@ -342,6 +368,13 @@ TEST(ReleasedStates, LoadAndGoOnAsANewSequenceDoes) {
     Sampler fresh(config.pipeline(), 8, {7});
     fresh.add_prompt(std::vector<Token>{1, 2});
     for (int step = 0; step < 3; ++step) fresh.sample(logits);
+    // Cruise has been retuned, so it goes on from the mu that was stored, and not from today's.
+    if (config.json().find("cruise") != std::string::npos) {
+      SequenceState stored = fresh.state();
+      stored.control = loaded.state().control;
+      std::ranges::copy(loaded.state().target.waiting, stored.target.waiting);
+      fresh.roll_back(stored);
+    }
     EXPECT_EQ(bits_of(loaded.sample(logits)), bits_of(fresh.sample(logits)));
   }
   EXPECT_EQ(count, 28);

@@ -178,8 +178,7 @@ std::vector<std::string> run_examples() {
   for (const Step& step : run_wide_mirostat(Distribution::model)) steps.push_back(bits_of(step));
   for (int number = 0; number < 300; ++number) {
     const std::size_t size = 1 + random() % (number % 20 == 0 ? 40'000 : 1500);
-    Sampler sampler(pipeline_of(random_chain(size, random, true)), static_cast<int>(size),
-                    {random()});
+    Sampler sampler(random_pipeline(size, random, true), static_cast<int>(size), {random()});
     for (int repeat = 0; repeat < 3; ++repeat) {
       const Example example = random_example(size, random);
       try {
@@ -195,6 +194,9 @@ std::vector<std::string> run_examples() {
 TEST(InstructionSets, AllGiveTheSameBits) {
   const std::vector<std::string> best = run_examples();
   const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  // Where the build has one instruction set, there is nothing to compare.
+  if (std::popcount(static_cast<std::uint64_t>(HWY_TARGETS)) == 1) GTEST_SKIP();
+  ASSERT_GE(targets.size(), 2U);
   for (const std::int64_t target : targets) {
     hwy::SetSupportedTargetsForTest(target);
     hwy::GetChosenTarget().Update(target);

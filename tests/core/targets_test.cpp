@@ -220,6 +220,45 @@ TEST(Targets, SurviveForksRollbackSavingAndBatches) {
   }
 }
 
+TEST(Targets, ABatchsStateHasATauThatWasJustSet) {
+  const std::vector<float> row = zipf_row();
+  BatchSampler batch({.vocab_size = vocabulary_size, .slots = 1, .threads = 1});
+  Sampler alone(cruising({}), vocabulary_size, {3});
+  batch.join(0, {.pipeline = cruising({}), .seed = {3}});
+  for (const Mu mu : {Mu::keep, Mu::restart}) {
+    batch.set_tau(0, mu == Mu::keep ? 1 : 2, mu);
+    alone.set_tau(mu == Mu::keep ? 1 : 2, mu);
+    const SequenceState mark = batch.state(0);
+    batch.sample(std::array{BatchRow{0}}, {row.data(), Dtype::float32, 1, row.size()});
+    batch.roll_back(0, mark);
+    EXPECT_EQ(batch.state(0), alone.state());
+  }
+}
+
+TEST(RollBack, RefusesAnotherSequencesStateEvenWithNoHistory) {
+  Sampler ours(cruising({}), vocabulary_size, {1});
+  Sampler same_seed = ours;
+  Sampler other_seed(cruising({}), vocabulary_size, {2});
+  taus_along(ours, {1, 2, 3});
+  taus_along(same_seed, {4, 2, 3});
+  taus_along(other_seed, {5, 2, 3});
+  const SequenceState mark = ours.state();
+  taus_along(ours, Tokens(20));
+  EXPECT_THROW(ours.roll_back(same_seed.state()), InputError);
+  EXPECT_THROW(ours.roll_back(other_seed.state()), InputError);
+  EXPECT_NO_THROW(ours.fork(5).roll_back(mark));
+
+  // Far back, and after loading, only the seed tells.
+  taus_along(ours, Tokens(1000));
+  Sampler loaded(cruising({}), vocabulary_size);
+  loaded.load(ours.save());
+  for (Sampler* each : {&ours, &loaded}) {
+    EXPECT_THROW(each->roll_back(other_seed.state()), InputError);
+    each->roll_back(mark);
+    EXPECT_THROW(each->roll_back(same_seed.state()), InputError);
+  }
+}
+
 TEST(Targets, ThatMakeNoSenseAreRefused) {
   const Section sound{Tokens{1}, Tokens{2}, 3};
   for (const Targets& targets :

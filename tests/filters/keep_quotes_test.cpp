@@ -24,14 +24,42 @@ TEST(KeepQuotes, ProtectsEachPartOfThePromptOnce) {
   const SequenceState start = sampler.state();
   const std::vector<Token> text{9, 3, 1, 2, 3, 4, 6, 1, 2, 3, 4, 5, 9, 8, 7, 9, 8, 7};
   for (int turn = 0; turn < 2; ++turn) {
-    EXPECT_EQ(quoted_in(sampler, text), "-q--qq-----q------");
+    EXPECT_EQ(quoted_in(sampler, text), "----qq-----q------");
     sampler.roll_back(start);
+  }
+}
+
+TEST(KeepQuotes, FinishesAQuotationButNeverStartsOne) {
+  Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}), 10, {1});
+  sampler.add_prompt(std::vector<Token>{1, 2, 3, 4, 5, 1, 2});
+  EXPECT_EQ(quoted_in(sampler, {3, 4, 5}), "-qq");
+}
+
+TEST(KeepQuotes, DoesNotProtectTheModelsEarlierReplies) {
+  using Tokens = std::vector<Token>;
+  // The marks are 0 to 3. The user says 4 5 6, and the model 7 8 9.
+  for (const auto& [marks, user, model] :
+       std::vector<std::tuple<std::vector<std::string>, Tokens, Tokens>>{
+           {{"<|im_start|>", "user", "ass", "istant"}, {0, 1}, {0, 2, 3}},
+           {{"<start_of_turn>", "user", "model", "\n"}, {0, 1, 3}, {0, 2, 3}},
+           {{"<|start_header_id|>", "user", "assistant", "<|end_header_id|>"},
+            {0, 1, 3},
+            {0, 2, 3}},
+           {{"<|user|>", "<|assistant|>", "<think>", ""}, {0}, {1, 2}},
+           {{"[INST]", "[/INST]", "", ""}, {0}, {1}}}) {
+    std::vector<std::string> texts = marks;
+    texts.insert(texts.end(), {"model", " b", " c", " d", " e", " f"});
+    Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}).with_vocabulary(texts), 10, {1});
+    for (const Tokens& part : {model, {7, 8, 9}, user, {4, 5, 6}, model}) sampler.add_prompt(part);
+    EXPECT_EQ(quoted_in(sampler, {7, 8, 9, 4, 5, 6}), "-----q") << marks[0];
   }
 }
 
 TEST(KeepQuotes, NeverFavoursATokenThatIsNotFirst) {
   Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}), 3, {1});
   sampler.add_prompt(std::vector<Token>{1, 1, 1, 1});
+  sampler.prepare(std::vector<float>{0, 1, 0});
+  sampler.accept(1);
   EXPECT_EQ(sampler.sample(std::vector<float>{1, 0.9F, 0}).kept, 3);
 }
 

@@ -14,6 +14,7 @@
 #include <tauloop/filters/dynamic_temperature.hpp>
 #include <tauloop/filters/epsilon_cutoff.hpp>
 #include <tauloop/filters/eta_cutoff.hpp>
+#include <tauloop/filters/keep_quotes.hpp>
 #include <tauloop/filters/logit_bias.hpp>
 #include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/min_p.hpp>
@@ -29,6 +30,7 @@
 #include <tauloop/filters/typical.hpp>
 #include <tauloop/filters/xtc.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <fstream>
 #include <iostream>
@@ -105,7 +107,7 @@ struct Row {
 };
 
 /// Longer runs, since eight rows in turn make a loop. A star marks a step under the guard's alarm.
-/// The guard's three lines may be pinned anew when it is retuned, and no others may.
+/// The guard's three lines may be pinned anew when it is retuned, as may those that have cruise.
 void add_remedies_for_loops(std::ostream& lines) {
   std::vector<Row> rows;
   for (unsigned seed = 0; seed < 8; ++seed) rows.emplace_back(1000, seed);
@@ -126,6 +128,38 @@ void add_remedies_for_loops(std::ostream& lines) {
       sampler.rewind(step.rewind);
     }
     lines << '\n';
+  }
+}
+
+/// Runs that are long enough for a target to move. Every third row is one that the model is sure
+/// of. All but the first line may be pinned anew when their part is retuned.
+void add_targets_and_quotes(std::ostream& lines) {
+  std::vector<Row> rows;
+  for (unsigned seed = 0; seed < 9; ++seed) {
+    rows.emplace_back(1000, seed);
+    if (seed % 3 == 2) rows.back().floats[seed] = 16;
+  }
+  const Pipeline mirostat({}, a<MirostatV2>(MuOptions{}));
+  const std::vector<Token> marker{5};
+  const std::vector<std::pair<const char*, Pipeline>> pipelines{
+      {"sections",
+       mirostat.with_targets({.schedule = {{90, 6}}, .sections = {{marker, marker, 2}}})},
+      {"auto", mirostat.with_targets({.automatic = true})},
+      {"ceiling", mirostat.with_targets({.band = Band{.max = 4}})},
+      {"floor",
+       Pipeline({a<Temperature>(0.4)}, a<Cruise>()).with_targets({.band = Band{.min = 5}})},
+      {"keep_quotes", Pipeline({a<KeepQuotes>(), a<Temperature>(0.5)})}};
+  for (const auto& [name, pipeline] : pipelines) {
+    Sampler sampler(pipeline, 1000, {2024, 1});
+    for (const Row& row : rows) {
+      const auto top =
+          static_cast<Token>(std::ranges::max_element(row.floats) - row.floats.begin());
+      sampler.add_prompt({&top, 1});
+    }
+    lines << name << ':';
+    for (unsigned step = 0; step < 150; ++step)
+      lines << ' ' << sampler.sample(rows[step % 9].floats).token;
+    lines << " mu " << std::hexfloat << sampler.state().control.mu << '\n';
   }
 }
 
@@ -150,6 +184,7 @@ int main(int argc, char** argv) {
     }
   }
   add_remedies_for_loops(lines);
+  add_targets_and_quotes(lines);
   std::ostringstream pinned;
   if (argc > 1) pinned << std::ifstream(argv[1]).rdbuf();
   if (pinned.str() != lines.str()) std::cout << lines.str();

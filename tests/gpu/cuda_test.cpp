@@ -34,7 +34,7 @@ TEST(Graph, KeepsServingWhileRequestsComeAndGo) {
     const auto slot = static_cast<int>(random() % slots);
     if (alone.erase(slot) > 0) batch.leave(slot);
     if (random() % 4 != 0) {
-      const Request request{pipeline_of(random_chain(size, random)), {random()}};
+      const Request request{random_pipeline(size, random), {random()}};
       batch.join(slot, request);
       alone.emplace(slot, Sampler(request.pipeline, size, request.seed));
     }

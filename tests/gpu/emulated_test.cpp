@@ -83,7 +83,7 @@ TEST_F(Emulated, SmallDevicesGiveTheSameTokens) {
     std::vector<BatchRow> all;
     std::vector<Sampler> alone;
     for (int slot = 0; slot < count; ++slot) {
-      const Request request{pipeline_of(random_chain(size, random)), {random()}};
+      const Request request{random_pipeline(size, random), {random()}};
       small.join(slot, request);
       all.push_back({slot});
       alone.emplace_back(request.pipeline, size, request.seed);

@@ -25,6 +25,8 @@ struct ToyModel {
   /// Its text is so long that the guard does not take the prompt's words for a request to repeat
   /// them.
   static constexpr Token end_of_prompt = 1;
+  static constexpr Token begins_reply = 2;
+  static constexpr Token ends_reply = 3;
 
   static std::vector<float> row_after(Token last) {
     Random random(static_cast<std::uint64_t>(last / spacing));
@@ -43,6 +45,8 @@ struct ToyModel {
     for (std::size_t word = 0; word < words; ++word)
       texts[word * spacing] =
           std::string(1, static_cast<char>('a' + word)) + " so it is, who knows why, or not. ";
+    texts[begins_reply] = "<|assistant|>";
+    texts[ends_reply] = "<|user|>";
     for (int i = 0; i < 300; ++i) texts[end_of_prompt] += "!?";
     return texts;
   }
@@ -51,6 +55,8 @@ struct ToyModel {
     Random random(1);
     std::vector<Token> tokens(length);
     for (Token& token : tokens) token = static_cast<Token>(random() % words) * spacing;
+    tokens.insert(tokens.end() - static_cast<std::ptrdiff_t>(length / 2), ends_reply);
+    tokens.insert(tokens.begin(), begins_reply);
     tokens.push_back(end_of_prompt);
     return tokens;
   }
@@ -277,7 +283,8 @@ TEST(History, TheGuardCatchesUpOnStepsThatWereNeverFetched) {
 TEST(History, ARewindIntoStepsThatWereNeverFetchedRestoresMu) {
   const std::vector<float> values = ToyModel::row_after(0);
   const DeviceArray row(values);
-  const Pipeline pipeline = Config::parse("{loop_guard: , controller: {tau: 2}}").pipeline();
+  const Pipeline pipeline =
+      Config::parse("{loop_guard: , temperature: 3, controller: {tau: {max: 2}}}").pipeline();
   BatchSampler batch = make_batch_sampler({.vocab_size = ToyModel::size, .slots = 1});
   batch.join(0, {.pipeline = pipeline, .seed = {7}});
   batch.setup(0, std::vector<BatchRow>{{0}});
@@ -328,6 +335,21 @@ TEST(History, TargetsMove) {
   for (std::size_t config = 0; config < 3; ++config)
     EXPECT_GT(texts.taus_of(config).size(), 1U) << config;
   EXPECT_EQ(texts.taus_of(3).size(), 1U);
+}
+
+TEST(History, BandsTakeHoldAndLetGo) {
+  Texts texts(
+      {"{temperature: 3, controller: {type: cruise, tau: {max: 4}}}",
+       "{temperature: 3, penalties: {repeat: 1.2}, controller: {type: mirostat_v1, tau: {max: 3}}}",
+       "{temperature: 0.3, loop_guard: , controller: {type: thermostat, tau: {min: 4}}}",
+       "{top_k: 9, temperature: 4, controller: {feedback: sampled, tau: {max: 1}, sections: "
+       "[{begin: 700, end: 1400, tau: {min: 1, max: 9}}]}}"});
+  texts.write(50);
+  texts.write_and_roll_back(10);
+  texts.move_by_saving();
+  texts.write(30);
+  for (std::size_t config = 0; config < 4; ++config)
+    EXPECT_EQ(texts.taus_of(config).size(), 1U) << config;
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ class Engine {
       const Pipeline pipeline =
           random() % 2 == 0
               ? Config::parse(Config::preset(presets[random() % presets.size()])).pipeline()
-              : pipeline_of(random_chain(static_cast<std::size_t>(load_.vocab_size), random));
+              : random_pipeline(static_cast<std::size_t>(load_.vocab_size), random);
       const Request request{
           .pipeline = pipeline, .seed = {random()}, .statistics = random() % 2 == 0};
       device_.join(slot, request);

@@ -80,7 +80,7 @@ def check_output(what, arguments, done):
         assert Config.parse(done.stdout) != Config()
         return
     expected = {
-        "calibrate": r"tau",
+        "calibrate": r"Mirostat reaches tau \d\.\d to about \d",
         "experiment": r"\d+ runs",
         "generate": r"cross-entropy +\d",
     }[what]

@@ -8,8 +8,11 @@
 #include <tauloop/filters/dynamic_temperature.hpp>
 #include <tauloop/filters/epsilon_cutoff.hpp>
 #include <tauloop/filters/eta_cutoff.hpp>
+#include <tauloop/filters/keep_quotes.hpp>
 #include <tauloop/filters/logit_bias.hpp>
+#include <tauloop/filters/loop_guard.hpp>
 #include <tauloop/filters/min_p.hpp>
+#include <tauloop/filters/no_repeat_ngram.hpp>
 #include <tauloop/filters/p_less.hpp>
 #include <tauloop/filters/penalties.hpp>
 #include <tauloop/filters/temperature.hpp>
@@ -196,6 +199,27 @@ Pipeline pipeline_of(const reference::Chain& chain) {
         DryOptions{.multiplier = 0.75, .base = 2, .breakers = {reference::breaker}}));
   return Pipeline(stages_of(chain.links, chain.min_keep, edits), controller,
                   chain.sequential ? Compose::sequential : Compose::intersection);
+}
+
+Pipeline random_pipeline(std::size_t vocab_size, Random& random, bool cpu_only) {
+  const Pipeline chain = pipeline_of(random_chain(vocab_size, random, cpu_only));
+  Pipeline::Stages stages = chain.stages();
+  if (random() % 5 == 0) stages.insert(stages.begin(), std::make_shared<LoopGuard>());
+  if (random() % 5 == 0 && cpu_only) stages.push_back(std::make_shared<NoRepeatNgram>(2));
+  if (random() % 5 == 0) stages.push_back(std::make_shared<KeepQuotes>());
+  // The controller is shared with a copy of the chain, which keeps it alive.
+  const std::shared_ptr<const Controller> controller(std::make_shared<Pipeline>(chain),
+                                                     chain.controller());
+  Pipeline pipeline(stages, controller, chain.compose());
+  if (!controller || !controller->has_tau() || random() % 2 == 0) return pipeline;
+  const double tau = uniform(random, 0, 6);
+  const std::vector<Token> marker{0};
+  const std::vector<Targets> targets{{.automatic = true},
+                                     {.schedule = {{3, tau}}},
+                                     {.band = Band{.max = tau / 10}},
+                                     {.band = Band{.min = 4 * tau}},
+                                     {.sections = {{marker, marker, tau}}, .band = Band{tau, tau}}};
+  return pipeline.with_targets(targets[random() % targets.size()]);
 }
 
 Pipeline filters(const Links& links, Compose compose) {

@@ -32,6 +32,11 @@ std::vector<Token> random_prompt(std::size_t vocab_size, Random& random);
 std::string describe(const reference::Chain& chain);
 
 Pipeline pipeline_of(const reference::Chain& chain);
+
+/// A random chain, and sometimes the parts that the reference lacks: the guard, `keep_quotes`,
+/// `no_repeat_ngram` and moving targets.
+Pipeline random_pipeline(std::size_t vocab_size, Random& random, bool cpu_only = false);
+
 Pipeline filters(const Links& links, Compose compose = Compose::intersection);
 Pipeline mirostat_v2(const MuOptions& options, const Links& links = {});
 Pipeline mirostat_v1(const MuOptions& options, const Links& links = {});

@@ -317,7 +317,7 @@ double next_mu(const Chain& chain, double mu, const Result& result, int token, d
   const double miss = -log / std::numbers::ln2 - chain.tau;
   if (chain.controller == "cruise") {
     const auto correction = [&](double summed_miss, double steps) {
-      return chain.eta * (steps + 104) / (steps + 24) *
+      return chain.eta * ((steps + 104) / (steps + 24) + std::max(40 - steps, 0.0) / 8) *
              (summed_miss + std::pow(summed_miss, 3) / 576);
     };
     const auto bounded = [](double value) {

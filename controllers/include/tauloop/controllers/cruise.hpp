@@ -58,7 +58,7 @@ struct CruiseLaw {
 
   /// A chat model needs more heat for a bit of surprise than mu's scale says, and so does any model
   /// after a predictable text.
-  static constexpr double mu_per_bit = 1.25;
+  static constexpr double mu_per_bit = 1.35;
 
   TAULOOP_PORTABLE double first_mu(double tau) const {
     return bounded(mu_per_bit * (tau - greedy_bits));
@@ -107,7 +107,8 @@ struct CruiseLaw {
   TAULOOP_PORTABLE double correction(double summed_miss, double steps) const {
     // Sampling alone moves the summed miss by a few bits a token, so up to about this much is luck.
     constexpr double usual_miss_bits = 24;
-    const double early_boost = 1 + 80 / (steps + 24);  // 4.3 at first, and 2 after 56 steps.
+    // 9.3 at first, 5.3 after 20 steps, and 2 after 56.
+    const double early_boost = 1 + 80 / (steps + 24) + numerics::max(5 - steps / 8, 0.0);
     const double size = summed_miss / usual_miss_bits;
     return eta * early_boost * (1 + size * size) * summed_miss;
   }

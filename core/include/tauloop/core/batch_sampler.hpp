@@ -85,7 +85,7 @@ class BatchSampler {
   void swap(int slot, int other_slot);
 
   /// A request's state as of its last `update`, with any `set_tau` since.
-  SequenceState state(int slot) const;
+  const SequenceState& state(int slot) const;
 
   /// That state with the request's history, in the format of Sampler::save.
   std::vector<std::byte> save(int slot) const;

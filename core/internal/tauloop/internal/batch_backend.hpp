@@ -43,6 +43,7 @@ struct ActiveRequest {
   bool rolled_back = false;
   bool left = false;
   std::optional<NewTau> new_tau = {};            ///< Until `reported` has it.
+  SequenceState with_new_tau = {};               ///< `reported`, as those calls leave it.
   std::vector<std::uint64_t> waiting_taus = {};  ///< The serials of the calls that make it up.
   std::uint64_t applied_tau = 0;  ///< The serial of the last that the CPU back end applied.
 };
