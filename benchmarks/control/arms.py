@@ -39,7 +39,9 @@ class Arms:
         request = self._server.ask("/apply-template", {"messages": messages})
         request |= {"seed": seed, "n_predict": tokens, "return_tokens": True, "tauloop": config}
         # A job keeps to one slot, which has its earlier turns in its cache.
-        reply = self._server.ask("/completion", request | {"id_slot": self._thread.slot}, timeout=None)
+        reply = self._server.ask(
+            "/completion", request | {"id_slot": self._thread.slot}, timeout=None
+        )
         return {"text": reply["content"], "tokens": reply["tokens"]}
 
     def collect(self, arm: str, run: Callable[..., Row], jobs: list[tuple[int, int]]) -> list[Row]:

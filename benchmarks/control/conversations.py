@@ -106,7 +106,11 @@ def converse(arms: Arms, config: Any, number: int, seed: int) -> dict[str, Any]:
         earlier.update(grams_in(reply["tokens"]))
         messages.append({"role": "assistant", "content": reply["text"]})
     openings = {
-        tuple(arms.ask(messages[:-1], config, 10**6 * seed + 10 * number + again, OPENING_TOKENS)["tokens"])
+        tuple(
+            arms.ask(messages[:-1], config, 10**6 * seed + 10 * number + again, OPENING_TOKENS)[
+                "tokens"
+            ]
+        )
         for again in range(REGENERATIONS)
     }
     return {"copied": 100 * np.mean(copied or [0]), "openings": len(openings), "chat": messages}

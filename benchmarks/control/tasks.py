@@ -61,7 +61,13 @@ def make_tasks() -> list[Row]:
             f"First write one paragraph about {topic} for a beginner. "
             f"Then write a Python function `{call}` that returns {result}."
         )
-        tasks.append({"kind": "code", "prompt": prompt, "answer": f"f = {call.split('(')[0]}; assert {check}"})
+        tasks.append(
+            {
+                "kind": "code",
+                "prompt": prompt,
+                "answer": f"f = {call.split('(')[0]}; assert {check}",
+            }
+        )
     chance = random.Random(1)
     for text, answer in SUMS * 5:
         a, b, c = chance.randint(6, 19), chance.randint(4, 9), chance.randint(11, 23)
@@ -83,7 +89,14 @@ def passes(reply: str, check: str) -> bool:
     )
     with tempfile.TemporaryDirectory() as folder:
         command = ["timeout", "10", sys.executable, "-I", "-c", runner]
-        done = subprocess.run(command, input=code[1] if code else "", text=True, cwd=folder, capture_output=True, check=False)
+        done = subprocess.run(
+            command,
+            input=code[1] if code else "",
+            text=True,
+            cwd=folder,
+            capture_output=True,
+            check=False,
+        )
     return done.returncode == 0
 
 
@@ -113,7 +126,9 @@ def main() -> None:
                 numbers = [at for at, task in enumerate(TASKS) if task["kind"] == kind]
                 jobs = [(at, seed) for seed in range(1, given.seeds + 1) for at in numbers]
                 rows = arms.collect(config, attempt, jobs)
-                print(f"{config}, {kind}: {mean_and_error(rows, 'right')}% of {len(rows)}", flush=True)
+                print(
+                    f"{config}, {kind}: {mean_and_error(rows, 'right')}% of {len(rows)}", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -7,5 +7,7 @@ tokens: 900
 samplers:
   - {name: balanced, config: balanced}
   - {name: creative, config: creative}
+  - {name: story, config: story}
+  - {name: low_tau, config: low_tau}
   - name: llama.cpp's defaults
     config: {top_k: 40, top_p: 0.95, min_p: 0.05, temperature: 0.8, compose: sequential, order: [top_k, top_p, min_p]}

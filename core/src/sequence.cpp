@@ -7,6 +7,7 @@
 #include <bit>
 #include <climits>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace tauloop::internal {
@@ -26,6 +27,11 @@ std::uint64_t checked_digest(const Pipeline& pipeline, int vocab_size) {
   require_range("vocab_size", vocab_size, 1, max_vocab_size);
   pipeline.check(vocab_size);
   return digest_of(pipeline, vocab_size);
+}
+
+std::uint64_t fingerprint_after(std::uint64_t before, Token token) {
+  const std::uint64_t mixed = (before ^ static_cast<std::uint64_t>(token)) * 0x9E3779B97F4A7C15;
+  return mixed ^ mixed >> 29;
 }
 
 }  // namespace
@@ -76,9 +82,7 @@ void Sequence::record(SeenToken token) {
              .in_prefill = token.in_prefill};
   }
   const std::uint64_t before = entries_.empty() ? digest_ : entries_.back().fingerprint;
-  const std::uint64_t mixed =
-      (before ^ static_cast<std::uint64_t>(token.token)) * 0x9E3779B97F4A7C15;
-  entries_.push_back({token, mixed ^ mixed >> 29});
+  entries_.push_back({token, fingerprint_after(before, token.token)});
   tokens_.push_back(token.token);
 }
 
@@ -181,7 +185,25 @@ std::int64_t Sequence::length_before(std::uint64_t steps) const {
   return steps == 0 ? static_cast<std::int64_t>(length) : -1;
 }
 
-void Sequence::roll_back(const SequenceState& earlier) {
+/// A state that 0.1.0 pickled has the fingerprint of what its preset was then.
+SequenceState Sequence::retuned(SequenceState state) const {
+  const Pipeline* then = pipeline_.origin() ? pipeline_.origin()->earlier.get() : nullptr;
+  if (then == nullptr || state.length < 0 || state.length > std::ssize(tokens_) ||
+      state.fingerprint == fingerprint_at(state.length))
+    return state;
+  if (state.fingerprint != std::accumulate(tokens_.begin(), tokens_.begin() + state.length,
+                                           digest_of(*then, vocab_size_), fingerprint_after))
+    return state;
+  if (then->controller()->name() != pipeline_.controller()->name()) {
+    const SequenceState start = pipeline_.start(state.seed);
+    state.control = start.control;
+    state.target = start.target;
+  }
+  return with_fingerprint(state);
+}
+
+void Sequence::roll_back(const SequenceState& given) {
+  const SequenceState earlier = retuned(given);
   // A state that was made by hand, or unpickled from format 1, has only its step to go by.
   const bool has_fingerprint = earlier.fingerprint != 0;
   const std::int64_t length =

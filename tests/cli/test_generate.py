@@ -183,7 +183,7 @@ def test_calibrate_writes_a_config_that_gives_the_settings_cross_entropy(tiny, t
     )
     trace = lines_of(tmp_path / "t")
     assert np.mean([step["surprise_bits"] for step in trace]) == pytest.approx(yours, abs=0.15)
-    assert trace[0]["temperature"] == 1
+    assert "type: cruise" in config.read_text() and "loop_guard" in config.read_text()
     assert (
         "exists" in run("calibrate", *model, "--config", config, "--write", config, status=2).stderr
     )
@@ -191,12 +191,12 @@ def test_calibrate_writes_a_config_that_gives_the_settings_cross_entropy(tiny, t
     assert f"tau {scored:.2f}" in run("calibrate", *model, "--sample", config).stdout
 
 
-def test_calibrate_names_the_nearest_preset_and_writes_for_cruise(tiny, tmp_path):
+def test_calibrate_names_the_nearest_preset_and_writes_for_another_controller(tiny, tmp_path):
     model, config = ["-m", tiny, "-p", "a", "--ignore-eos"], tmp_path / "my.yaml"
     assert "fits is precise" in run("calibrate", *model, "--config", "greedy").stdout
-    asked = ["--config", "creative", "--controller", "cruise", "--write", config]
+    asked = ["--config", "creative", "--controller", "thermostat", "--write", config]
     done = run("calibrate", *model, *asked)
-    assert "fits is creative" in done.stdout and "type: cruise" in config.read_text()
+    assert "fits is creative" in done.stdout and "type: thermostat" in config.read_text()
     run("generate", *model, "--config", config, "--set", "seed=1", "--trace", tmp_path / "t")
     bits = np.mean([step["surprise_bits"] for step in lines_of(tmp_path / "t")])
     assert bits == pytest.approx(float(done.stdout.split("\n")[4][28:34]), abs=0.15)

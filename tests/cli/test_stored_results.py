@@ -167,7 +167,9 @@ def test_an_earlier_study_with_nothing_missing_keeps_its_runs_version_and_tuning
         manifest, tunings = earlier.manifest(), earlier.tunings()
         assert (manifest["format"], manifest["version"]) == (2, "0.1.0")
         assert manifest["earlier_versions"] == [] and earlier.runs() == runs
-        assert tunings["balanced"] == {"cruise": 1, "keep_quotes": 1, "loop_guard": 1}
+        assert tunings["balanced"] == dict.fromkeys(
+            ["cruise", "keep_quotes", "loop_guard", "tau (auto or a band)"], 1
+        )
         assert tunings["precise"] == {"loop_guard": 1} and tunings["mirostat"] == {}
 
 

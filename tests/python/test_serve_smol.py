@@ -3,10 +3,12 @@
 import json
 import math
 import shutil
+import sys
 
 import numpy as np
 import openai
 import pytest
+from harness import run
 from playwright.sync_api import expect, sync_playwright
 from serving import LLAMA_SERVER, serve, smol_in_8_bits, stock
 
@@ -47,6 +49,44 @@ def test_a_reply_holds_tau(server, kind, tau):
     bits = [-token.logprob / math.log(2) for token in reply.choices[0].logprobs.content]
     assert reply.tauloop["tokens"] == 200 and np.mean(bits) == pytest.approx(tau, abs=0.1)
     assert reply.tauloop["cross_entropy_bits"] == pytest.approx(tau, abs=0.1)
+
+
+@pytest.mark.parametrize("preset", ["balanced", "creative"])
+def test_a_preset_holds_long_prose_at_its_level_and_heats_no_sure_step(smol_gguf, tmp_path, preset):
+    story = ["-m", smol_gguf, "--chat", "-p", "Write a long story about a lighthouse keeper."]
+    config = ["--config", preset, "--set", "seed=1", "--max-tokens", 400, "--ignore-eos"]
+    run(
+        "generate",
+        *story,
+        *config,
+        "--trace",
+        tmp_path / "t",
+        command=[sys.executable, "-m", "tauloop"],
+    )
+    steps = [json.loads(line) for line in (tmp_path / "t").read_text().splitlines()]
+    held = [step for step in steps if step.get("tau") is not None]
+    assert len(held) > 100
+    assert np.mean([step["surprise_bits"] - step["tau"] for step in held]) == pytest.approx(
+        0, abs=0.25
+    )
+    # A token of under 0.3 bits had more than 80%.
+    assert (
+        min(step["surprise_bits"] for step in held)
+        > 0.3
+        > min(step["surprise_bits"] for step in steps)
+    )
+
+
+def test_a_ceiling_keeps_a_hot_reply_readable(server):
+    def bits_under(config):
+        fields = {"tauloop": {"temperature": 2} | config, "ignore_eos": True}
+        reply = chat(server, "Describe a harbour.", max_tokens=100, seed=1, extra_body=fields)
+        return reply.tauloop["cross_entropy_bits"]
+
+    assert bits_under({}) > 10
+    assert bits_under({"controller": {"type": "cruise", "tau": {"max": 4}}}) == pytest.approx(
+        4, abs=0.5
+    )
 
 
 def test_a_prompt_that_loops_on_the_stock_server_ends_its_turn(server):

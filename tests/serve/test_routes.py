@@ -1,5 +1,6 @@
 """`tauloop serve` with the real llama-server and a tiny model: its routes and its settings."""
 
+import itertools
 import json
 import math
 import re
@@ -169,7 +170,10 @@ def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
     assert set(peer.ask("/completion", loop)["tokens"][-750:]) == {264}
     assert server.ask("/completion", loop)["tauloop"]["discarded_tokens"] > 500
     reply = server.ask("/completion", loop | {"tauloop": {"loop_guard": {"action": "steer"}}})
-    assert reply["tauloop"]["looped"] and reply["tokens"][-200:].count(264) < 160
+    runs = [
+        len(list(run)) for token, run in itertools.groupby(reply["tokens"][-200:]) if token == 264
+    ]
+    assert reply["tauloop"]["looped"] and max(runs) < 50 and np.median(runs) == 1
 
     stop = {"temperature": 0, "loop_guard": {"action": "stop", "patience": 4}}
     reply = server.ask("/completion", STUCK | {"tauloop": stop, "ignore_eos": False})

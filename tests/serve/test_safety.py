@@ -303,7 +303,7 @@ def test_under_a_limit_on_memory_too_much_work_gets_503(tmp_path):
         for connection in connections:
             connection.close()
         wait_until(lambda: psutil.Process(server.process.pid).num_threads() < 3)
-        assert status_of(0) == 200
+        server.ask("/v1/chat/completions", body)
 
 
 def test_the_cure_that_a_refusal_of_an_origin_names_works(tiny_gguf):

@@ -57,7 +57,12 @@ def test_json_as_python_writes_it_passes_unchanged(server, stream):
     assert text_in(reply) == SOUND and json.dumps((reply[0] if stream else reply)["vendor"]) == odd
     reply = server.ask(CHAT, asking("python loops", stream))
     assert text_in(reply).endswith(ENDING)
-    assert (reply[-1] if stream else reply)["vendor"] == [-1e308, None, "\ufffd", "\ufffd\U0001f600 NaN \\ud83d"]
+    assert (reply[-1] if stream else reply)["vendor"] == [
+        -1e308,
+        None,
+        "\ufffd",
+        "\ufffd\U0001f600 NaN \\ud83d",
+    ]
 
 
 def test_after_a_rewind_the_count_and_the_limit_are_in_the_upstreams_tokens(server):
@@ -175,7 +180,7 @@ def test_a_config_that_needs_logits_is_refused_by_name(server, upstream):
         error = server.ask(CHAT, asking("m", tauloop=config), 400)["error"]
         assert name in error["message"] and error["param"] == "tauloop"
     flags = ["serve", "--upstream", upstream.url, "--port", 0]
-    assert "thermostat" in run(*flags, "--config", "story", status=2).stderr
+    assert "cruise" in run(*flags, "--config", "story", status=2).stderr
 
 
 def test_a_configs_filters_replace_the_requests(server, upstream):

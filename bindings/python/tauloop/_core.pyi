@@ -276,7 +276,7 @@ class Step:
         """Whether the controller is at its limit, and still far from tau."""
     @property
     def tau(self) -> float | None:
-        """This step's target, under a schedule, sections or `tau: auto`."""
+        """This step's target, if tau moves or is a band, and the controller is at work."""
     @property
     def suspected(self) -> bool:
         """Whether the loop guard thought that the text before this step may be a loop."""
@@ -322,7 +322,7 @@ class State:
         """How many tokens have been generated."""
     @property
     def tau(self) -> float:
-        """The controller's target: 0 without one, and a placeholder while `tau: auto` measures."""
+        """The controller's target: 0 without one, and a placeholder until auto or a band sets it."""
     @property
     def mu(self) -> float:
         """The controller's mu."""

@@ -56,7 +56,7 @@ class Sequence {
   SequenceState with_fingerprint(SequenceState state) const;
 
   /// Throws InputError, and changes nothing, unless the sequence has passed through that state.
-  void roll_back(const SequenceState& earlier);
+  void roll_back(const SequenceState& given);
 
   /// Takes back the last `count` tokens before the length `from`, and any since, and keeps them as
   /// a Discard. Throws InputError, and changes nothing, if they are not all of the last reply.
@@ -117,6 +117,7 @@ class Sequence {
   std::uint64_t fingerprint_at(std::int32_t length) const {
     return fingerprint_at(length, discards_up_to(length));
   }
+  SequenceState retuned(SequenceState state) const;
   std::uint32_t trail_in(const SequenceState& state) const;
   bool has_fingerprint_of(const SequenceState& earlier, std::size_t discards) const;
   std::int64_t length_before(std::uint64_t steps) const;
