@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schema/study.schema.json
-# presets_quoting.yaml for a base model, whose tasks are texts to go on with.
+# Do the presets recall a number and copy a sentence as greedy decoding does, on a base model?
 version: 1
 title: The presets, on tasks that quote, on GPT-2
 prompts: texts/quoting_base.jsonl

@@ -167,6 +167,23 @@ extern "C" int emulator_has_context(int number) {
   return emulator::device().contexts[number].exists ? 1 : 0;
 }
 
+/// Plants a fault in the shipped kernel, or with no text restores it. Returns how often the text
+/// stood there.
+extern "C" int emulator_replace_in_ptx(const char* text, const char* replacement) {
+  std::string ptx = emulator::shipped_ptx();
+  const std::string_view from = text;
+  const std::string_view to = replacement;
+  int count = 0;
+  for (std::size_t at = 0; !from.empty() && (at = ptx.find(from, at)) != ptx.npos;
+       at += to.size()) {
+    ptx.replace(at, from.size(), to);
+    ++count;
+  }
+  emulator::load(ptx);
+  emulator::device().fault.clear();
+  return count;
+}
+
 extern "C" void emulator_drop_contexts() {
   for (CUctx_st& context : emulator::device().contexts) context.exists = false;
   emulator::device().current = nullptr;

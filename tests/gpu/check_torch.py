@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import tauloop
-from tauloop._sequences import Sequences
+from tauloop import _devices
+from tauloop._core import _Sequences
 
 DEVICE = os.environ.get("DEVICE", "cuda")
 SIZE = 50_257
@@ -61,15 +62,15 @@ def test_a_sampler_takes_rows_on_either_device():
 
 def test_the_adapters_use_the_cpu_for_what_cuda_cannot_run():
     configs = [*CONFIGS[1:], tauloop.Config(xtc={"probability": 0.5})]
-    sequences = Sequences(SIZE, len(configs), DEVICE, None)
+    sequences = _Sequences(SIZE, len(configs), None, _devices.cuda_number(DEVICE, True))
     expected = [tauloop.Sampler(config, SIZE, seed=9) for config in configs]
     for slot, config in enumerate(configs):
         sequences.start(slot, config, [], 9, 0)
     for step in range(10):
         rows = random_logits(step)
-        steps = sequences.draw(rows.to(DEVICE), {row: row for row in range(len(rows))})
+        tokens = sequences.choose_for_rows(rows.to(DEVICE), [True] * len(rows), [[] for _ in rows])
         for row, sampler in enumerate(expected):
-            assert steps[row].token == sampler.sample(rows[row]).token
+            assert tokens[row] == sampler.sample(rows[row]).token
 
 
 @on_cuda

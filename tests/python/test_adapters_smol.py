@@ -42,6 +42,31 @@ def generate(model, inputs, processor, tokens=8, **options):
     return out[:, inputs["input_ids"].shape[1] :].tolist()
 
 
+def test_an_added_token_beyond_the_models_rows_is_ignored(model):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    tokenizer.add_tokens(["new:\nline"])
+    processor = LogitsProcessor({"dry": {"multiplier": 1, "breakers": ["\n"]}}, tokenizer)
+    assert len(generate(model, chat(tokenizer, "Hi"), processor, 3)[0]) == 3
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_returned_rows_are_used_again_only_if_nobody_holds_or_has_changed_them(mode):
+    processor, ids, held = LogitsProcessor({"seed": 1}), torch.zeros(2, 1, dtype=torch.long), []
+    addresses = set()
+    with mode():
+        for step in range(30):
+            rows = processor(ids, torch.from_numpy(random_logits(2, seed=step)))
+            assert rows.isfinite().sum(1).tolist() == [1, 1]
+            ids = torch.cat([ids, rows.argmax(1, keepdim=True)], 1)
+            if step == 5:
+                rows[0, 7] = 3
+            if 10 <= step < 15:
+                held.append((rows[1], ids[1, -1]))
+            if step >= 20:
+                addresses.add(rows.data_ptr())
+    assert all(row.argmax() == token for row, token in held) and len(addresses) == 2
+
+
 def test_padded_and_finished_rows_get_a_samplers_tokens_whatever_the_host_does(model, tokenizer):
     inputs = chat(
         tokenizer,

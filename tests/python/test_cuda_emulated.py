@@ -121,24 +121,65 @@ def test_a_batch_names_a_wrong_device_and_a_stage_that_cuda_lacks(tauloop):
         batch.sample(random_logits(1), [-1])
 
 
-def test_the_adapters_use_the_cpu_for_what_cuda_cannot_run(tauloop):
-    from tauloop._sequences import Sequences
+def expect_the_cpus_tokens(tauloop, configs, steps, before_step=lambda step: None):
+    """Returns whether each config was on CUDA at the start, and at the end."""
+    count = len(configs)
+    sequences = sys.modules["tauloop._core"]._Sequences(1000, count, None, 0)
+    expected = [tauloop.Sampler(config, 1000, seed=9) for config in configs]
+    for slot, config in enumerate(configs):
+        sequences.start(slot, config, [1] * 1534, 9)
+        expected[slot].add_prompt([1] * 1534)
+    at_first = list(map(sequences.is_on_cuda, range(count)))
+    for step in range(steps):
+        before_step(step)
+        rows = random_logits(count, seed=step)
+        tokens = sequences.choose_for_rows(DeviceArray(rows), [True] * count, [[]] * count)
+        assert list(tokens) == [
+            each.sample(row).token for each, row in zip(expected, rows, strict=True)
+        ]
+    return at_first, list(map(sequences.is_on_cuda, range(count)))
 
-    sequences = Sequences(1000, 5, "cuda:0", None)
+
+def test_the_adapters_use_the_cpu_for_what_cuda_cannot_run_and_say_so(tauloop):
     configs = [
         *map(tauloop.Config, CONFIGS),
         tauloop.Config(penalties={"presence": 1, "last_n": -1}),
     ]
-    prompts = [[1]] * 4 + [[1] * 1534]
-    expected = [tauloop.Sampler(config, 1000, seed=9) for config in configs]
-    for slot, config in enumerate(configs):
-        sequences.start(slot, config, prompts[slot], 9, 0)
-        expected[slot].add_prompt(prompts[slot])
-    for seed in range(6):
-        rows = random_logits(5, seed=seed)
-        steps = sequences.draw(DeviceArray(rows), {row: row for row in range(5)})
-        assert [steps[i].token for i in range(5)] == [
-            expected[i].sample(rows[i]).token for i in range(5)
-        ]
-    on_cpu = [slot for slot, each in sequences.by_slot.items() if each.device == "cpu"]
-    assert on_cpu == [3]  # The one with XTC.
+    with pytest.warns(UserWarning, match="cannot run the stage 'xtc'") as said:
+        places = expect_the_cpus_tokens(tauloop, configs, 20)
+    assert places == ([True, True, True, False, True],) * 2 and len(said) == 1
+
+
+def test_the_adapters_use_cuda_only_if_asked(tauloop):
+    from tauloop._devices import cuda_number
+
+    assert [cuda_number("cuda:1", wanted) for wanted in (False, True)] == [None, 1]
+
+
+def test_the_adapters_notice_a_wrong_kernel_and_leave_it(tauloop):
+    # One of Philox's multipliers is changed, so every draw is from the right distribution.
+    runtime = ctypes.CDLL(MODULE)
+    assert runtime.emulator_replace_in_ptx(b"3528531795", b"3528531797") > 0
+    try:
+        with pytest.warns(UserWarning, match="differed from the CPU's") as said:
+            places = expect_the_cpus_tokens(tauloop, list(map(tauloop.Config, CONFIGS[:3])), 20)
+    finally:
+        runtime.emulator_replace_in_ptx(b"", b"")
+    assert places == ([True] * 3, [False] * 3) and len(said) == 1
+
+
+def test_the_adapters_go_on_after_a_step_that_fails(tauloop):
+    runtime = ctypes.CDLL(MODULE)
+
+    def break_the_kernel(step):
+        if step == 18:  # After the steps that are checked.
+            assert runtime.emulator_replace_in_ptx(b"ret;", b"trap;") > 0
+
+    try:
+        with pytest.warns(UserWarning, match="samples on the CPU"):
+            places = expect_the_cpus_tokens(
+                tauloop, [tauloop.Config(CONFIGS[2])], 24, break_the_kernel
+            )
+    finally:
+        runtime.emulator_replace_in_ptx(b"", b"")
+    assert places == ([True], [False])

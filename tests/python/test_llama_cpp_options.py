@@ -44,6 +44,19 @@ def write(llama, config=CONFIG, within=lambda processor: processor, **options):
     return tokens
 
 
+def test_a_seed_that_is_set_later_is_used(load):
+    llama = load()
+    processor = LogitsProcessor({"temperature": 2}, llama)
+
+    def seed_used():
+        llama("The cat", max_tokens=2, logits_processor=processor)
+        return processor.seed
+
+    assert seed_used() != seed_used()
+    seeds = [llama.set_seed(seed) or seed_used() for seed in (42, 43, 42)]
+    assert seeds[0] == seeds[2] != seeds[1]
+
+
 def test_the_manual_lists_every_option_once():
     methods = ("create_completion", "create_chat_completion", "generate")
     known = {

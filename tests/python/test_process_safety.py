@@ -14,7 +14,7 @@ import torch
 from harness import TAULOOP
 
 from tauloop import BatchSampler, Config, Sampler, _vocabulary
-from tauloop._sequences import Sequences
+from tauloop._core import _Sequences
 
 
 def within_2_gib():
@@ -140,8 +140,9 @@ def test_the_adapters_sample_on_the_cpu_if_the_gpu_cannot_be_used(recwarn):
             return np.array(list(self), "f4")
 
     for _ in range(2):
-        sequences = Sequences(3, 2, "cuda:99", None)
-        sequences.start(0, Config(), [], 1, 0)
-        assert sequences.draw(OnAnotherGpu([[0, 0, 0], [0, 0, 99]]), {1: 0})[1].token == 2
+        sequences = _Sequences(3, 2, None, 99)
+        sequences.start(1, Config(), [], 1)
+        rows = OnAnotherGpu([[0, 0, 0], [0, 0, 99]])
+        assert sequences.choose_for_rows(rows, [False, True], [[], []])[1] == 2
     (warning,) = recwarn
     assert "samples on the CPU" in str(warning.message)

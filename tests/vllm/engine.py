@@ -1,7 +1,8 @@
-"""Starts a real vLLM server on the CPU, on loopback and with its telemetry off."""
+"""Starts a real vLLM on the CPU, on loopback and with its telemetry off."""
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -48,14 +49,27 @@ def write_chain_model(folder, table, template):
     return folder
 
 
-def vllm_serve(model, folder, *flags):
+def environment_in(folder):
     """`folder` is for the entry point that loads torch_ops.py."""
     (package := folder / "torch_ops-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: torch_ops\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[vllm.general_plugins]\nops = torch_ops:register\n")
     paths = [str(folder), str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]
+    return ENVIRONMENT | {"PYTHONPATH": ":".join(paths)}
+
+
+def run_offline(model, folder, engine, requests):
+    """Gives offline.py's replies, and the engine's counters."""
+    engine = {"model": str(model), "kv_cache_memory_bytes": 10**8} | engine
+    (job := folder / "job.json").write_text(json.dumps({"engine": engine, "requests": requests}))
+    command = [sys.executable, Path(__file__).with_name("offline.py"), job]
+    subprocess.run(command, env=os.environ | environment_in(folder), check=True, timeout=900)
+    return json.loads(job.read_text())
+
+
+def vllm_serve(model, folder, *flags):
     port = free_port()
     command = [Path(sys.executable).with_name("vllm"), "serve", model, "--host", "127.0.0.1"]
     command += ["--port", port, "--enforce-eager", "--dtype", "float32", *flags]
     command += ["--kv-cache-memory-bytes", 10**8, "-cc", '{"custom_ops": ["none"]}']
-    return answering(command, port, env=ENVIRONMENT | {"PYTHONPATH": ":".join(paths)}, seconds=600)
+    return answering(command, port, env=environment_in(folder), seconds=600)

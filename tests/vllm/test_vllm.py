@@ -1,11 +1,17 @@
 """The processor, through vLLM's own loader and classes. scripts/test vllm runs it."""
 
+import importlib
 import json
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
+import mistral_common
 import numpy as np
 import pytest
 import torch
+import transformers
+import vllm
 from harness import CONFIGS, SMOL, blocks_of, options_of, random_logits
 from vllm import SamplingParams
 from vllm.config import ModelConfig
@@ -17,7 +23,8 @@ from vllm.v1.worker.gpu import buffer_utils, states
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, loader
 
 import tauloop.vllm
-from tauloop import Config, Sampler
+from tauloop import Config, Sampler, _vocabulary
+from tauloop._vllm_settings import Server
 
 NAME = ["tauloop.vllm:LogitsProcessor"]
 SIZE = 1000
@@ -105,6 +112,7 @@ def test_admission_checks_the_config_and_reads_no_file(tmp_path, monkeypatch):
         ("mine", "no preset"),
         ("mine.yaml", "map"),
         (4, "dict"),
+        ({"loop_guard": {"action": "halt"}}, "action"),
     ]:
         with pytest.raises(VLLMValidationError, match=words):
             validate(SamplingParams(extra_args={"tauloop": bad}))
@@ -200,7 +208,9 @@ def test_admission_refuses_a_token_that_the_model_lacks():
     # With ignore_eos no token could end such a request once it ran.
     inputs = InputProcessor.__new__(InputProcessor)
     inputs.model_config, inputs.renderer = ModelConfig(SMOL), SimpleNamespace(tokenizer=None)
-    inputs.vllm_config = SimpleNamespace(_check_supports_watermarking=lambda _: False)
+    inputs.vllm_config = SimpleNamespace(
+        _check_supports_watermarking=lambda _: False, model_config=inputs.model_config
+    )
     inputs.speculative_config = inputs.structured_outputs_config = None
     inputs.validate_logits_processors_params = (
         loader.build_custom_logits_processors_params_validator(NAME)
@@ -223,7 +233,7 @@ def test_replicas_draw_other_seeds_and_the_ranks_of_one_the_same(table):
         engine = Engine(
             table, SimpleNamespace(model_config=SimpleNamespace(seed=0), parallel_config=parallel)
         )
-        engine.add("a", {}, [1])
+        engine.add("a", {"temperature": 1}, [1])
         for _ in range(10):
             engine.step()
         return engine.remove("a")
@@ -231,14 +241,94 @@ def test_replicas_draw_other_seeds_and_the_ranks_of_one_the_same(table):
     assert text(0) != text(1) == text(1)
 
 
-def test_processed_log_probabilities_are_warned_of(table, monkeypatch):
-    said = []
-    monkeypatch.setattr(
-        tauloop.vllm._logger, "warning", lambda text, *values: said.append(text % values)
+def with_default(config):
+    return SimpleNamespace(additional_config={"tauloop": config})
+
+
+@pytest.mark.parametrize(
+    "default, given, draws, guard",
+    [
+        (True, None, False, {"action": "rewind"}),
+        ("balanced", None, True, {"patience": 80}),
+        ("balanced", {"loop_guard": {"action": "stop"}}, False, {"action": "stop"}),
+        ({"loop_guard": {"patience": 9}}, "nucleus", True, {"patience": 9}),
+        (
+            {"loop_guard": {"patience": 9}},
+            "loop_guard: {action: stop}",
+            False,
+            {"patience": 9, "action": "stop"},
+        ),
+        (
+            {"loop_guard": {"patience": 9}},
+            {"loop_guard": {"patience": 80}},
+            False,
+            {"patience": 80},
+        ),
+        (True, {"loop_guard": False, "temperature": 1}, True, None),
+        (None, {"top_k": 3}, True, None),
+    ],
+)
+def test_whose_settings_apply(default, given, draws, guard):
+    settings = Server(with_default(default)).settings_for(
+        SamplingParams(extra_args={"tauloop": given})
     )
-    for mode in ("raw_logprobs", "processed_logprobs"):
-        Engine(table, SimpleNamespace(model_config=SimpleNamespace(logprobs_mode=mode)))
-    assert len(said) == 1 and "processed_logprobs" in said[0]
+    assert (settings.draws, settings.has_guard) == (draws, guard is not None)
+    assert guard is None or settings.config.to_dict()["loop_guard"].items() >= guard.items()
+
+
+def test_a_default_may_be_a_file_and_a_request_may_turn_it_off(table, tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("\ufefflogit_bias: {7: 100}\r\n")
+    engine = Engine(table, with_default(str(path)))
+    assert engine.add("a", None, [1])
+    assert not any(engine.add(str(off), off, [1]) for off in (False, "false", 0))
+    assert engine.step()["0"].equal(model([1])) and engine.tokens["a"] == [1, 7]
+
+
+def test_what_cannot_work_is_refused_at_the_start(table):
+    sharded = SimpleNamespace(parallel_config=SimpleNamespace(enable_batch_sharded_sampling=True))
+    for config, words in [
+        (sharded, "batch-sharded"),
+        (with_default({"top_p": 90}), "top_p"),
+        (with_default({"logit_bias": {SIZE: 1}}), "logit_bias"),
+        (with_default({"seed": 1}), "has a seed"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            Engine(table, config)
+
+
+def test_another_version_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(vllm, "__version__", "0.30.1")
+    monkeypatch.delitem(sys.modules, "tauloop.vllm")
+    with pytest.raises(ImportError, match="0.36, and this is 0.30.1"):
+        importlib.import_module("tauloop.vllm")
+
+
+@pytest.mark.parametrize("lags", [False, True])
+def test_the_guard_alone_leaves_the_logits_until_its_alarm(table, monkeypatch, lags):
+    monkeypatch.setattr(tauloop.vllm._Layout, "is_on_its_way", lambda _: lags)
+    engine, guard = Engine(table), {"loop_guard": {"patience": 1}}
+    wanted = alone(guard | {"temperature": 0}, [1], 200)
+    plain = alone({"temperature": 0}, [1], 200)
+    first_change = next(at for at in range(200) if wanted[at] != plain[at])
+    engine.add("a", guard, [1])
+    untouched = 0
+    for length in range(1, 200):
+        if length == first_change + 5:
+            engine.add("a", guard, [1], engine.remove("a"))  # As when it is pre-empted.
+        before = model(engine.tokens["a"])
+        untouched += engine.step()["a"].equal(before) and length == untouched + 1
+    assert engine.tokens["a"] == wanted and 50 < untouched < first_change
+
+
+def test_a_mistral_tokenizer_gives_its_texts():
+    data = Path(mistral_common.__file__).parent / "data"
+    for name in ("tekken_240911.json", "mistral_instruct_tokenizer_240323.model.v3"):
+        tokenizer = transformers.MistralCommonBackend(data / name)
+        texts = _vocabulary.of_transformers(tokenizer, len(tokenizer))
+        text = " Naïve 鬱\n\n  x"
+        tokens = tokenizer.encode("So" + text, add_special_tokens=False)
+        assert b"".join(texts[token] for token in tokens[1:]).decode() == text
+        assert b"[INST]" in texts
 
 
 def test_the_manual_lists_every_option_once():

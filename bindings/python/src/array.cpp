@@ -92,6 +92,7 @@ std::optional<Array> borrow(nb::handle object, bool masks) {
   array.device = tensor.device.device_id;
   if (api == nullptr) {
     // This has the framework order its work before that of the default stream.
+    const DeviceScope scope(array.device);
     object.attr("__dlpack__")(nb::arg("stream") = 1);
   } else if (api->current_stream(tensor.device.device_type, array.device, &array.stream) != 0) {
     throw nb::python_error();

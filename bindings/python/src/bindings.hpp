@@ -18,5 +18,7 @@ void bind_config(nb::module_& module);
 void bind_sampler(nb::module_& module);
 void bind_batch_sampler(nb::module_& module);
 void bind_loop_detector(nb::module_& module);
+void bind_sequences(nb::module_& module);
+void bind_guards(nb::module_& module);
 
 }  // namespace tauloop::python

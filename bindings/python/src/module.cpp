@@ -46,4 +46,6 @@ NB_MODULE(_core, module) {
   bind_sampler(module);
   bind_batch_sampler(module);
   bind_loop_detector(module);
+  bind_sequences(module);
+  bind_guards(module);
 }

@@ -2,11 +2,12 @@
 
 The host tells a processor nothing of a request, runs its grammar only afterwards, and prints an
 exception in place of raising it. Given a logit_bias, it also drops the whole list of processors,
-because it assigns the result of list.extend. So two of a Llama's methods are wrapped here.
+because it assigns the result of list.extend. So three of a Llama's methods are wrapped here.
 """
 
 import ctypes
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -35,6 +36,7 @@ class Host:
             llama._tauloop_seeded = llama._seed not in _NO_SEED
             _wrap(llama, "_create_completion", _completion)
             _wrap(llama, "generate", _generation)
+            _note_seeding(llama)
 
     def seed(self) -> int | None:
         """The host's seed for this completion, if the user gave the call or the Llama one."""
@@ -89,6 +91,20 @@ def _wrap(llama: Any, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(call, options, hosts) if hosts else call(**options)
 
     setattr(llama, name, wrapped)
+
+
+def _note_seeding(llama: Any) -> None:
+    """Each completion calls `set_seed` too, with a seed that it has made from the last one."""
+    method, reference = type(llama).set_seed, weakref.ref(llama)
+
+    @functools.wraps(method)
+    def set_seed(seed: int) -> None:
+        owner: Any = reference()
+        if sys._getframe(1).f_locals.get("self") is not owner:
+            owner._tauloop_seeded = seed not in _NO_SEED
+        method(owner, seed)
+
+    llama.set_seed = set_seed
 
 
 def _completion(

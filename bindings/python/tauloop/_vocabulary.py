@@ -29,12 +29,38 @@ _known: weakref.WeakKeyDictionary[Any, list[bytes]] = weakref.WeakKeyDictionary(
 
 
 def of_transformers(tokenizer: Any, size: int) -> list[bytes]:
-    if not hasattr(tokenizer, "added_tokens_decoder"):
+    if not _mistrals_own(tokenizer) and not hasattr(tokenizer, "added_tokens_decoder"):
         raise ValueError("this model's tokenizer does not give its tokens' text; use ids")
     size = min(size, len(tokenizer))
     if len(_known.get(tokenizer, [])) != size:
-        _known[tokenizer] = _read_tokenizer(tokenizer, size)
+        mistrals = _mistrals_own(tokenizer)
+        _known[tokenizer] = (
+            _read_mistrals(mistrals, size) if mistrals else _read_tokenizer(tokenizer, size)
+        )
     return _known[tokenizer]
+
+
+def _mistrals_own(tokenizer: Any) -> Any:
+    """mistral-common's tokenizer, if transformers or vLLM has only wrapped that."""
+    for name in ("tokenizer", "mistral"):
+        if instruct := getattr(getattr(tokenizer, name, None), "instruct_tokenizer", None):
+            return instruct.tokenizer
+    return None
+
+
+def _read_mistrals(tokenizer: Any, size: int) -> list[bytes]:
+    def text_of(token: int) -> bytes:
+        if hasattr(tokenizer, "id_to_byte_piece") and not tokenizer.is_special(token):
+            return bytes(tokenizer.id_to_byte_piece(token))
+        piece: str = tokenizer.id_to_piece(token)
+        return _byte_named(piece) or piece.replace("\u2581", " ").encode()
+
+    return list(map(text_of, range(size)))
+
+
+def _byte_named(piece: str) -> bytes:
+    """SentencePiece has a token for each byte, such as <0x0A>."""
+    return bytes.fromhex(piece[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", piece) else b""
 
 
 def _read_tokenizer(tokenizer: Any, size: int) -> list[bytes]:
@@ -51,8 +77,8 @@ def _read_tokenizer(tokenizer: Any, size: int) -> list[bytes]:
             return str(added.get(token, "")).encode()
         if byte_level:
             return piece.translate(to_bytes).encode("latin-1", "replace")
-        if re.fullmatch("<0x[0-9A-F]{2}>", piece):
-            return bytes.fromhex(piece[3:5])
+        if byte := _byte_named(piece):
+            return byte
         # A decoder drops the first token's leading space, so this one goes second.
         return str(tokenizer.convert_tokens_to_string(["a", piece]))[1:].encode()
 

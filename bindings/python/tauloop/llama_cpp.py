@@ -8,8 +8,8 @@ import numpy.typing as npt
 
 from . import Sampler, Step, _vocabulary
 from ._config import ConfigLike, as_config
+from ._core import _Sequences
 from ._llama_cpp_host import Host
-from ._sequences import Sequences, require_ok
 
 __all__ = ["LogitsProcessor"]
 
@@ -33,7 +33,7 @@ class LogitsProcessor:
         self._host = Host(llama)
         model: Any = getattr(llama, "_model", None)
         self._vocabulary = _vocabulary.lazy(lambda: _vocabulary.of_llama_cpp(model.vocab))
-        self._sequences = Sequences(self._size, 1, "cpu", self._vocabulary)
+        self._sequences = _Sequences(self._size, 1, self._vocabulary)
         self._row: npt.NDArray[np.float32] | None = None
         self._start([])  # This refuses a bad config before any completion does.
 
@@ -63,7 +63,7 @@ class LogitsProcessor:
     def _choose(
         self, tokens: list[int], scores: npt.NDArray[np.float32]
     ) -> npt.NDArray[np.float32]:
-        ours = self._sequences.by_slot[0].tokens
+        ours = self._sequences.tokens(0)
         if self._host.is_drafting():
             del tokens[len(ours) :]
         new = self._host.new_completion
@@ -71,17 +71,13 @@ class LogitsProcessor:
         if new or self._row is None or tokens[:-1] != ours[:-1]:
             self._start(tokens)
         elif tokens != ours:
-            forced = self._sequences.follow(0, tokens, self._row)
+            forced = self._sequences.follow(0, len(tokens), tokens[-1], self._row)
             self.steps[-1:] = [forced] if forced else []
         row, self._row = self._host.under_grammar(scores), None
-        token = self._sequences.endings(row[None], {0: 0}).get(0)
-        if token is None:
-            step = self._sequences.draw(row[None], {0: 0})[0]
-            require_ok(step, 0)
-            self._row, token = row, step.token
-            self.steps.append(step)
-            if step.should_stop:
-                self._sequences.by_slot[0].end_tokens = [self._host.llama.token_eos()]
+        steps = len(self.steps)
+        (token,) = self._sequences.choose_for_rows(row[None], [True], [self.steps])
+        if len(self.steps) > steps:
+            self._row = row
         chosen = np.full_like(row, -np.inf)
         chosen[token] = 0
         return chosen
@@ -92,4 +88,6 @@ class LogitsProcessor:
             self._config, self._size, seed=seed, vocabulary=self._vocabulary
         ).state.seed
         self.steps = []
-        self._sequences.start(0, self._config, prompt, self.seed, 0)
+        llama = self._host.llama
+        ends = [llama.token_eos()] if hasattr(llama, "token_eos") else []
+        self._sequences.start(0, self._config, prompt, self.seed, 0, ends)

@@ -3,14 +3,15 @@
 import inspect
 import warnings
 import weakref
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 import transformers
 
-from . import Step, _vocabulary
+from . import RowError, Step, _devices, _vocabulary
 from ._config import ConfigLike, as_config
-from ._sequences import Sequences, require_ok
+from ._core import _Sequences, _Vocabulary
 
 __all__ = ["LogitsProcessor"]
 
@@ -26,12 +27,20 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
     Each call of `generate` starts afresh, and row i uses random stream i of the seed. With
     `new_streams`, each call uses new streams, so that a seeded config gives a new text each time.
+
+    It samples on the CPU. With `cuda`, a model on a GPU is sampled there, by an experimental kernel
+    whose first steps are checked against the CPU.
     """
 
     supports_continuous_batching = False
 
     def __init__(
-        self, config: ConfigLike, tokenizer: Any = None, *, new_streams: bool = False
+        self,
+        config: ConfigLike,
+        tokenizer: Any = None,
+        *,
+        new_streams: bool = False,
+        cuda: bool = False,
     ) -> None:
         self.seed: int | None = None
         """The seed of the last call."""
@@ -43,11 +52,9 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._tokenizer = tokenizer
         self._new_streams = new_streams
         self._next_stream = 0
-        self._vocabulary = None
-        if tokenizer is not None:
-            self._vocabulary = _vocabulary.lazy(
-                lambda: _vocabulary.of_transformers(tokenizer, len(tokenizer))
-            )
+        self._wants_cuda = cuda
+        self._vocabularies: dict[int, _Vocabulary] = {}
+        self._outputs = _Outputs()
         self.reset()
 
     def reset(self) -> None:
@@ -58,33 +65,35 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         """
         self._call: weakref.ref[Any] | None = None
         self._last: tuple[torch.Tensor, torch.Tensor] | None = None
-        self._ended: dict[int, int] = {}  # The end token of each row that the loop guard stopped.
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         loop = _decoding_loop()
-        unfinished = loop.get("unfinished_sequences", torch.ones(len(scores))).tolist()
-        rows = [row for row in range(len(scores)) if unfinished[row]]
-        if self._goes_on(input_ids, loop):
-            self._follow([row for row in rows if row not in self._ended], input_ids)
-        else:
+        goes_on = self._goes_on(input_ids, loop)
+        unfinished = loop.get("unfinished_sequences")
+        live = [True] * len(scores)
+        if not goes_on:
             self._start(input_ids, scores, loop)
-        endings = self._sequences.endings(scores, {row: row for row in rows})
-        self._ended |= endings
-        steps = self._sequences.draw(scores, {row: row for row in rows if row not in self._ended})
-        tokens = [self._ended.get(row, 0) for row in range(len(scores))]
-        for row, step in steps.items():
-            if step.status != "ok":
-                self.reset()
-            require_ok(step, row)
-            self.steps[row].append(step)
-            tokens[row] = step.token
-        self._last = input_ids.clone(), scores
-        chosen = torch.tensor(tokens, device=scores.device)[:, None]
-        return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0.0)
+        elif unfinished is None:
+            self._follow(input_ids[:, -1].tolist(), live, input_ids)
+        else:
+            last, flags = torch.stack([input_ids[:, -1], unfinished]).tolist()
+            live = list(map(bool, flags))
+            self._follow(last, live, input_ids)
+        try:
+            tokens = self._sequences.choose_for_rows(scores, live, self.steps)
+        except RowError:
+            self.reset()
+            raise
+        self._last = input_ids if loop else input_ids.clone(), scores
+        return self._outputs.with_only(torch.from_numpy(tokens), scores)
 
     def _goes_on(self, input_ids: torch.Tensor, loop: dict[str, Any]) -> bool:
         same_call = loop.get("logits_processor") is (self._call() if self._call else None)
-        return same_call and self._last is not None and self._last[0].equal(input_ids[:, :-1])
+        if not same_call or self._last is None:
+            return False
+        # Within a call of generate the tokens stay, and to compare them would wait for the device.
+        before, now = self._last[0], input_ids[:, :-1]
+        return before.shape == now.shape if loop else before.equal(now)
 
     def _start(self, input_ids: torch.Tensor, scores: torch.Tensor, loop: dict[str, Any]) -> None:
         self.reset()
@@ -95,17 +104,30 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         seed = self._config.seed
         self.seed = int(torch.randint(2**53, ())) if seed is None else seed
         self.steps = [[] for _ in range(rows)]
-        self._sequences = Sequences(size, rows, scores.device, self._vocabulary)
+        self._sequences = _Sequences(
+            size,
+            rows,
+            self._vocabulary_of(size),
+            _devices.cuda_number(scores.device, self._wants_cuda),
+        )
         self._padding = self._padding_of(input_ids, loop)
+        ends = self._end_tokens(loop)
         for row, tokens in enumerate(input_ids.tolist()):
             prompt = tokens[self._padding[row] :]
             stream = self._next_stream + row
-            self._sequences.start(
-                row, self._config, prompt, self.seed, stream, self._end_tokens(loop)
-            )
+            self._sequences.start(row, self._config, prompt, self.seed, stream, ends)
         self._next_stream += rows if self._new_streams else 0
         if "logits_processor" in loop:
             self._call = weakref.ref(loop["logits_processor"])
+
+    def _vocabulary_of(self, size: int) -> _Vocabulary | None:
+        """A tokenizer may have added tokens beyond the model's rows."""
+        tokenizer = self._tokenizer
+        if tokenizer is not None and size not in self._vocabularies:
+            self._vocabularies[size] = _vocabulary.lazy(
+                lambda: _vocabulary.of_transformers(tokenizer, size)
+            )
+        return self._vocabularies.get(size)
 
     def _end_tokens(self, loop: dict[str, Any]) -> list[int]:
         ends = getattr(loop.get("generation_config", self._tokenizer), "eos_token_id", None)
@@ -123,14 +145,52 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             real = input_ids != (-1 if pad is None else pad)
         return list((real.cumsum(1) == 0).sum(1).tolist())
 
-    def _follow(self, rows: list[int], input_ids: torch.Tensor) -> None:
+    def _follow(self, last: list[int], live: list[bool], input_ids: torch.Tensor) -> None:
         assert self._last is not None
-        last = input_ids[:, -1].tolist()
-        for row in rows:
-            if last[row] != self._sequences.by_slot[row].tokens[-1]:
-                tokens = input_ids[row, self._padding[row] :].tolist()
-                step = self._sequences.follow(row, tokens, self._last[1][row].cpu())
-                self.steps[row][-1:] = [step] if step else []
+        for row in self._sequences.overruled(last, live):
+            length = input_ids.shape[1] - self._padding[row]
+            step = self._sequences.follow(row, length, last[row], self._last[1][row].cpu())
+            self.steps[row][-1:] = [step] if step else []
+
+
+class _Outputs:
+    """Rows in which one token is left.
+
+    To fill them anew costs as much as sampling does. So rows that nobody holds any more, and that
+    nobody has changed, are used again. A decoding loop holds the last ones while it gets the next.
+    """
+
+    @dataclass
+    class _Kept:
+        rows: torch.Tensor
+        tokens: torch.Tensor
+        holders: int
+        version: int = 0
+
+    def __init__(self) -> None:
+        self._kept: list[_Outputs._Kept] = []
+
+    def with_only(self, tokens: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+        with torch.inference_mode(False):  # Only an ordinary tensor counts its changes.
+            tokens = tokens.to(like.device, copy=True)[:, None]
+            kept = next((each for each in self._kept if self._is_free(each, like)), None)
+            if kept is None:
+                rows = torch.full(like.shape, -torch.inf, dtype=like.dtype, device=like.device)
+                kept = self._Kept(rows, tokens, _holders_of(rows))
+                self._kept = [*self._kept[-1:], kept]
+            kept.rows.scatter_(1, kept.tokens, -torch.inf).scatter_(1, tokens, 0.0)
+            kept.tokens, kept.version = tokens, kept.rows._version
+            return kept.rows.detach()
+
+    @staticmethod
+    def _is_free(kept: _Kept, like: torch.Tensor) -> bool:
+        rows = kept.rows
+        fits = (rows.shape, rows.dtype, rows.device) == (like.shape, like.dtype, like.device)
+        return fits and rows._version == kept.version and _holders_of(rows) == kept.holders
+
+
+def _holders_of(tensor: torch.Tensor) -> int:
+    return int(torch._C._storage_Use_Count(tensor.untyped_storage()._cdata))
 
 
 def _warn_of_options(options: Any) -> None:
