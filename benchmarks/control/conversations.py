@@ -113,7 +113,7 @@ def converse(arms: Arms, config: Any, number: int, seed: int) -> dict[str, Any]:
         )
         for again in range(REGENERATIONS)
     }
-    return {"copied": 100 * np.mean(copied or [0]), "openings": len(openings), "chat": messages}
+    return {"copied": 100 * np.mean(copied or [False]), "openings": len(openings), "chat": messages}
 
 
 def main() -> None:

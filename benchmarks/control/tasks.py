@@ -21,37 +21,129 @@ TOKENS = {"code": 500, "sum": 300, "recall": 32, "copy": 32}
 
 # What to explain first, the function, what it returns, and a check of it.
 CODE = [
-    ("prime numbers", "is_prime(n)", "whether n is prime", "[n for n in range(12) if f(n)] == [2, 3, 5, 7, 11]"),
-    ("palindromes", "is_palindrome(s)", "whether s reads the same backwards", "f('level') and not f('lever')"),
+    (
+        "prime numbers",
+        "is_prime(n)",
+        "whether n is prime",
+        "[n for n in range(12) if f(n)] == [2, 3, 5, 7, 11]",
+    ),
+    (
+        "palindromes",
+        "is_palindrome(s)",
+        "whether s reads the same backwards",
+        "f('level') and not f('lever')",
+    ),
     ("factorials", "factorial(n)", "the factorial of n", "f(0) == 1 and f(6) == 720"),
-    ("the Fibonacci numbers", "fib(n)", "the nth one, with fib(0) = 0", "f(1) == 1 and f(10) == 55"),
+    (
+        "the Fibonacci numbers",
+        "fib(n)",
+        "the nth one, with fib(0) = 0",
+        "f(1) == 1 and f(10) == 55",
+    ),
     ("Euclid's algorithm", "gcd(a, b)", "their greatest common divisor", "f(84, 36) == 12"),
     ("leap years", "is_leap(year)", "whether it is one", "f(2000) and f(2024) and not f(1900)"),
-    ("the median", "median(xs)", "the median of a list", "f([3, 1, 2]) == 2 and f([4, 1, 3, 2]) == 2.5"),
+    (
+        "the median",
+        "median(xs)",
+        "the median of a list",
+        "f([3, 1, 2]) == 2 and f([4, 1, 3, 2]) == 2.5",
+    ),
     ("vowels", "count_vowels(s)", "how many vowels s has", "f('education') == 5"),
-    ("anagrams", "is_anagram(a, b)", "whether they are anagrams", "f('stone', 'notes') and not f('aab', 'abb')"),
-    ("binary search", "search(xs, x)", "the index of x in a sorted list, or -1", "f([1, 3, 5, 7], 7) == 3 and f([1, 3], 2) == -1"),
-    ("temperature scales", "to_celsius(f)", "the Celsius value of f degrees Fahrenheit", "round(f(212)) == 100"),
+    (
+        "anagrams",
+        "is_anagram(a, b)",
+        "whether they are anagrams",
+        "f('stone', 'notes') and not f('aab', 'abb')",
+    ),
+    (
+        "binary search",
+        "search(xs, x)",
+        "the index of x in a sorted list, or -1",
+        "f([1, 3, 5, 7], 7) == 3 and f([1, 3], 2) == -1",
+    ),
+    (
+        "temperature scales",
+        "to_celsius(f)",
+        "the Celsius value of f degrees Fahrenheit",
+        "round(f(212)) == 100",
+    ),
     ("checksums", "digit_sum(n)", "the sum of the digits of n", "f(9045) == 18"),
-    ("duplicates in data", "unique(xs)", "the list without duplicates, in its order", "f([3, 1, 3, 2, 1]) == [3, 1, 2]"),
-    ("nested lists", "flatten(xs)", "one list from a list of lists", "f([[1, 2], [], [3]]) == [1, 2, 3]"),
-    ("matrices", "transpose(m)", "the transpose, as a list of lists", "f([[1, 2, 3], [4, 5, 6]]) == [[1, 4], [2, 5], [3, 6]]"),
-    ("word frequencies", "count_words(s)", "a dict from each word to its count", "f('a b a') == {'a': 2, 'b': 1}"),
-    ("balanced brackets", "is_balanced(s)", "whether the round brackets in s match", "f('(())()') and not f('())(')"),
+    (
+        "duplicates in data",
+        "unique(xs)",
+        "the list without duplicates, in its order",
+        "f([3, 1, 3, 2, 1]) == [3, 1, 2]",
+    ),
+    (
+        "nested lists",
+        "flatten(xs)",
+        "one list from a list of lists",
+        "f([[1, 2], [], [3]]) == [1, 2, 3]",
+    ),
+    (
+        "matrices",
+        "transpose(m)",
+        "the transpose, as a list of lists",
+        "f([[1, 2, 3], [4, 5, 6]]) == [[1, 4], [2, 5], [3, 6]]",
+    ),
+    (
+        "word frequencies",
+        "count_words(s)",
+        "a dict from each word to its count",
+        "f('a b a') == {'a': 2, 'b': 1}",
+    ),
+    (
+        "balanced brackets",
+        "is_balanced(s)",
+        "whether the round brackets in s match",
+        "f('(())()') and not f('())(')",
+    ),
     ("the Collatz problem", "steps(n)", "how many steps take n to 1", "f(6) == 8"),
-    ("running totals", "running_sum(xs)", "the list of running totals", "f([1, 2, 3]) == [1, 3, 6]"),
-    ("merge sort", "merge(a, b)", "two sorted lists merged into one", "f([1, 4], [2, 3, 5]) == [1, 2, 3, 4, 5]"),
-    ("the dot product", "dot(a, b)", "the dot product of two lists", "f([1, 2, 3], [4, 5, 6]) == 32"),
+    (
+        "running totals",
+        "running_sum(xs)",
+        "the list of running totals",
+        "f([1, 2, 3]) == [1, 3, 6]",
+    ),
+    (
+        "merge sort",
+        "merge(a, b)",
+        "two sorted lists merged into one",
+        "f([1, 4], [2, 3, 5]) == [1, 2, 3, 4, 5]",
+    ),
+    (
+        "the dot product",
+        "dot(a, b)",
+        "the dot product of two lists",
+        "f([1, 2, 3], [4, 5, 6]) == 32",
+    ),
     ("perfect numbers", "is_perfect(n)", "whether n is one", "f(28) and not f(12)"),
-    ("the Hamming distance", "hamming(a, b)", "that distance for two strings", "f('karolin', 'kathrin') == 3"),
+    (
+        "the Hamming distance",
+        "hamming(a, b)",
+        "that distance for two strings",
+        "f('karolin', 'kathrin') == 3",
+    ),
     ("binary numbers", "count_ones(n)", "how many ones n has in binary", "f(13) == 3"),
-]  # fmt: skip
+]
 SUMS = [
-    ("A shelf has {a} boxes with {b} pens in each. {c} pens are sold. How many are left?", lambda a, b, c: a * b - c),
-    ("Mia has {c} coins, and saves {a} more each week for {b} weeks. How many has she then?", lambda a, b, c: c + a * b),
-    ("A ticket costs {a} euros and a drink {b}. What do {c} tickets and one drink cost?", lambda a, b, c: a * c + b),
-    ("A bus has {c} people. {a} get on, and at the next stop {b} get on. How many are on it?", lambda a, b, c: a + b + c),
-]  # fmt: skip
+    (
+        "A shelf has {a} boxes with {b} pens in each. {c} pens are sold. How many are left?",
+        lambda a, b, c: a * b - c,
+    ),
+    (
+        "Mia has {c} coins, and saves {a} more each week for {b} weeks. How many has she then?",
+        lambda a, b, c: c + a * b,
+    ),
+    (
+        "A ticket costs {a} euros and a drink {b}. What do {c} tickets and one drink cost?",
+        lambda a, b, c: a * c + b,
+    ),
+    (
+        "A bus has {c} people. {a} get on, and at the next stop {b} get on. How many are on it?",
+        lambda a, b, c: a + b + c,
+    ),
+]
 
 
 def make_tasks() -> list[Row]:
@@ -84,7 +176,8 @@ def passes(reply: str, check: str) -> bool:
     # Only the definitions are run, and not the model's examples of their use.
     runner = (
         "import ast, sys; tree = ast.parse(sys.stdin.read());"
-        "tree.body = [n for n in tree.body if isinstance(n, (ast.FunctionDef, ast.Import, ast.ImportFrom))];"
+        "kinds = ast.FunctionDef, ast.Import, ast.ImportFrom;"
+        "tree.body = [each for each in tree.body if isinstance(each, kinds)];"
         f"exec(compile(tree, 'reply', 'exec')); {check}"
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -47,7 +47,7 @@ std::string summary_of(const FinishedRun& run) {
   std::string text = fmt::format("cross-entropy  {:.3f} bits a token (perplexity {:.2f})",
                                  measures[column::cross_entropy], measures[column::perplexity]);
   if (target.moves && std::isnan(measures[column::tau_miss])) {
-    text += "\ntarget         none: the text ended while tau was being measured";
+    text += "\ntarget         none: the controller never had to act";
   } else if (target.exists()) {
     text +=
         fmt::format("\ntarget         {}, off by {:+.3f} bits{}", target_in_words(run),

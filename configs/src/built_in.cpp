@@ -30,7 +30,8 @@ bool internal::is_greedy(const Pipeline& pipeline) {
   });
 }
 
-std::vector<std::string> internal::warnings_about(const Pipeline& pipeline) {
+std::vector<std::string> internal::warnings_about(const Pipeline& pipeline,
+                                                  std::optional<Band> band) {
   const Controller* controller = pipeline.controller();
   if (controller == nullptr) return {};
   if (is_greedy(pipeline)) {
@@ -38,6 +39,10 @@ std::vector<std::string> internal::warnings_about(const Pipeline& pipeline) {
         "temperature 0 or top_k 1 leaves only the likeliest token, so the controller can do "
         "nothing; remove that setting or the controller"};
   }
+  if (band && !band->has_ceiling() && controller->name().starts_with("mirostat"))
+    return {
+        "Mirostat can only cut, so it cannot lift a text to tau.min; set controller.type to "
+        "cruise"};
   if (controller->name() != "adaptive_p") return {};
   // Any other stage, a user's included, is taken to drop the unlikely tokens.
   constexpr std::string_view keep_the_tail[] = {

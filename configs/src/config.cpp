@@ -194,6 +194,7 @@ Part<Controller> read_controller(const Node* node, const Registry& registry, Tar
   // They would follow from a tau that is not used.
   if (targets.automatic || targets.band) part.derived.clear();
 
+  if (targets.band) part.summary = "does nothing inside tau's band. Outside, it " + part.summary;
   if (!targets.schedule.empty() && targets.schedule[0].at == 0) part.derived = {{"tau", nullptr}};
 
   Json settings{{"type", type}};
@@ -377,7 +378,7 @@ void Config::read(const Node& document, const Registry& registry) {
   pipeline_ = Pipeline(std::move(stages), controller.product,
                        compose == "sequential" ? Compose::sequential : Compose::intersection);
   try {
-    pipeline_ = pipeline_.with_targets(std::move(targets));
+    pipeline_ = pipeline_.with_targets(targets);
   } catch (const InputError& error) {
     document.find("controller")->fail(fmt::format("controller: {}", error.what()));
   }
@@ -385,7 +386,7 @@ void Config::read(const Node& document, const Registry& registry) {
   pipeline_ =
       pipeline_.with_origin({internal::dumped(json), internal::hash_of(internal::dumped(chosen)),
                              internal::hash_of(TAULOOP_VERSION)});
-  warnings_ = internal::warnings_about(pipeline_);
+  warnings_ = internal::warnings_about(pipeline_, targets.band);
   explanation_ = explanation_of(*this, std::move(lines), shared.integer("min_keep"));
 }
 

@@ -44,10 +44,13 @@ bool takes_targets(const ControllerDefinition& definition) {
          std::ranges::count(names, "schedule") + std::ranges::count(names, "sections") == 0;
 }
 
-/// Any other word is an error here, since the reader of numbers would not mention auto.
+/// Any other word, or a range such as 2-5, is an error here, since the reader of numbers would not
+/// mention auto or bands.
 bool is_auto(const Node& tau, const std::string& path) {
   const std::string word = lower_case(tau.text);
-  if (word.empty() || word[0] < 'a' || word[0] > 'z') return false;
+  const bool is_range = word.find_first_of("<>") != word.npos || word.find("..") != word.npos ||
+                        (word.find('-', 1) != word.npos && word.find('e') == word.npos);
+  if (!is_range && (word.empty() || word[0] < 'a' || word[0] > 'z')) return false;
   if (word != "auto")
     tau.fail(fmt::format(
         "{} is '{:.40}', but must be a number, auto, or a band such as {{min: 2, max: 5}}", path,
@@ -65,7 +68,9 @@ Band read_band(const Node& tau, const std::string& path, Json& settings) {
   settings = Json::object();
   if (ends.has("min")) settings["min"] = band.min = ends.number("min");
   if (ends.has("max")) settings["max"] = band.max = ends.number("max");
-  if (band.min > band.max) tau.fail(fmt::format("{0}.min must not be above {0}.max", path));
+  if (band.min > band.max)
+    tau.fail(fmt::format("{0}.min must not be above {0}.max, but they are {1} and {2}; set both",
+                         path, band.min, band.max));
   return band;
 }
 

@@ -21,8 +21,9 @@ Aim aim_of(bool is_automatic, const std::optional<Band>& band) {
 }
 
 void check_schedule(const Targets& targets) {
-  if (targets.band && (targets.automatic || !targets.schedule.empty()))
-    throw InputError("a band cannot be used with a schedule, or with 'tau: auto'");
+  if (targets.band && targets.automatic) throw InputError("tau cannot be both a band and auto");
+  if (targets.band && !targets.schedule.empty())
+    throw InputError("a band cannot be used with a schedule");
   const auto& points = targets.schedule;
   for (const SchedulePoint& point : points)
     require_range("a tau of the schedule", point.tau, 0, 1e6);

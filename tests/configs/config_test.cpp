@@ -65,6 +65,7 @@ TEST(Config, ReadsTargetsAndWritesThemBack) {
            {"{sections: [{begin: ['a', 'b'], end: b, tau: 1}]}", "a section for each"},
            {"{tau: automatic}", "a number, auto, or a band"},
            {"{sections: [{begin: 1, end: 2, tau: atuo}]}", "a number, auto, or a band"},
+           {"{tau: 2-5}", "a band such as"},
            {"{tau: {}}", "needs a min, a max or both"},
            {"{tau: {min: 5, max: 2}}", "controller.tau.min must not be above"},
            {"{tau: {mx: 5}}", "did you mean 'max'"},
@@ -82,6 +83,12 @@ TEST(Config, WarnsOfAControllerThatGreedyDecodingLeavesNothingToDo) {
                 testing::ElementsAre(HasSubstr("can do nothing")));
     EXPECT_TRUE(Config::load("nucleus", {greedy}).warnings().empty());
   }
+}
+
+TEST(Config, WarnsOfAFloorThatMirostatCannotHold) {
+  EXPECT_THAT(Config::parse("controller: {tau: {min: 3}}").warnings(),
+              testing::ElementsAre(HasSubstr("cruise")));
+  EXPECT_TRUE(Config::parse("controller: {type: cruise, tau: {min: 3}}").warnings().empty());
 }
 
 TEST(Config, TakesAnEndOfABandOverAnyTau) {

@@ -91,6 +91,14 @@ TEST(Band, HoldsTheCeilingAndLetsGoOnceTheTextCanStayInside) {
   }
 }
 
+TEST(Band, DoesNotHeatTextThatHasComeBackUnderTheCeiling) {
+  for (const auto& controller : that_heat) {
+    Pair pair({}, controller, {.band = Band{.max = 6}});
+    pair.write(200, noise);
+    EXPECT_LE(pair.write(200, prose).hottest, 1) << controller->name();
+  }
+}
+
 TEST(Band, HoldsTheFloorAndLetsGo) {
   for (const auto& controller : that_heat) {
     SCOPED_TRACE(controller->name());

@@ -52,3 +52,8 @@ def test_top_h_keeps_what_transformers_keeps(share):
     for row, kept in zip(rows, wanted, strict=True):
         sampler.prepare(row)
         assert ((sampler.probabilities() > 0) == kept).all()
+
+
+def test_a_keyword_changes_one_end_of_a_band():
+    config = Config.load("story", controller={"tau": {"max": 6}})
+    assert config.to_dict()["controller"]["tau"] == {"min": 2.5, "max": 6}

@@ -104,6 +104,6 @@ def _assignments(keywords: Mapping[str, Any]) -> Iterator[str]:
     """As the command's --set takes them. A map of options is merged, and one of tokens replaced."""
     for key, value in keywords.items():
         if isinstance(value, Mapping) and value and not _core.Config._maps_tokens(key):
-            yield from (f"{key}.{name}={_as_json(each)}" for name, each in value.items())
+            yield from _assignments({f"{key}.{name}": each for name, each in value.items()})
         else:
             yield f"{key}={_as_json(value)}"

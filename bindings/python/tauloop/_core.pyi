@@ -376,7 +376,7 @@ class State:
         """How many tokens have been generated."""
     @property
     def tau(self) -> float:
-        """The controller's target: 0 without one, and a placeholder until auto or a band sets it."""
+        """The controller's target: 0 without one, and a placeholder while it is not at work."""
     @property
     def mu(self) -> float:
         """The controller's mu."""

@@ -26,7 +26,7 @@ class Server:
     """What `--additional-config` and the model say for every request."""
 
     def __init__(self, vllm_config: Any) -> None:
-        self.model = getattr(vllm_config, "model_config", None)
+        self.model: Any = getattr(vllm_config, "model_config", None)
         extra = getattr(vllm_config, "additional_config", None)
         extra = extra if isinstance(extra, Mapping) else {}
         self.wants_cuda = extra.get("tauloop_cuda", False)

@@ -93,7 +93,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             return False
         # Within a call of generate the tokens stay, and to compare them would wait for the device.
         before, now = self._last[0], input_ids[:, :-1]
-        return before.shape == now.shape if loop else before.equal(now)
+        return bool(before.shape == now.shape if loop else before.equal(now))
 
     def _start(self, input_ids: torch.Tensor, scores: torch.Tensor, loop: dict[str, Any]) -> None:
         self.reset()

@@ -40,7 +40,7 @@ class _Joining:
 
 
 class LogitsProcessor(host.LogitsProcessor):  # type: ignore[misc]
-    """Picks the tokens of requests that have a config, and guards those that have only the guard."""
+    """Picks the tokens of requests that have a config, or only guards them."""
 
     def __init__(self, vllm_config: Any, req_states: Any) -> None:
         parallel = getattr(vllm_config, "parallel_config", None)

@@ -80,10 +80,12 @@ struct TargetLaw {
     const bool is_sure_text = SureText::holds_in(target);
     const bool may_heat = !is_sure_step && !is_sure_text;
     if (aim == Aim::Kind::automatic) return may_heat ? Role::full : Role::none;
-    const Held held = target.bands[target.section].held;
+    const auto [excess, held] = target.bands[target.section];
     if (held == Held::nothing) return Role::none;
+    // Heat may only make up for the controller's own cut, and so not while the text is coming down.
+    if (held == Held::ceiling)
+      return may_heat && excess == BandLaw::most_bits ? Role::full : Role::cools;
     if (may_heat) return Role::full;
-    if (held == Held::ceiling) return Role::cools;
     return is_sure_text ? Role::none : Role::counts;
   }
 
