@@ -48,6 +48,11 @@ Completion::Completion(const Request& request, Form form) : request_(request), f
     is_chat_ = true;
     conversation_ = Conversation(*std::move(turns));
   }
+  // A list that has token ids is one prompt.
+  const nlohmann::json& prompt = field_of(fields_, "prompt");
+  has_list_of_prompts_ = !is_chat_ && prompt.is_array() && !prompt.empty() &&
+                         std::none_of(prompt.begin(), prompt.end(),
+                                      [](const nlohmann::json& each) { return each.is_number(); });
 }
 
 std::uint32_t Completion::choices() const {
@@ -57,20 +62,12 @@ std::uint32_t Completion::choices() const {
   return static_cast<std::uint32_t>(std::clamp(count.get<double>(), 1.0, 65536.0));
 }
 
-/// A list that has token ids is one prompt.
-bool Completion::has_list_of_prompts() const {
-  const nlohmann::json& prompt = field_of(fields_, "prompt");
-  return !is_chat_ && prompt.is_array() && !prompt.empty() &&
-         std::none_of(prompt.begin(), prompt.end(),
-                      [](const nlohmann::json& each) { return each.is_number(); });
-}
-
 std::size_t Completion::prompts() const {
-  return has_list_of_prompts() ? fields_["prompt"].size() : 1;
+  return has_list_of_prompts_ ? fields_["prompt"].size() : 1;
 }
 
 const nlohmann::json& Completion::prompt(std::size_t number) const {
-  return has_list_of_prompts() ? fields_["prompt"].at(number) : field_of(fields_, "prompt");
+  return has_list_of_prompts_ ? fields_["prompt"].at(number) : field_of(fields_, "prompt");
 }
 
 }  // namespace tauloop::server

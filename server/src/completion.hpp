@@ -45,12 +45,11 @@ class Completion {
   }
 
  private:
-  bool has_list_of_prompts() const;
-
   const Request& request_;
   Form form_;
   nlohmann::json fields_;
   bool is_chat_ = false;
+  bool has_list_of_prompts_ = false;
   Conversation conversation_{{}};
 };
 

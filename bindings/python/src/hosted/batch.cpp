@@ -188,9 +188,9 @@ void HostedBatch::leave_cuda(const std::string& cause, std::span<const Draw> dra
 
 void HostedBatch::draw(nb::handle logits, std::span<Draw> draws) {
   if (!cuda_) return draw_on_cpu(logits, draws);
-  const auto on_cpu_draws =
-      std::ranges::stable_partition(draws, [&](const Draw& draw) { return is_on_cuda(draw.slot); });
-  const std::span<Draw> on_cuda = draws.first(draws.size() - on_cpu_draws.size());
+  const auto runs_on_cuda = [&](const Draw& draw) { return is_on_cuda(draw.slot); };
+  const std::span<Draw> on_cuda(draws.begin(),
+                                std::stable_partition(draws.begin(), draws.end(), runs_on_cuda));
   if (!on_cuda.empty() && !draw_on_cuda(logits, on_cuda)) draw_on_cpu(logits, on_cuda);
   draw_on_cpu(logits, draws.subspan(on_cuda.size()));
   std::ranges::sort(draws, {}, &Draw::row);
