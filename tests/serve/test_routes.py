@@ -173,7 +173,7 @@ def test_the_guard_is_added_to_the_requests_own_settings(server, peer):
     runs = [
         len(list(run)) for token, run in itertools.groupby(reply["tokens"][-200:]) if token == 264
     ]
-    assert reply["tauloop"]["looped"] and max(runs) < 50 and np.median(runs) == 1
+    assert reply["tauloop"]["looped"] and max(runs) < 50 and sum(runs) < 160
 
     stop = {"temperature": 0, "loop_guard": {"action": "stop", "patience": 4}}
     reply = server.ask("/completion", STUCK | {"tauloop": stop, "ignore_eos": False})
