@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -98,7 +99,12 @@ def test_colour_is_for_terminals_that_want_it(tiny):
         subprocess.run(
             command, stdout=theirs, env=os.environ | {"TERM": "xterm", **variables}, check=True
         )
-        return os.read(ours, 65536)
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # That is how a terminal says that it has no more.
+            while part := os.read(ours, 65536):
+                shown += part
+        return shown
 
     assert len(set(re.findall(rb"\x1b\[[\d;]+m", on_terminal(NO_COLOR="")))) > 2
     assert b"\x1b" not in on_terminal(NO_COLOR="1")

@@ -56,7 +56,7 @@ def test_the_examples_run_against_a_moved_package(prefix, examples):
     served = re.findall(r"tau: (\d)}: (\d\.\d) bits", call(examples / "batch_server"))
     assert [float(bits) for _, bits in sorted(served)] == pytest.approx(list(range(2, 9)), abs=0.15)
     assert call(examples / "c_api") == call(prefix / "bin/tauloop", "--version")
-    assert "thermostat" in call(
+    assert "cruise" in call(
         prefix / "bin/tauloop", "explain", "-c", prefix / "share/tauloop/presets/chat.yaml"
     )
     assert not [
