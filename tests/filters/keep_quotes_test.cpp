@@ -58,7 +58,8 @@ TEST(KeepQuotes, DoesNotProtectTheModelsEarlierReplies) {
 TEST(KeepQuotes, NeverFavoursATokenThatIsNotFirst) {
   Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}), 3, {1});
   sampler.add_prompt(std::vector<Token>{1, 1, 1, 1});
-  sampler.prepare(std::vector<float>{0, 1, 0});
+  const std::vector<float> first{0, 1, 0};
+  sampler.prepare(first);
   sampler.accept(1);
   EXPECT_EQ(sampler.sample(std::vector<float>{1, 0.9F, 0}).kept, 3);
 }
