@@ -1,7 +1,9 @@
 #include <tauloop/internal/quotable.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -56,9 +58,37 @@ bool Quotable::ends_in_reply() const {
   return before;
 }
 
+/// A chat's prompt ends in the cue for the model's turn, which has begun each earlier reply too. In
+/// plain text that is a label, such as "Alice:". With ids alone, any token may be a template's
+/// mark.
+bool Quotable::stays_out() const {
+  if (entries_.empty() || !entries_.back().in_prompt)
+    return !entries_.empty() && entries_.back().stays_out;
+  if (entries_.back().is_in_reply) return false;  // Its marks are known ones.
+  const auto start =
+      std::find_if_not(entries_.rbegin(), entries_.rend(), std::mem_fn(&Entry::in_prompt));
+  const std::span<const Entry> prompt(start.base(), entries_.end());
+  constexpr std::size_t longest_cue = 8;
+  for (std::size_t cue = std::max(prompt.size(), longest_cue + 1) - longest_cue;
+       cue < prompt.size(); ++cue) {
+    if (texts_ != nullptr && texts_->text_of(prompt[cue].token).find(':') == std::string_view::npos)
+      continue;
+    int earlier = 0;
+    for (std::size_t place = 1; place < cue; ++place) {
+      const bool has_name = texts_ == nullptr || prompt[place - 1].token == prompt[cue - 1].token;
+      if (has_name && prompt[place].token == prompt[cue].token) ++earlier;
+    }
+    // Once is too little, since a prompt for a copy often ends in the first words to be copied.
+    if (earlier >= 2) return true;
+  }
+  return false;
+}
+
 void Quotable::add(const SeenToken& seen) {
   int* count = entries_.size() >= 2 ? &counts_[gram_ending_in(seen.token)] : nullptr;
-  Entry& entry = entries_.emplace_back(Entry{seen.token, seen.in_prompt});
+  Entry& entry = entries_.emplace_back(Entry{.token = seen.token,
+                                             .in_prompt = seen.in_prompt,
+                                             .stays_out = !seen.in_prompt && stays_out()});
   entry.is_in_reply = seen.in_prompt && texts_ != nullptr && ends_in_reply();
   if (count != nullptr) *count += entry.weight();
 }
@@ -72,7 +102,7 @@ bool Quotable::take_back(const SeenToken& /*seen*/) {
 
 bool Quotable::goes_on_quoting(Token next) const {
   const std::size_t size = entries_.size();
-  if (size < 2 || entries_.back().in_prompt) return false;
+  if (size < 2 || entries_.back().in_prompt || stays_out()) return false;
   if (!entries_[size - 2].in_prompt) {
     const auto found = counts_.find(gram_ending_in(next));
     return found != counts_.end() && found->second > 0;

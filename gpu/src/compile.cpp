@@ -3,6 +3,7 @@
 #include <tauloop/controllers/mirostat_v1.hpp>
 #include <tauloop/controllers/mirostat_v2.hpp>
 #include <tauloop/filters/keep_quotes.hpp>
+#include <tauloop/internal/quotable.hpp>
 
 #include <algorithm>
 #include <string>
@@ -20,7 +21,7 @@ std::string quoted(std::string_view name) { return "'" + std::string(name) + "'"
 /// This is the only place that knows which stages and controllers the kernel has.
 class Compiler {
  public:
-  explicit Compiler(int vocab_size) : vocab_size_(static_cast<std::size_t>(vocab_size)) {}
+  explicit Compiler(internal::Sequence& sequence) : sequence_(sequence) {}
 
   /// In their order.
   void add_stage(const Stage& stage) {
@@ -65,7 +66,9 @@ class Compiler {
   void add(const KeepQuotes& /*stage*/) {
     compiled_.quotes_place = place_;
     plan_.only_in_quotes |= 1U << plan_.operation_count;
-    add(Operation{.cut = Cut::first(1)});
+    const bool stays_out =
+        static_cast<const internal::Quotable*>(sequence_.memory(place_))->stays_out();
+    add(Operation{.cut = stays_out ? Cut{} : Cut::first(1)});
     look_back(with_prompt, -1);
   }
 
@@ -89,7 +92,7 @@ class Compiler {
     add_edit(Edit::dry);
     plan_.dry = static_cast<const internal::DryLaw&>(law);
     look_back(law.prompt ? with_prompt : generated, law.last_n);
-    if (!law.breakers.empty()) compiled_.breakers.resize(mask_words(vocab_size_));
+    if (!law.breakers.empty()) compiled_.breakers.resize(mask_words(sequence_.vocab_size()));
     for (const Token token : law.breakers)
       compiled_.breakers[static_cast<std::size_t>(token / 32)] |= 1U << token % 32;
   }
@@ -128,7 +131,7 @@ class Compiler {
         std::max(reach, tokens < 0 ? Compiled::whole_history : static_cast<std::size_t>(tokens));
   }
 
-  std::size_t vocab_size_;
+  internal::Sequence& sequence_;
   Compiled compiled_;
   Plan& plan_ = compiled_.plan;
   std::size_t place_ = 0;
@@ -138,9 +141,9 @@ class Compiler {
 
 }  // namespace
 
-Compiled compile(const Request& request, const internal::Sequence& sequence) {
+Compiled compile(const Request& request, internal::Sequence& sequence) {
   const Pipeline& pipeline = sequence.pipeline();
-  Compiler compiler(sequence.vocab_size());
+  Compiler compiler(sequence);
   for (const auto& stage : pipeline.stages()) compiler.add_stage(*stage);
   if (pipeline.controller() != nullptr) compiler.add_controller(*pipeline.controller());
 

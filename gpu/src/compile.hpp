@@ -29,6 +29,6 @@ struct Compiled {
 };
 
 /// Throws InputError, naming the stage or the setting, if the kernel cannot run the request.
-Compiled compile(const Request& request, const internal::Sequence& sequence);
+Compiled compile(const Request& request, internal::Sequence& sequence);
 
 }  // namespace tauloop::gpu

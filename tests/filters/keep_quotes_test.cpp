@@ -55,6 +55,28 @@ TEST(KeepQuotes, DoesNotProtectTheModelsEarlierReplies) {
   }
 }
 
+TEST(KeepQuotes, StaysOutOfAChatInPlainText) {
+  using Tokens = std::vector<Token>;
+  const std::vector<std::string> texts{"Ann", "Bo", ":",  "Note", " a",
+                                       " b",  " c", " d", " e",   " f"};
+  Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}).with_vocabulary(texts), 10, {1});
+  sampler.add_prompt(Tokens{0, 2, 4, 1, 2, 5, 0, 2, 6, 1, 2, 7, 8, 9, 4, 4, 4, 4, 4, 4});
+  const SequenceState before_cue = sampler.state();
+  for (const auto& [cue, marks] :
+       {std::pair(Tokens{1, 2}, "---"), {{3, 2}, "-qq"}, {{1, 2, 5}, "---"}, {{}, "-qq"}}) {
+    sampler.add_prompt(cue);
+    EXPECT_EQ(quoted_in(sampler, {7, 8, 9}), marks);
+    sampler.roll_back(before_cue);
+  }
+}
+
+TEST(KeepQuotes, WithIdsAloneStaysOutOfWhatMayBeAChat) {
+  Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}), 10, {1});
+  // 0 begins a reply, and 2 and 3 are an empty thought that only the last one has.
+  sampler.add_prompt(std::vector<Token>{1, 0, 4, 5, 6, 1, 0, 7, 8, 9, 1, 0, 2, 3});
+  EXPECT_EQ(quoted_in(sampler, {7, 8, 9, 4, 5, 6}), "------");
+}
+
 TEST(KeepQuotes, NeverFavoursATokenThatIsNotFirst) {
   Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}), 3, {1});
   sampler.add_prompt(std::vector<Token>{1, 1, 1, 1});

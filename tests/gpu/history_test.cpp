@@ -27,6 +27,7 @@ struct ToyModel {
   static constexpr Token end_of_prompt = 1;
   static constexpr Token begins_reply = 2;
   static constexpr Token ends_reply = 3;
+  static constexpr Token colon = 4;
 
   static std::vector<float> row_after(Token last) {
     Random random(static_cast<std::uint64_t>(last / spacing));
@@ -47,6 +48,7 @@ struct ToyModel {
           std::string(1, static_cast<char>('a' + word)) + " so it is, who knows why, or not. ";
     texts[begins_reply] = "<|assistant|>";
     texts[ends_reply] = "<|user|>";
+    texts[colon] = ":";
     for (int i = 0; i < 300; ++i) texts[end_of_prompt] += "!?";
     return texts;
   }
@@ -65,7 +67,8 @@ struct ToyModel {
 /// Writes a text for each config, all in one graph, and expects every step to be a Sampler's.
 class Texts {
  public:
-  explicit Texts(const std::vector<std::string>& configs, std::size_t prompt_length = 30)
+  explicit Texts(const std::vector<std::string>& configs,
+                 const std::vector<Token>& prompt = ToyModel::prompt(30))
       : count_(static_cast<int>(configs.size())),
         logits_(std::vector<float>(configs.size() * ToyModel::size)),
         batch_(set_up_sampler(count_)),
@@ -73,7 +76,6 @@ class Texts {
           batch_.forward(0, {logits_.data(), Dtype::float32, count_, ToyModel::size}, {}, stream);
         }),
         steps_(configs.size()) {
-    const std::vector<Token> prompt = ToyModel::prompt(prompt_length);
     for (const std::string& yaml : configs) {
       const Pipeline pipeline =
           Config::parse(yaml).with_vocabulary(ToyModel::vocabulary()).pipeline();
@@ -251,7 +253,7 @@ TEST(History, RewindsAndTheirDetoursAreTheCpus) {
 
 TEST(History, AnAlarmReachesAStepThatWasLaunchedBeforeItWasKnown) {
   Texts texts({"{temperature: 0, loop_guard: }", "{temperature: 0, loop_guard: {action: stop}}"},
-              3);
+              ToyModel::prompt(3));
   texts.write_overlapped(60);
   EXPECT_GT(texts.steps_with(0, &Step::looping), 10);
 }
@@ -311,13 +313,26 @@ TEST(History, EditsAndQuotesFollowTheText) {
        "penalties: {repeat: 1.2, frequency: 0.3, last_n: 16}",
        "{penalties: {presence: 3, frequency: 0.1, last_n: -1, prompt: false}, top_k: 5}",
        "{keep_quotes: true, temperature: 2}", all_together},
-      300);
+      ToyModel::prompt(300));
   texts.write(25);
   texts.write_and_roll_back(20);
   texts.write(15);
   texts.move_by_saving();
   texts.write_and_roll_back(1);
   texts.write(20);
+}
+
+TEST(History, QuotesAreNotKeptInAChatInPlainText) {
+  // Two speakers, the tokens 5 and 6, take the place of the marks.
+  std::vector<Token> prompt = ToyModel::prompt(600);
+  std::erase_if(prompt, [](Token token) { return token % ToyModel::spacing != 0; });
+  for (const auto& [place, speaker] :
+       {std::pair(600, 6), {400, 5}, {300, 6}, {200, 5}, {100, 6}, {0, 5}})
+    prompt.insert(prompt.begin() + place, {speaker, ToyModel::colon});
+  Texts texts({"{keep_quotes: true, temperature: 2}"}, prompt);
+  texts.write_and_roll_back(20);
+  texts.write(20);
+  for (const Step& step : texts.steps_of(0)) EXPECT_GT(step.kept, 1);
 }
 
 TEST(History, TargetsMove) {

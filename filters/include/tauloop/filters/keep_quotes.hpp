@@ -6,8 +6,8 @@ struct TokenTexts;
 
 /// Keeps the top token alone when it goes on quoting the prompt: when, with the two generated
 /// tokens before it, it makes a phrase that the prompt has more often than the text has so far. At
-/// a reply's second token, one is enough. Its first is always drawn freely. With the vocabulary,
-/// the model's earlier replies are left out of the prompt.
+/// a reply's second token, one is enough. Its first is always drawn freely. The model's earlier
+/// replies are left out of the prompt; where it cannot find them, so is all of a chat.
 class KeepQuotes final : public Stage {
  public:
   static StageDefinition definition();
