@@ -323,7 +323,7 @@ void Sequence::reset(Seed seed) {
   truncate(0, 0);
   tau_changes_.clear();
   checkpoint_.reset();
-  trail_ = {};
+  if (!pipeline_.reads_history()) trail_.restart();
   state_ = with_fingerprint(pipeline_.start(seed));
 }
 
@@ -373,8 +373,10 @@ void Sequence::load(std::span<const std::byte> bytes) {
     tau_changes_ = std::move(saved.tau_changes);
     checkpoint_ = saved.checkpoint;
   }
-  trail_ = {};
-  trail_.go_to(saved.state.length, saved.trail);
+  // A state of its own, or of a twin, leaves it what it knows of the tokens before.
+  if (saved.trail == Trail::unknown || saved.trail != trail_.at(saved.state.length))
+    trail_.start_at(saved.state.length, saved.trail);
+  trail_.go_to(saved.state.length);
   state_ = with_fingerprint(saved.state);
 }
 

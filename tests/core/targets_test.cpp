@@ -254,8 +254,11 @@ TEST(RollBack, RefusesAnotherSequencesStateEvenWithNoHistory) {
   EXPECT_THROW(copy.roll_back(mark), InputError);
   EXPECT_NO_THROW(copy.roll_back(same_seed.state()));
 
-  // Far back, only the seed tells.
-  taus_along(ours, Tokens(1000));
+  taus_along(ours, Tokens(10'000));
+  ours.load(ours.save());
+  EXPECT_THROW(ours.roll_back(same_seed.state()), InputError) << "however far back";
+
+  // A saved state has no tokens, so only the seed tells of those before it.
   Sampler loaded(cruising({}), vocabulary_size);
   loaded.load(ours.save());
   for (Sampler* each : {&ours, &loaded}) {
