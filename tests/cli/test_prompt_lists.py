@@ -114,7 +114,6 @@ def test_a_list_that_cannot_be_read_as_meant_is_refused(read, name, content, key
         ("a.csv", "prompt\na\nb\na\n", "only 2 of the 3 prompts are different"),
         ("a.csv", "prompt,n\nthe cat,1\nTotal,1\n", "is only layout"),
         ("a.txt", "the cat\n```\n", "is only layout"),
-        ("a.csv", "prompt,answer\na,A\nb,B\n", "For multiple choice"),
     ],
 )
 def test_a_doubtful_list_still_runs_and_the_doubt_is_named(read, tmp_path, name, content, doubt):

@@ -29,6 +29,10 @@ TEST(Answers, ContainsTakesWholeWordsInAnyLetterCase) {
 TEST(Answers, ANumberIsReadAsPeopleWriteItAndIsMatchedWhole) {
   for (const auto& [text, answer] : {std::pair("It is 2.5.", "2,5"),
                                      {"about 2,50", "2,5"},
+                                     {"about 2,5", "2.5"},
+                                     {"(0.125,0.375)", "0.125"},
+                                     {"1, 2, 3. So 3", "3"},
+                                     {"0.5 or 50%", "0.5"},
                                      {"1,200.50 in all", "1.200,5"},
                                      {"1.200,5", "1.200,5"},
                                      {"so -4", "−4"},
@@ -43,6 +47,9 @@ TEST(Answers, ANumberIsReadAsPeopleWriteItAndIsMatchedWhole) {
   for (const auto& [text, answer] : {std::pair("1/2", "2"),
                                      {"1/2", "1"},
                                      {"11/2", "1/2"},
+                                     {"2,5", "5"},
+                                     {"Not 1, 2, 3 or 4", "3"},
+                                     {"Not 1, 2, 3 or 4", "4"},
                                      {"at 3:30", "30"},
                                      {"12,5", "2,5"},
                                      {"4", "−4"},
@@ -51,6 +58,31 @@ TEST(Answers, ANumberIsReadAsPeopleWriteItAndIsMatchedWhole) {
                                      {"1200", "120"}})
     EXPECT_FALSE(is_correct(text, answer, Scoring::contains)) << text << " for " << answer;
   EXPECT_FALSE(is_correct("Not 1, 2, 3 or 4", "3", Scoring::last_number));
+  EXPECT_TRUE(is_correct("so it is 2,5.", "2.5", Scoring::last_number));
+}
+
+TEST(Answers, ALetterIsTheTextsChoice) {
+  for (const auto& [text, choice] : {std::pair("A", 'A'),
+                                     {" **(b)** Paris", 'B'},
+                                     {"a dog", '-'},
+                                     {"A dog barks, i.e. I'd pick C.", 'C'},
+                                     {"I think it is d", 'D'},
+                                     {"A is right.", 'A'},
+                                     {"It must be A because it flies.", 'A'},
+                                     {"C, because A is wrong", 'C'},
+                                     {"A) cat\nB) dog\nC) hen", '-'},
+                                     {"A) cat\nB) dog\nThe answer is: 'B'.", 'B'},
+                                     {"B. No, wait. Answer: option A", 'A'},
+                                     {"Either A or B", '-'},
+                                     {"The answer is a cat, so (E)", 'E'},
+                                     {"Send an e-mail", '-'},
+                                     {"", '-'}}) {
+    for (char answer = 'A'; answer <= 'J'; ++answer) {
+      EXPECT_EQ(is_correct(text, {&answer, 1}, Scoring::contains), answer == choice)
+          << text << " for " << answer;
+    }
+  }
+  EXPECT_TRUE(is_correct("Na is sodium, and K a metal too", "K", Scoring::contains));
 }
 
 TEST(Answers, ExactIgnoresOnlyWhiteSpaceAtTheEnds) {

@@ -98,9 +98,10 @@ bool is_one_number(std::string_view answer) {
 
 /// Rewrites each number that can only have a decimal comma, such as 2,5 or 1.200,5.
 std::string with_decimal_points(std::string_view text) {
-  static const Substitution drop_points(R"(\.(?=(?:[0-9]{3}\.)*[0-9]{3},[0-9]))", "");
-  static const Substitution to_point(R"((?<![0-9,])([0-9]++),(?![0-9]{3}\b)([0-9]++)(?!,[0-9]))",
-                                     "$1.$2");
+  static const Substitution drop_points(R"(\.(?=(?:[0-9]{3}\.)*[0-9]{3},[0-9]++(?![.,][0-9])))",
+                                        "");
+  static const Substitution to_point(
+      R"((?<![0-9.,])([0-9]++),(?![0-9]{3}\b)([0-9]++)(?![.,][0-9]))", "$1.$2");
   return to_point(drop_points(text));
 }
 
@@ -125,21 +126,37 @@ bool contains_words(const std::string& text, const std::string& words) {
   return false;
 }
 
+/// The letter from a to j that a text picks in multiple choice, or 0. That is the one that it opens
+/// with or calls the answer, the last if it does so twice, and otherwise the only one that it has.
+char choice_in(std::string_view text) {
+  // Keeps each letter that stands alone, after a "!" if it is picked outright. An opening "A)" is
+  // not if "B)" follows. "A" or "I" before a word is an English word, except as in "A is right".
+  static const Substitution keep_letters(
+      R"((?i)(^\W*+(?!a\W.*\bb[.):])|\banswer(?:\W++(?:is|option)\b)*+\W*+)?)"
+      R"((?<!\w|\w['’.-])(?![ai] (?!(?:is|and|or|because)\b)\w)([a-j])(?!\w|['’.-]\w)|.)",
+      R"(${1:+!}\L$2)");
+  const std::string letters = keep_letters(text);
+  if (const std::size_t mark = letters.rfind('!'); mark != letters.npos) return letters[mark + 1];
+  return letters.find_first_not_of(letters[0]) == letters.npos ? letters[0] : '\0';
+}
+
 }  // namespace
 
 bool is_correct(std::string_view text, std::string_view answer, Scoring scoring) {
   answer = internal::trimmed(answer);
   if (scoring == Scoring::exact) return internal::trimmed(text) == answer;
-  if (scoring == Scoring::contains && !is_one_number(answer)) {
-    const std::string pointed = with_decimal_points(answer);
-    if (is_one_number(pointed)) return is_correct(with_decimal_points(text), pointed, scoring);
-    return contains_words(folded(text), folded(answer));
+  const std::vector<std::string> wanted = numbers_in(with_decimal_points(answer));
+  if (scoring == Scoring::last_number) {
+    const std::vector<std::string> given = numbers_in(with_decimal_points(text));
+    return !given.empty() && !wanted.empty() && given.back() == wanted.back();
   }
-  const std::vector<std::string> given = numbers_in(text);
-  const std::vector<std::string> wanted = numbers_in(answer);
-  if (given.empty() || wanted.empty()) return false;
-  return scoring == Scoring::contains ? std::ranges::count(given, wanted.back()) > 0
-                                      : given.back() == wanted.back();
+  if (answer.size() == 1 && choice_in(answer) != 0) return choice_in(text) == choice_in(answer);
+  if (!is_one_number(with_decimal_points(answer)))
+    return contains_words(folded(text), folded(answer));
+  // A text that counts, or guesses its way through three or more numbers, gives none of them.
+  static const Substitution drop_lists(
+      R"((?<![\w.,])([0-9]++(?:[.,][0-9]++)*+)(?:(?:,? or |, )(?1)){2,}+)", " ");
+  return std::ranges::count(numbers_in(with_decimal_points(drop_lists(text))), wanted.back()) > 0;
 }
 
 std::string problem_with(std::string_view answer, Scoring scoring) {

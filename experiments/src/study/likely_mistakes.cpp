@@ -108,15 +108,6 @@ void note_likely_mistakes(const Node& document, Study& study) {
     for (const std::string& warning : config.warnings())
       study.notices.push_back(fmt::format("warning: in '{}', {}", variant.sampler, warning));
   }
-  const auto is_a_letter = [](const StudyPrompt& prompt) {
-    return std::ranges::any_of(prompt.answers,
-                               [](const auto& each) { return each == "A" || each == "a"; });
-  };
-  if (study.scoring == Scoring::contains && std::ranges::any_of(study.prompts, is_a_letter)) {
-    note(study, *document.find("prompts"),
-         "the answer 'A' is found in any text that has the word 'a'. For multiple choice, use "
-         "scoring: exact, or a metric of your own");
-  }
   const auto unanswered = static_cast<std::size_t>(std::ranges::count_if(
       study.prompts, [](const StudyPrompt& prompt) { return prompt.answers.empty(); }));
   if (unanswered > 0 && study.has_answers()) {

@@ -10,7 +10,7 @@
 namespace tauloop {
 
 enum class Scoring : std::uint8_t {
-  contains,     ///< As whole words in any letter case; a number, by its value.
+  contains,     ///< As whole words in any letter case; a number by its value, a letter as a choice.
   exact,        ///< But for white space at either end.
   last_number,  ///< The text's last number equals the answer's last number.
 };
