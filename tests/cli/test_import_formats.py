@@ -104,8 +104,19 @@ def test_a_searchs_top_k_is_not_the_samplers(imported, other):
 
 
 def test_settings_are_found_beside_a_search_and_in_parameters(imported):
-    for saved in [{"rag": {"top_k": 3}, "llm": WANTED}, {"mirostat": 0, "parameters": WANTED}]:
+    rag = {"top_k": 3, "topN": 2, "top_k_reranker": 1}
+    for saved in [{"rag": rag, "llm": WANTED}, {"mirostat": 0, "parameters": WANTED}]:
         assert imported(json.dumps(saved), "--from", "llama.cpp") == WANTED
+
+
+def test_a_samplers_settings_in_a_search_are_named_and_can_be_chosen(imported):
+    saved = json.dumps({"search": WANTED})
+    assert "search.temperature" in imported(saved, "--from", "llama.cpp", status=2)
+    assert imported(saved, "--from", "llama.cpp", "--section", "search") == WANTED
+
+
+def test_a_lone_top_k_is_the_samplers_if_its_map_says_so(imported):
+    assert imported('{"sampler": {"top_k": 3}}', "--from", "llama.cpp")["top_k"] == 3
 
 
 def test_an_inis_unknown_setting_is_named_in_any_spelling(imported):

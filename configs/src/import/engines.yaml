@@ -82,11 +82,13 @@ acting:
 wrappers: [default_generation_settings, generation_settings, params, parameters, options, extra_body, sampling_params,
   inference_params, custom_params]
 
-# These hold the user's content, in which a "temperature" may be the weather's, or the settings of a search.
+# These hold the user's content, in which a "temperature" may be the weather's.
 contents: [prompt, messages, tools, functions, tool_choice, json_schema, response_format, format, guided_json,
   structured_outputs, logit_bias, sequence_bias, stop, completion_probabilities, choices, metadata, system,
-  system_prompt, pre_prompt, memory, template, negative_prompt, rag, retrieval, retriever, search, rerank, reranker,
-  embedding, embeddings, vector_store]
+  system_prompt, pre_prompt, memory, template, negative_prompt]
+
+# In these, top_k is the number of documents to find.
+searches: [rag, retrieval, retriever, search, rerank, reranker, embedding, embeddings, vector_store]
 
 # An unknown key looks like a sampling setting if it has one of these words, or is like top_q or min_z,
 # or is one slip of the fingers from a known one.

@@ -23,6 +23,12 @@ bool holds_settings(const Node& map, std::string_view other_than = "seed") {
          });
 }
 
+/// Searches have a top_k too, so that alone shows a map to be a sampler's only if its name agrees.
+bool may_be_a_search(const Node& map) {
+  return listed_in("searches", map.key) ||
+         (!holds_settings(map, "top_k") && !is_wrapper(map) && !looks_like_setting(map.key));
+}
+
 /// A list's entry goes by its "name", or else by its number.
 std::string path_to(const Node& parent, const std::string& path, const Node& child) {
   std::string step = child.key;
@@ -50,11 +56,8 @@ const Node& chosen_place(const Node& document, const std::string& section) {
   if (section.empty() && holds_settings(document)) return document;
   Places places;
   find_places(document, "", places);
-  // Searches have a top_k too, so that alone does not show that a map is a sampler's.
   if (section.empty())
-    std::erase_if(places, [](const auto& place) {
-      return !is_wrapper(*place.second) && !holds_settings(*place.second, "top_k");
-    });
+    std::erase_if(places, [](const auto& place) { return may_be_a_search(*place.second); });
   if (section.empty() && places.empty()) return document;
   Names names;
   for (const auto& [path, place] : places) {
@@ -115,12 +118,18 @@ bool spells_a_setting(std::string_view text) {
   return false;
 }
 
+/// As in top_k, topN or top_k_reranker.
+bool is_count_of_results(const std::string& key) {
+  return squashed(key).starts_with("topk") || squashed(key).starts_with("topn");
+}
+
 class UnreadKeyFinder {
  public:
   explicit UnreadKeyFinder(Entries& entries) : entries_(entries) {}
 
   void search(const Node& node, const std::string& path) {
     for (const Node& child : node.children) {
+      if (listed_in("searches", node.key) && is_count_of_results(child.key)) continue;
       if (const std::string reason = reason_to_report(child); !reason.empty()) {
         report(fmt::format("{} ({})", path_to(node, path, child), reason));
       } else if (!child.children.empty() && !listed_in("contents", child.key)) {

@@ -26,17 +26,12 @@ Node list_in(const Node& node) {
 Node pairs_in(const Node& node) {
   if (node.kind != Node::Kind::scalar) return node;
   Node map{.kind = Node::Kind::map, .key = node.key, .where = node.where};
-  std::istringstream pairs(node.text);
-  for (std::string pair; std::getline(pairs, pair, ',');) {
-    const std::size_t colon = pair.find(':');
-    const std::string id(trimmed(std::string_view(pair).substr(0, colon)));
-    if (colon == pair.npos || !parse_number<Token>(id))
+  for (const std::string& pair : split(node.text, ',')) {
+    const Names parts = split(pair, ':');
+    if (parts.size() != 2 || !parse_number<Token>(parts[0]))
       node.fail(node.key + R"( must be a map, a list, or a text such as "17:-100, 23:4")");
     map.children.push_back(
-        {.kind = Node::Kind::scalar,
-         .key = id,
-         .where = node.where,
-         .text = std::string(trimmed(std::string_view(pair).substr(colon + 1)))});
+        {.kind = Node::Kind::scalar, .key = parts[0], .where = node.where, .text = parts[1]});
   }
   return map;
 }
