@@ -72,6 +72,27 @@ def test_a_metric_is_computed_again_when_what_it_imports_is_edited(experiment, t
         assert set(pd.read_csv(tmp_path / "out/runs.csv")["size"]) == {size}
 
 
+def test_an_interrupted_metric_goes_on_and_shows_no_older_value(experiment, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import near, pathlib\n"
+        "def size(run):\n"
+        "    with open('calls', 'a') as file:\n"
+        "        assert file.tell() != 30 or not pathlib.Path('stop').exists()\n"
+        "        file.write('.')\n"
+        "    return near.SIZE\n"
+    )
+    (tmp_path / "stop").touch()
+    for size, status in [(1, 0), (22, 1)]:
+        (tmp_path / "near.py").write_text(f"SIZE = {size}\n")
+        experiment("size", status=status)
+    run("report", tmp_path / "out")
+    assert list(pd.read_csv(tmp_path / "out/runs.csv")["size"].dropna()) == [22] * 6
+    (tmp_path / "stop").unlink()
+    experiment("size")
+    assert list(pd.read_csv(tmp_path / "out/runs.csv")["size"]) == [22] * 24
+    assert len((tmp_path / "calls").read_text()) == 48
+
+
 @pytest.mark.parametrize(
     ("name", "status", "words"),
     [

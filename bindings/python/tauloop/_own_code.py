@@ -120,11 +120,11 @@ def _own_imports(source: str, package: str, digests: dict[str, str]) -> dict[str
         with contextlib.suppress(ImportError, ValueError):  # It is a function's name, or optional.
             spec = importlib.util.find_spec(name, package)
             file = spec.origin if spec and spec.origin else ""
-            if spec and file.endswith(".py") and not file.startswith(_INSTALLED):
+            is_own = file.endswith(".py") and not file.startswith(_INSTALLED)
+            if spec and is_own and file not in digests:
                 text = importlib.util.decode_source(Path(file).read_bytes())
-                if file not in digests:
-                    digests[file] = hashlib.sha256(text.encode()).hexdigest()[:16]
-                    _own_imports(text, spec.parent or "", digests)
+                digests[file] = hashlib.sha256(text.encode()).hexdigest()[:16]
+                _own_imports(text, spec.parent or "", digests)
     return digests
 
 

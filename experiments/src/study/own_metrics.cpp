@@ -32,10 +32,6 @@ json fields_of(const Manifest& manifest, const Manifest::Run& run, const StoredR
           {"finish", stored.reply ? json(name_of(stored.reply->finish)) : json()}};
 }
 
-std::string key_of(const Manifest::Metric& metric, const Manifest::Run& run, const json& fields) {
-  return digest_of(metric.code + run.id + fields.dump());
-}
-
 void write(const fs::path& folder, const OwnValues& values) {
   internal::write_file(
       values_path(folder),
@@ -65,6 +61,13 @@ OwnValues OwnValues::read(const fs::path& folder) {
   return values;
 }
 
+std::string OwnValues::key_of(const Manifest::Metric& metric, const Manifest::Run& run,
+                              const json& fields) const {
+  const auto found = imports.find(metric.code);
+  return digest_of(metric.code + (found != imports.end() ? found->second : "") + run.id +
+                   fields.dump());
+}
+
 std::vector<std::optional<double>> OwnValues::of(const Manifest& manifest, const Manifest::Run& run,
                                                  const StoredRun& stored) const {
   if (manifest.metrics.empty()) return {};
@@ -82,24 +85,18 @@ void compute_own_metrics(const Study& study, const Manifest& manifest,
                          const RunnerOptions& options) {
   if (functions.empty()) return;
   OwnValues earlier = OwnValues::read(options.folder);
-  const bool had_values = !earlier.by_key.empty();
   OwnValues values;
-  // An installed module can change unseen, so only a file's values are used again.
-  std::vector<bool> is_unchanged;
-  for (std::size_t i = 0; i < functions.size(); ++i) {
-    const std::string& code = manifest.metrics[i].code;
-    is_unchanged.push_back(!study.metrics[i].source.empty() &&
-                           earlier.imports[code] == functions[i].imports);
-    values.imports[code] = functions[i].imports;
-  }
+  for (std::size_t i = 0; i < functions.size(); ++i)
+    values.imports[manifest.metrics[i].code] = functions[i].imports;
   double done = 0;
   try {
     for (const Manifest::Run& run : manifest.runs) {
       const StoredRun stored = read_run(options.folder, manifest, run);
       const json fields = fields_of(manifest, run, stored);
       for (std::size_t i = 0; i < functions.size(); ++i) {
-        const std::string key = key_of(manifest.metrics[i], run, fields);
-        const bool known = is_unchanged[i] && earlier.by_key.contains(key);
+        const std::string key = values.key_of(manifest.metrics[i], run, fields);
+        // An installed module can change unseen, so only a file's values are used again.
+        const bool known = !study.metrics[i].source.empty() && earlier.by_key.contains(key);
         const std::string which =
             fmt::format("'{}', prompt {}", manifest.arms[run.arm].label, run.prompt);
         values.by_key[key] =
@@ -111,10 +108,7 @@ void compute_own_metrics(const Study& study, const Manifest& manifest,
                          static_cast<double>(manifest.runs.size()));
     }
   } catch (...) {
-    // A metric may be slow, so what was computed is kept. Old and new values of one are not reused.
-    for (auto& [code, imports] : values.imports) {
-      if (had_values && imports != earlier.imports[code]) imports = "mixed";
-    }
+    // A metric may be slow, so what was computed is kept.
     values.by_key.merge(earlier.by_key);
     write(options.folder, values);
     throw;

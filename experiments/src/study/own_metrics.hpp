@@ -7,6 +7,8 @@
 
 #include <tauloop/experiments/runner.hpp>
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <map>
 #include <string>
 #include <vector>
@@ -22,8 +24,11 @@ class OwnValues {
   std::vector<std::optional<double>> of(const Manifest& manifest, const Manifest::Run& run,
                                         const StoredRun& stored) const;
 
-  /// By a digest of the metric's code and of the run as it saw it. A value is so never found again
-  /// once its file, the text or the prompt's answer has changed.
+  /// A digest of the metric's code, of the files that it imports, and of the run as it sees it. So
+  /// a value is never found again once one of those files, the text or the answer has changed.
+  std::string key_of(const Manifest::Metric& metric, const Manifest::Run& run,
+                     const nlohmann::json& fields) const;
+
   std::map<std::string, double> by_key;
   std::map<std::string, std::string> imports;  ///< MetricFunction::imports, by the metric's code.
 };
