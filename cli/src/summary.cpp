@@ -47,7 +47,7 @@ std::string summary_of(const FinishedRun& run) {
   std::string text = fmt::format("cross-entropy  {:.3f} bits a token (perplexity {:.2f})",
                                  measures[column::cross_entropy], measures[column::perplexity]);
   if (target.moves && std::isnan(measures[column::tau_miss])) {
-    text += "\ntarget         none: the controller never had to act";
+    text += "\ntarget         none: the controller never acted";
   } else if (target.exists()) {
     text +=
         fmt::format("\ntarget         {}, off by {:+.3f} bits{}", target_in_words(run),
@@ -62,11 +62,12 @@ std::string summary_of(const FinishedRun& run) {
                                    {6, measures[column::repetition_6]}}) {
     if (!std::isnan(percent)) repeats.push_back(fmt::format("{:.1f}% of {}-grams", percent, n));
   }
-  return fmt::format(
-      "{}\nrepetition     {}\ntrap           {}", text, fmt::join(repeats, ", "),
-      measures.trap == Trap::neither
-          ? "none"
-          : fmt::format("{} from token {}", name_of(measures.trap), measures[column::trap_onset]));
+  std::string trap =
+      measures[column::tokens] < shortest_trapped_text ? "not measured: too short" : "none";
+  if (measures.trap != Trap::neither)
+    trap = fmt::format("{} from token {}", name_of(measures.trap), measures[column::trap_onset]);
+  return fmt::format("{}\nrepetition     {}\ntrap           {}", text, fmt::join(repeats, ", "),
+                     trap);
 }
 
 std::string unreachable_warning(const SequenceState& state) {

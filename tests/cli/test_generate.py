@@ -25,6 +25,12 @@ def test_the_text_the_trace_the_logits_and_the_summary_agree(tiny, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["l.npy", "t.jsonl"]
 
 
+def test_a_text_that_is_too_short_to_mark_is_not_called_sound(tiny):
+    for count in (39, 40):
+        summary = run("generate", "-m", tiny, "-p", "the", *STEADY[:-1], count).stderr
+        assert ("not measured" in summary) == (count == 39)
+
+
 def test_threads_do_not_change_the_logits(tiny, tmp_path):
     for threads in (1, 3):
         path = tmp_path / f"{threads}.npy"
