@@ -16,7 +16,6 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # `release` would fail without nvcc if CI were set, so the step below unsets it for that part.
         part: [release, lint, sanitize, threads, arm, libcxx, oldest, wheel]
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates curl git
@@ -26,6 +25,7 @@ jobs:
         with:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
+      # With CI set, a missing tool is an error. This image has no nvcc, which `release` looks for.
       - run: |
           if [ "$PART" = release ]; then unset CI; fi
           scripts/test "$PART"

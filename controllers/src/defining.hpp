@@ -23,7 +23,8 @@ typename Table<Struct>::Row feedback_row() {
 /// Of both Mirostats and the thermostat.
 const Table<MuOptions>& mu_table();
 
-/// That table's options, and then `further` ones.
-std::vector<Option> mu_options(const std::vector<Option>& further = {});
+/// That table's options, and then `further` ones. `limit` may name one that caps the first mu.
+std::vector<Option> mu_options(const std::vector<Option>& further = {},
+                               const std::string& limit = "");
 
 }  // namespace tauloop::internal

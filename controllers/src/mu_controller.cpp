@@ -21,11 +21,11 @@ const internal::Table<MuOptions>& internal::mu_table() {
   return rows;
 }
 
-std::vector<Option> internal::mu_options(const std::vector<Option>& further) {
+std::vector<Option> internal::mu_options(const std::vector<Option>& further,
+                                         const std::string& limit) {
   std::vector<Option> options = mu_table().options();
-  std::ranges::find(options, "mu_init", &Option::name)->derive = [](const Values& values) {
-    const bool has_limit = values.by_name.contains("max_surprise");
-    return std::min(2 * values.number("tau"), has_limit ? values.number("max_surprise") : DBL_MAX);
+  std::ranges::find(options, "mu_init", &Option::name)->derive = [=](const Values& values) {
+    return std::min(2 * values.number("tau"), limit.empty() ? DBL_MAX : values.number(limit));
   };
   options.insert(options.end(), further.begin(), further.end());
   return options;

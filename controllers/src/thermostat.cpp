@@ -37,7 +37,7 @@ MuOptions with_bounds_on_mu(MuOptions options, const HeatLaw& heat) {
 ControllerDefinition Thermostat::definition() {
   return {"thermostat",
           "cuts as mirostat_v2 does until mu reaches max_surprise, and then raises the temperature",
-          internal::mu_options(heat_table().options()), [](const Values& values) {
+          internal::mu_options(heat_table().options(), "max_surprise"), [](const Values& values) {
             return std::make_shared<Thermostat>(internal::mu_table().read(values),
                                                 heat_table().read(values));
           }};

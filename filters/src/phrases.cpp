@@ -18,15 +18,16 @@ std::string_view bytes_of(std::span<const Token> ids) {
   return {reinterpret_cast<const char*>(ids.data()), ids.size_bytes()};
 }
 
-/// What is left of a text after `done` bytes.
+/// The end of a text whose first `done` bytes have been written.
 struct Rest {
   std::string_view bytes;
   Spelling* spelling;
   std::size_t done;
-  std::bitset<max_phrase_size> next = {};  ///< The sizes of the pieces that it begins with.
+  std::bitset<max_phrase_size> next = {};  ///< Bit n: some token writes just its next n bytes.
 };
 
-/// Follows a token, or an end of one, through `rests`, whose order makes them a trie.
+/// Notes which of the `rests` a token's `piece` completes, and which it only advances. They are
+/// sorted, so each byte of the piece narrows them down by a binary search.
 void follow(std::span<Rest> rests, std::string_view piece, Token token) {
   for (std::size_t size = 0; !rests.empty(); ++size) {
     for (; !rests.empty() && rests[0].bytes.size() == size; rests = rests.subspan(1)) {

@@ -14,7 +14,8 @@ namespace tauloop::internal {
 template <class Struct>
 class Table {
  public:
-  /// A row's default is its member's. NaN makes it required, and ±DBL_MAX or nullopt is none.
+  /// An option's default is its member's initial value. If that is NaN, the option is required. If
+  /// it is ±DBL_MAX or nullopt, the option may be left unset.
   struct Row {
     template <class Number, class Owner>
     Row(Number Owner::*member, const std::string& name, double low, double high, std::string help) {
