@@ -59,15 +59,13 @@ bool Quotable::ends_in_reply() const {
 }
 
 /// A chat's prompt ends in the cue for the model's turn, which has begun each earlier reply too. In
-/// plain text that is a label, such as "Alice:". With ids alone, any token may be a template's
-/// mark.
+/// plain text that is a label, such as "Alice:". With ids alone, any token may be the cue.
 bool Quotable::stays_out() const {
-  if (entries_.empty() || !entries_.back().in_prompt)
-    return !entries_.empty() && entries_.back().stays_out;
-  if (entries_.back().is_in_reply) return false;  // Its marks are known ones.
-  const auto start =
+  const auto generated =
       std::find_if_not(entries_.rbegin(), entries_.rend(), std::mem_fn(&Entry::in_prompt));
-  const std::span<const Entry> prompt(start.base(), entries_.end());
+  if (generated != entries_.rend() && generated->stays_out) return true;
+  const std::span<const Entry> prompt(generated.base(), entries_.end());
+  if (prompt.empty() || prompt.back().is_in_reply) return false;  // Marks have shown the replies.
   constexpr std::size_t longest_cue = 8;
   for (std::size_t cue = std::max(prompt.size(), longest_cue + 1) - longest_cue;
        cue < prompt.size(); ++cue) {

@@ -74,7 +74,9 @@ TEST(KeepQuotes, WithIdsAloneStaysOutOfWhatMayBeAChat) {
   Sampler sampler(Pipeline({std::make_shared<KeepQuotes>()}), 10, {1});
   // 0 begins a reply, and 2 and 3 are an empty thought that only the last one has.
   sampler.add_prompt(std::vector<Token>{1, 0, 4, 5, 6, 1, 0, 7, 8, 9, 1, 0, 2, 3});
-  EXPECT_EQ(quoted_in(sampler, {7, 8, 9, 4, 5, 6}), "------");
+  EXPECT_EQ(quoted_in(sampler, {7, 8, 9}), "---");
+  sampler.add_prompt(std::vector<Token>{1});
+  EXPECT_EQ(quoted_in(sampler, {4, 5, 6}), "---") << "a later prompt does not bring it back";
 }
 
 TEST(KeepQuotes, NeverFavoursATokenThatIsNotFirst) {

@@ -7,7 +7,7 @@ struct TokenTexts;
 /// Keeps the top token alone when it goes on quoting the prompt: when, with the two generated
 /// tokens before it, it makes a phrase that the prompt has more often than the text has so far. At
 /// a reply's second token, one is enough. Its first is always drawn freely. The model's earlier
-/// replies are left out of the prompt; where it cannot find them, so is all of a chat.
+/// replies do not count, and in a chat where it cannot find those, it does nothing.
 class KeepQuotes final : public Stage {
  public:
   static StageDefinition definition();

@@ -23,8 +23,7 @@ class Quotable final : public Memory {
   /// Whether a token of the prompt is in one of the model's earlier replies.
   bool is_in_reply(std::size_t place) const { return entries_[place].is_in_reply; }
 
-  /// Whether it keeps out of this reply, since the last prompt may be a chat whose earlier replies
-  /// it cannot find.
+  /// Whether it does nothing, since a prompt may be a chat whose earlier replies it cannot find.
   bool stays_out() const;
 
  private:
