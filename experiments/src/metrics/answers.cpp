@@ -24,8 +24,8 @@ class Substitution {
   }
 
   std::string operator()(std::string_view text) const {
-    // No replacement here doubles the length of what it replaces.
-    std::string result(2 * text.size() + 1, '\0');
+    // No replacement here is over three times as long as what it replaces.
+    std::string result(3 * text.size() + 1, '\0');
     PCRE2_SIZE size = result.size();
     const int status = pcre2_substitute(
         code_.get(), bytes_of(text.empty() ? "" : text), text.size(), 0,
@@ -46,11 +46,14 @@ class Substitution {
   std::string_view replacement_;
 };
 
-/// In lower case, with one space for each stretch of white space, and one kind of apostrophe.
+/// In lower case, with one space for each stretch of white space, one kind of apostrophe, and a
+/// mark on each side of a word, so that only whole words match. Scripts from U+0800 up, such as
+/// Chinese, may have no spaces between words, and get no marks.
 std::string folded(std::string_view text) {
   static const Substitution fold(R"((\s++)|(\S++))", R"(${1:+ :\L$2})");
   static const Substitution straighten("’", "'");
-  return std::string(internal::trimmed(straighten(fold(text))));
+  static const Substitution mark_words(R"([a-z0-9\x{C0}-\x{7FF}]++)", "\1$0\1");
+  return mark_words(internal::trimmed(straighten(fold(text))));
 }
 
 /// One spelling for each value: "-01,200.50" and "-1.2005e3" become "-12005e-1". Digits are
@@ -82,10 +85,8 @@ std::vector<std::string> numbers_in(std::string_view text) {
       R"((?:(?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++)(?:\.[0-9]++)?|(?<![\w.])\.[0-9]++))"
       R"((?:[eE][-+]?[0-9]{1,4}\b)?)|.)",
       "${1:+-}${2:+$2 }");
-  const std::string kept = keep_numbers(text);
-  std::vector<std::string> numbers;
-  for (std::size_t start = 0, end = 0; (end = kept.find(' ', start)) != kept.npos; start = end + 1)
-    numbers.push_back(canonical(kept.substr(start, end - start)));
+  std::vector<std::string> numbers = internal::split(keep_numbers(text), ' ');
+  std::ranges::transform(numbers, numbers.begin(), canonical);
   return numbers;
 }
 
@@ -103,27 +104,6 @@ std::string with_decimal_points(std::string_view text) {
   static const Substitution to_point(
       R"((?<![0-9.,])([0-9]++),(?![0-9]{3}\b)([0-9]++)(?![.,][0-9]))", "$1.$2");
   return to_point(drop_points(text));
-}
-
-/// Letters of scripts that put spaces between words, as far as their UTF-8 shows it: ASCII, and the
-/// characters of two bytes (accented Latin, Greek, Cyrillic, Hebrew, Arabic) from U+00C0 up.
-bool is_word_character_at(std::string_view text, std::size_t at) {
-  while (at > 0 && (text[at] & 0xC0) == 0x80) --at;
-  const auto lead = static_cast<unsigned char>(text[at]);
-  return (lead >= 'a' && lead <= 'z') || (lead >= '0' && lead <= '9') ||
-         (lead >= 0xC3 && lead < 0xE0);
-}
-
-bool splits_a_word(std::string_view text, std::size_t at) {
-  return at > 0 && at < text.size() && is_word_character_at(text, at - 1) &&
-         is_word_character_at(text, at);
-}
-
-bool contains_words(const std::string& text, const std::string& words) {
-  for (std::size_t at = 0; (at = text.find(words, at)) != text.npos; ++at) {
-    if (!splits_a_word(text, at) && !splits_a_word(text, at + words.size())) return true;
-  }
-  return false;
 }
 
 /// The letter from a to j that a text picks in multiple choice, or 0. That is the one that it opens
@@ -152,7 +132,7 @@ bool is_correct(std::string_view text, std::string_view answer, Scoring scoring)
   }
   if (answer.size() == 1 && choice_in(answer) != 0) return choice_in(text) == choice_in(answer);
   if (!is_one_number(with_decimal_points(answer)))
-    return contains_words(folded(text), folded(answer));
+    return folded(text).find(folded(answer)) != std::string::npos;
   // A text that counts, or guesses its way through three or more numbers, gives none of them.
   static const Substitution drop_lists(
       R"((?<![\w.,])([0-9]++(?:[.,][0-9]++)*+)(?:(?:,? or |, )(?1)){2,}+)", " ");

@@ -4,9 +4,9 @@
 #include <tauloop/experiments/traps.hpp>
 
 #include <tauloop/experiments/statistics.hpp>
+#include <tauloop/io/strings.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
 #include <vector>
 
@@ -79,13 +79,12 @@ std::vector<Token> merge_counters(std::span<const Token> tokens,
     // Some tokenizers spell a number digit by digit.
     while (end < size && !texts[end].empty() && digits_of(texts[end]) == texts[end])
       digits += texts[end++];
-    std::int64_t number = 0;
-    if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec != std::errc{})
-      continue;
-    const auto before = last_seen.find(number - 1);
+    const auto number = internal::parse_number<std::int64_t>(digits);
+    if (!number) continue;
+    const auto before = last_seen.find(*number - 1);
     if (before != last_seen.end() && start - before->second <= counter_gap)
       std::ranges::fill(std::span(merged).subspan(start, end - start), counter);
-    last_seen[number] = start;
+    last_seen[*number] = start;
   }
   return merged;
 }

@@ -8,7 +8,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <sstream>
 
 namespace tauloop {
 namespace {
@@ -40,8 +39,7 @@ nlohmann::json loaded_value(const Recipe& recipe, std::string key) {
   const bool own = key.starts_with(params_prefix);
   if (own) key.erase(0, params_prefix.size());
   nlohmann::json value = nlohmann::json::parse(own ? recipe.own.params : recipe.config);
-  std::istringstream parts(key);
-  for (std::string part; std::getline(parts, part, '.');)
+  for (const std::string& part : internal::split(key, '.'))
     value = value.is_object() ? value.value(part, nlohmann::json()) : nlohmann::json();
   return value;
 }
