@@ -76,8 +76,9 @@ bool Quotable::stays_out() const {
       const bool has_name = texts_ == nullptr || prompt[place - 1].token == prompt[cue - 1].token;
       if (has_name && prompt[place].token == prompt[cue].token) ++earlier;
     }
-    // Once is too little, since a prompt for a copy often ends in the first words to be copied.
-    if (earlier >= 2) return true;
+    // Otherwise once is too little, since a prompt for a copy often ends in its first words.
+    const bool ends_in_label = texts_ != nullptr && cue + 2 >= prompt.size();
+    if (earlier >= (ends_in_label ? 1 : 2)) return true;
   }
   return false;
 }

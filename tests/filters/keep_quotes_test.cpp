@@ -68,6 +68,9 @@ TEST(KeepQuotes, StaysOutOfAChatInPlainText) {
     EXPECT_EQ(quoted_in(sampler, {7, 8, 9}), marks);
     sampler.roll_back(before_cue);
   }
+  sampler.reset({1});
+  sampler.add_prompt(Tokens{0, 2, 4, 1, 2, 7, 8, 9, 0, 2, 5, 1, 2});
+  EXPECT_EQ(quoted_in(sampler, {7, 8, 9}), "---") << "already in the second reply";
 }
 
 TEST(KeepQuotes, WithIdsAloneStaysOutOfWhatMayBeAChat) {
