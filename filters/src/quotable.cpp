@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -58,8 +57,23 @@ bool Quotable::ends_in_reply() const {
   return before;
 }
 
-/// A chat's prompt ends in the cue for the model's turn, which has begun each earlier reply too. In
-/// plain text that is a label, such as "Alice:". With ids alone, any token may be the cue.
+/// A chat's prompt ends in a cue for the model's turn, and the same cue began each earlier reply.
+/// In plain text it is a label, such as "Alice:". With ids alone, any token may be one.
+bool Quotable::is_repeated_cue(std::span<const Entry> prompt, std::size_t cue) const {
+  const bool has_texts = texts_ != nullptr;
+  if (has_texts && texts_->text_of(prompt[cue].token).find(':') == std::string_view::npos)
+    return false;
+  int earlier = 0;
+  for (std::size_t place = 1; place < cue; ++place) {
+    const bool has_name = !has_texts || prompt[place - 1].token == prompt[cue - 1].token;
+    if (has_name && prompt[place].token == prompt[cue].token) ++earlier;
+  }
+  // A prompt for a copy often ends in the first words to be copied, which have come once before. So
+  // once is enough only for a label that ends the prompt.
+  const bool ends_in_label = has_texts && cue + 2 >= prompt.size();
+  return earlier >= (ends_in_label ? 1 : 2);
+}
+
 bool Quotable::stays_out() const {
   const auto generated =
       std::find_if_not(entries_.rbegin(), entries_.rend(), std::mem_fn(&Entry::in_prompt));
@@ -67,18 +81,8 @@ bool Quotable::stays_out() const {
   const std::span<const Entry> prompt(generated.base(), entries_.end());
   if (prompt.empty() || prompt.back().is_in_reply) return false;  // Marks have shown the replies.
   constexpr std::size_t longest_cue = 8;
-  for (std::size_t cue = std::max(prompt.size(), longest_cue + 1) - longest_cue;
-       cue < prompt.size(); ++cue) {
-    if (texts_ != nullptr && texts_->text_of(prompt[cue].token).find(':') == std::string_view::npos)
-      continue;
-    int earlier = 0;
-    for (std::size_t place = 1; place < cue; ++place) {
-      const bool has_name = texts_ == nullptr || prompt[place - 1].token == prompt[cue - 1].token;
-      if (has_name && prompt[place].token == prompt[cue].token) ++earlier;
-    }
-    // Otherwise once is too little, since a prompt for a copy often ends in its first words.
-    const bool ends_in_label = texts_ != nullptr && cue + 2 >= prompt.size();
-    if (earlier >= (ends_in_label ? 1 : 2)) return true;
+  for (std::size_t back = 1; back <= longest_cue && back < prompt.size(); ++back) {
+    if (is_repeated_cue(prompt, prompt.size() - back)) return true;
   }
   return false;
 }

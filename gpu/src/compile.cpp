@@ -65,10 +65,13 @@ class Compiler {
 
   void add(const KeepQuotes& /*stage*/) {
     compiled_.quotes_place = place_;
-    plan_.only_in_quotes |= 1U << plan_.operation_count;
-    const bool stays_out =
-        static_cast<const internal::Quotable*>(sequence_.memory(place_))->stays_out();
-    add(Operation{.cut = stays_out ? Cut{} : Cut::first(1)});
+    add(Operation{.cut = Cut::first(1)});  // First, so that no refusal depends on the prompt.
+    const int link = plan_.operation_count - 1;
+    if (static_cast<const internal::Quotable*>(sequence_.memory(place_))->stays_out()) {
+      plan_.operations[link] = {};
+    } else {
+      plan_.only_in_quotes |= 1U << link;
+    }
     look_back(with_prompt, -1);
   }
 

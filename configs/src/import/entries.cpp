@@ -128,8 +128,9 @@ class UnreadKeyFinder {
   explicit UnreadKeyFinder(Entries& entries) : entries_(entries) {}
 
   void search(const Node& node, const std::string& path) {
+    const bool is_a_search = listed_in("searches", node.key);
     for (const Node& child : node.children) {
-      if (listed_in("searches", node.key) && is_count_of_results(child.key)) continue;
+      if (is_a_search && is_count_of_results(child.key)) continue;
       if (const std::string reason = reason_to_report(child); !reason.empty()) {
         report(fmt::format("{} ({})", path_to(node, path, child), reason));
       } else if (!child.children.empty() && !listed_in("contents", child.key)) {

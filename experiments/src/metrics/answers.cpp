@@ -125,14 +125,15 @@ char choice_in(std::string_view text) {
 bool is_correct(std::string_view text, std::string_view answer, Scoring scoring) {
   answer = internal::trimmed(answer);
   if (scoring == Scoring::exact) return internal::trimmed(text) == answer;
-  const std::vector<std::string> wanted = numbers_in(with_decimal_points(answer));
+  const std::string pointed = with_decimal_points(answer);
+  const std::vector<std::string> wanted = numbers_in(pointed);
   if (scoring == Scoring::last_number) {
     const std::vector<std::string> given = numbers_in(with_decimal_points(text));
     return !given.empty() && !wanted.empty() && given.back() == wanted.back();
   }
-  if (answer.size() == 1 && choice_in(answer) != 0) return choice_in(text) == choice_in(answer);
-  if (!is_one_number(with_decimal_points(answer)))
-    return folded(text).find(folded(answer)) != std::string::npos;
+  if (const char letter = answer.size() == 1 ? choice_in(answer) : '\0')
+    return choice_in(text) == letter;
+  if (!is_one_number(pointed)) return folded(text).find(folded(answer)) != std::string::npos;
   // A text that counts, or guesses its way through three or more numbers, gives none of them.
   static const Substitution drop_lists(
       R"((?<![\w.,])([0-9]++(?:[.,][0-9]++)*+)(?:(?:,? or |, )(?1)){2,}+)", " ");

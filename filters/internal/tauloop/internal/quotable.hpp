@@ -4,6 +4,7 @@
 #include <tauloop/internal/token_texts.hpp>
 
 #include <cstdint>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -23,7 +24,7 @@ class Quotable final : public Memory {
   /// Whether a token of the prompt is in one of the model's earlier replies.
   bool is_in_reply(std::size_t place) const { return entries_[place].is_in_reply; }
 
-  /// Whether it does nothing, since a prompt may be a chat whose earlier replies it cannot find.
+  /// Whether the stage is off, because a prompt looks like a chat but has no template's marks.
   bool stays_out() const;
 
  private:
@@ -31,7 +32,7 @@ class Quotable final : public Memory {
     Token token;
     bool in_prompt;
     bool is_in_reply = false;
-    bool stays_out = false;  ///< For a generated one.
+    bool stays_out = false;  ///< Set on generated tokens, so that each prompt is judged once.
 
     /// What it adds to the count of the phrases that it ends.
     int weight() const {
@@ -41,6 +42,7 @@ class Quotable final : public Memory {
   };
 
   bool ends_in_reply() const;
+  bool is_repeated_cue(std::span<const Entry> prompt, std::size_t cue) const;
   std::uint64_t gram_ending_in(Token last) const;
 
   const TokenTexts* texts_;
