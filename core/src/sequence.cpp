@@ -373,7 +373,7 @@ void Sequence::load(std::span<const std::byte> bytes) {
     tau_changes_ = std::move(saved.tau_changes);
     checkpoint_ = saved.checkpoint;
   }
-  // A state of its own, or of a twin, leaves it what it knows of the tokens before.
+  // If the saved sequence has the same tokens as this one, the earlier hashes still hold.
   if (saved.trail == Trail::unknown || saved.trail != trail_.at(saved.state.length))
     trail_.start_at(saved.state.length, saved.trail);
   trail_.go_to(saved.state.length);

@@ -23,7 +23,7 @@ bool holds_settings(const Node& map, std::string_view other_than = "seed") {
          });
 }
 
-/// Searches have a top_k too, so that alone shows a map to be a sampler's only if its name agrees.
+/// Searches have a top_k too. So a map with no other setting needs a name such as "sampler".
 bool may_be_a_search(const Node& map) {
   return listed_in("searches", map.key) ||
          (!holds_settings(map, "top_k") && !is_wrapper(map) && !looks_like_setting(map.key));

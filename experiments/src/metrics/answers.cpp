@@ -106,11 +106,11 @@ std::string with_decimal_points(std::string_view text) {
   return to_point(drop_points(text));
 }
 
-/// The letter from a to j that a text picks in multiple choice, or 0. That is the one that it opens
-/// with or calls the answer, the last if it does so twice, and otherwise the only one that it has.
+/// The letter from a to j that a text picks in multiple choice, or 0. That is the last one that it
+/// calls the answer, or else the one that it opens with, or else the only one that it names.
 char choice_in(std::string_view text) {
-  // Keeps each letter that stands alone, after a "!" if it is picked outright. An opening "A)" is
-  // not if "B)" follows. "A" or "I" before a word is an English word, except as in "A is right".
+  // Keeps each lone letter, with a "!" before one that is called the answer or opens the text. A
+  // list of options, "A) ... B)", gets no "!". "A" or "I" before a word is skipped, but not "A is".
   static const Substitution keep_letters(
       R"((?i)(^\W*+(?!a\W.*\bb[.):])|\banswer(?:\W++(?:is|option)\b)*+\W*+)?)"
       R"((?<!\w|\w['’.-])(?![ai] (?!(?:is|and|or|because)\b)\w)([a-j])(?!\w|['’.-]\w)|.)",

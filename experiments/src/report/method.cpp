@@ -43,8 +43,8 @@ std::string ending_in_words(const StopRules& rules, bool any_ended) {
 const char* scoring_in_words(Scoring scoring) {
   if (scoring == Scoring::exact) return "is the answer, apart from white space at either end";
   if (scoring == Scoring::last_number) return "has the answer as its last number";
-  return "contains the answer, as whole words in any letter case, as a number of the same value, "
-         "or as its choice of a letter";
+  return "contains the answer as whole words in any letter case, has a number of the same value, "
+         "or picks the right letter in multiple choice";
 }
 
 std::string intervals_over(std::size_t prompts) {

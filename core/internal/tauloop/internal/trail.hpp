@@ -39,7 +39,7 @@ class Trail {
     if (before != unknown) hashes_.push_back(static_cast<std::uint32_t>(mixed >> 32) | 1);
   }
 
-  /// Goes to any length. The hash at one before all that it knows is taken to be `hash`.
+  /// Goes to any length. If that lies before the first known hash, the trail starts anew at `hash`.
   void go_to(std::int64_t length, std::uint32_t hash = unknown) {
     if (length < first_) start_at(length, hash);
     if (at(length) != unknown) hashes_.resize(static_cast<std::size_t>(length - first_ + 1));
