@@ -95,7 +95,8 @@ class Compiler {
     add_edit(Edit::dry);
     plan_.dry = static_cast<const internal::DryLaw&>(law);
     look_back(law.prompt ? with_prompt : generated, law.last_n);
-    if (!law.breakers.empty()) compiled_.breakers.resize(mask_words(sequence_.vocab_size()));
+    if (!law.breakers.empty())
+      compiled_.breakers.resize(mask_words(static_cast<std::size_t>(sequence_.vocab_size())));
     for (const Token token : law.breakers)
       compiled_.breakers[static_cast<std::size_t>(token / 32)] |= 1U << token % 32;
   }
